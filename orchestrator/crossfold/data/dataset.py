@@ -1,0 +1,44 @@
+"""The one form that data takes once it has been read."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import _safe_indexing
+
+Task = Literal["classification", "regression"]
+
+_PER_ROW = ("X", "y", "rows", "ids", "groups", "time", "weights", "augmented_from", "fold_labels")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    """The file's stem, or the name of the bundled set."""
+    X: Any
+    """A DataFrame whose index equals `rows`; an array or sparse matrix for npz and svmlight."""
+    y: NDArray[Any]
+    """The original labels or values, with no gaps."""
+    target: str
+    task: Task
+    rows: NDArray[np.int64]
+    """Each row's position among the data rows of its file, from 0."""
+    ids: NDArray[Any] | None = None
+    groups: NDArray[Any] | None = None
+    time: NDArray[Any] | None = None
+    weights: NDArray[np.float64] | None = None
+    augmented_from: NDArray[Any] | None = None
+    """The id of each copy's original, and None for originals."""
+    fold_labels: NDArray[Any] | None = None
+    """The column of a predefined split."""
+    notes: tuple[str, ...] = ()
+    """What reading decided or left out, in sentences for the user."""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, positions: NDArray[np.intp]) -> Self:
+        columns = {name: getattr(self, name) for name in _PER_ROW}
+        taken = {k: _safe_indexing(v, positions) for k, v in columns.items() if v is not None}
+        return replace(self, **taken)

@@ -1,0 +1,1 @@
+"""Turns proposed (candidate, fold) pairs into tasks, and tasks into outcomes."""

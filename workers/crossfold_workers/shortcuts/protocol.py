@@ -1,0 +1,81 @@
+"""What a shortcut is, and what it is given."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from crossfold_workers.job import Indices
+from crossfold_workers.shortcuts.cache import Cache
+
+Products = Iterator[tuple[int, Any]]
+"""Pairs of an estimator's position and what fitting it gave: a predictor, or `Transformed`."""
+
+
+@dataclass(frozen=True)
+class Transformed:
+    """What a transformer gives."""
+
+    train: Any
+    """As from `fit_transform(split.X, split.y)`."""
+    queries: Sequence[Any]
+    """As from `transform`, for each of `split.queries`."""
+
+
+@dataclass(frozen=True)
+class WholeData:
+    """All rows of the search, for work that serves several folds."""
+
+    X: Any
+    y: Any
+    train: Indices
+    queries: Sequence[Indices]
+    n_folds: int
+
+
+@dataclass(frozen=True)
+class Split:
+    """One fold's data as it reaches a step. Other candidates use it too: change nothing in it."""
+
+    key: str
+    """Identifies this fold after the steps so far, for entries of `cache`."""
+    X: Any
+    y: Any
+    fit_params: Mapping[str, Any]
+    queries: Sequence[Any]
+    """The only inputs that predictors are asked about: test rows, then training rows if scored."""
+    whole: WholeData | None
+    """None unless the step is the first of its pipeline."""
+    cache: Cache
+    """Lasts as long as this process works on this search."""
+    fit: Callable[[Sequence[int]], Products]
+    """Fits the estimators at these positions by the next shortcut that applies, or plainly."""
+
+
+class Shortcut(Protocol):
+    """Gets the results of several candidates from one fit."""
+
+    @property
+    def name(self) -> str:
+        """Shown in plans and summaries."""
+
+    @property
+    def classes(self) -> Collection[str]:
+        """Import paths of the exact classes it applies to, such as `sklearn.svm.SVC`."""
+
+    def varies(self, estimator: Any) -> Collection[str] | None:
+        """The parameters in which estimators may differ from this one and still share its fit.
+
+        None declines. Runs in the driver, and sees no data.
+        """
+
+    def fit(self, estimators: Sequence[Any], split: Split) -> Products:
+        """Yield what one shared fit gives, for all of `estimators` or some of them.
+
+        The estimators are unfitted and differ only in `varies`; clone one to fit it. For the last
+        step of a pipeline, yield a predictor: any object with the `classes_`, `predict`,
+        `predict_proba`, `predict_log_proba` and `decision_function` that the fitted estimator
+        would have. It is scored before the next is asked for. For earlier steps, yield
+        `Transformed`.
+
+        Estimators left over are offered again. Yielding nothing, or raising, declines them.
+        """
