@@ -1,0 +1,48 @@
+"""The `data:` section of a spec."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+Column = str | int
+"""A name in any letter case, or a position from 0; -1 is the last column."""
+
+ColumnType = Literal["number", "text", "date"]
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _unescaped(value: Any) -> Any:
+    return "\t" if value in ("tab", r"\t") else value
+
+
+Columns = Annotated[tuple[Column, ...], BeforeValidator(_listed)]
+
+
+class DataOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    path: str
+    target: Column | None = None
+    features: Columns | None = None
+    drop: Columns = ()
+    groups: Column | None = None
+    time: Column | None = None
+    weights: Column | None = None
+    id: Column | None = None
+    augmented_from: Column | None = None
+    task: Literal["classification", "regression"] | None = None
+
+    # These settle what a file leaves open.
+    separator: Annotated[str, Field(max_length=1), BeforeValidator(_unescaped)] | None = None
+    quote: Annotated[str, Field(max_length=1)] | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    header: bool | None = None
+    skip_rows: Annotated[int, Field(ge=0)] | None = None
+    sheet: str | int | None = None
+    missing: Annotated[tuple[str | int | float, ...], BeforeValidator(_listed)] = ()
+    date_format: str | None = None
+    types: dict[Column, ColumnType] = {}
