@@ -1,0 +1,86 @@
+"""One exact PCA holds every smaller one."""
+
+from collections.abc import Collection, Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from crossfold_workers.shortcuts.protocol import Products, Split, Transformed
+from crossfold_workers.shortcuts.versions import proved_on
+
+
+class OneDecomposition:
+    """Decomposes once, and keeps the leading components for each `n_components`.
+
+    Declines the randomized and ARPACK solvers, also where `"auto"` would pick them, since their
+    components depend on how many are asked for. Also declines sparse input, `copy=False`,
+    `"mle"`, sizes that the data cannot give, and unknown versions of scikit-learn.
+    """
+
+    name = "one PCA for all sizes"
+    classes = ("sklearn.decomposition.PCA",)
+
+    def varies(self, estimator: Any) -> Collection[str] | None:
+        may_be_exact = estimator.svd_solver in ("auto", "full", "covariance_eigh")
+        if may_be_exact and estimator.copy and proved_on("sklearn", "1.9"):
+            return ("n_components",)
+        return None
+
+    def fit(self, estimators: Sequence[Any], split: Split) -> Products:
+        from scipy.sparse import issparse
+        from sklearn.base import clone
+
+        if issparse(split.X) or split.fit_params:
+            return
+        shape = np.shape(split.X)
+        solvers = {i: solver for i, pca in enumerate(estimators) if (solver := _solver(pca, shape))}
+        if len(solvers) < 2:
+            return
+        complete = clone(estimators[0]).set_params(n_components=None)
+        projected = complete.fit_transform(split.X)
+        for position, solver in solvers.items():
+            size = _size(estimators[position].n_components, complete)
+            if not 1 <= size <= complete.n_components_:
+                continue
+            pca = _truncated(complete, size)
+            # The SVD gives the training rows from its left vectors, which rounds differently.
+            train = _leading(projected, size) if solver == "full" else pca.transform(split.X)
+            yield position, Transformed(train, [pca.transform(rows) for rows in split.queries])
+
+
+def _solver(pca: Any, shape: tuple[int, ...]) -> str | None:
+    """The exact solver that `pca` would use, by the documented policy of `"auto"`."""
+    rows, columns = shape
+    if pca.n_components == "mle":
+        return None
+    if pca.svd_solver != "auto":
+        return str(pca.svd_solver)
+    if columns <= 1000 and rows >= 10 * columns:
+        return "covariance_eigh"
+    few = pca.n_components is not None and 1 <= pca.n_components < 0.8 * min(shape)
+    return None if few and max(shape) > 500 else "full"
+
+
+def _size(n_components: float | None, complete: Any) -> int:
+    if n_components is None:
+        return int(complete.n_components_)
+    if 0 < n_components < 1:
+        explained = np.cumsum(complete.explained_variance_ratio_)
+        return int(np.searchsorted(explained, np.asarray(n_components), side="right")) + 1
+    return int(n_components)
+
+
+def _truncated(complete: Any, size: int) -> Any:
+    """A PCA that transforms as one fitted with `n_components=size` does."""
+    pca = copy(complete)
+    # Memory layout picks the BLAS routine, and so the rounding.
+    pca.components_ = complete.components_[:size].copy(order="K")
+    pca.explained_variance_ = complete.explained_variance_[:size]
+    return pca
+
+
+def _leading(projected: Any, size: int) -> Any:
+    if isinstance(projected, np.ndarray):
+        return projected[:, :size].copy(order="K")
+    return projected.iloc[:, :size]
