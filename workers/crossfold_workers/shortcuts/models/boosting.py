@@ -1,0 +1,145 @@
+"""Boosting: the first rounds of the longest fit are the shorter fits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import copy
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from crossfold_workers.shortcuts.models.predictor import Predictor
+from crossfold_workers.shortcuts.protocol import Products, Split
+from crossfold_workers.shortcuts.versions import proved_on
+
+Shorten = Callable[[int], Predictor]
+"""Gives the model after this many rounds. Is asked in rising order."""
+
+
+class Rounds(ABC):
+    parameter = "n_estimators"
+
+    @abstractmethod
+    def accepts(self, estimator: Any) -> bool:
+        """Whether a round leaves earlier ones alone, and is blind to how many will follow."""
+
+    @abstractmethod
+    def shortener(self, model: Any) -> Shorten: ...
+
+    def varies(self, estimator: Any) -> Collection[str] | None:
+        rounds = getattr(estimator, self.parameter)
+        valid = isinstance(rounds, Integral) and not isinstance(rounds, bool) and int(rounds) > 0
+        return (self.parameter,) if valid and self.accepts(estimator) else None
+
+    def fit(self, estimators: Sequence[Any], split: Split) -> Products:
+        if len(estimators) < 2 or split.fit_params.keys() - {"sample_weight"}:
+            return
+        order = sorted((getattr(e, self.parameter), i) for i, e in enumerate(estimators))
+        model = clone(estimators[order[-1][1]]).fit(split.X, split.y, **split.fit_params)
+        shorten = self.shortener(model)
+        yield from ((i, shorten(int(rounds))) for rounds, i in order)
+
+
+class _Stages:
+    """Walks once through each of a model's `staged_` methods."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._walks: dict[tuple[str, int], tuple[Iterator[Any], int, Any]] = {}
+
+    def answer(self, rounds: int, method: str, X: Any) -> Any:
+        if method == "predict_log_proba":
+            return np.log(self.answer(rounds, "predict_proba", X))
+        key = (method, id(X))
+        if key not in self._walks:
+            self._walks[key] = (getattr(self._model, f"staged_{method}")(X), 0, None)
+        stages, done, result = self._walks[key]
+        for _ in range(rounds - done):
+            # A fit that stopped early is also the fit of every later limit.
+            result = next(stages, result)
+        self._walks[key] = (stages, rounds, result)
+        binary = method == "decision_function" and result.shape[1:] == (1,)
+        return result.ravel() if binary else result
+
+
+class GradientBoostingSize(Rounds):
+    name = "gradient boosting size"
+    classes: tuple[str, ...] = (
+        "sklearn.ensemble.GradientBoostingClassifier",
+        "sklearn.ensemble.GradientBoostingRegressor",
+    )
+
+    def accepts(self, estimator: Any) -> bool:
+        return proved_on("sklearn", "1.9")
+
+    def shortener(self, model: Any) -> Shorten:
+        stages = _Stages(model)
+        return lambda rounds: Predictor(model, partial(stages.answer, rounds))
+
+
+class HistogramBoostingSize(GradientBoostingSize):
+    name = "histogram boosting size"
+    classes = (
+        "sklearn.ensemble.HistGradientBoostingClassifier",
+        "sklearn.ensemble.HistGradientBoostingRegressor",
+    )
+    parameter = "max_iter"
+
+
+class AdaBoostSize(Rounds):
+    name = "AdaBoost size"
+    classes = ("sklearn.ensemble.AdaBoostClassifier", "sklearn.ensemble.AdaBoostRegressor")
+
+    def accepts(self, estimator: Any) -> bool:
+        return proved_on("sklearn", "1.9")
+
+    def shortener(self, model: Any) -> Shorten:
+        # Its staged methods add the weights in another order, which makes and breaks ties.
+        def shorten(rounds: int) -> Predictor:
+            shorter = copy(model)
+            shorter.estimators_ = model.estimators_[:rounds]
+            shorter.estimator_weights_ = model.estimator_weights_[:rounds]
+            return Predictor.of(shorter)
+
+        return shorten
+
+
+class XGBoostSize(Rounds):
+    name = "XGBoost size"
+    classes = ("xgboost.XGBClassifier", "xgboost.XGBRegressor")
+
+    def accepts(self, estimator: Any) -> bool:
+        extra = getattr(estimator, "kwargs", {})
+        return (
+            proved_on("xgboost", "3.2")
+            and estimator.booster in (None, "gbtree")
+            and not (estimator.early_stopping_rounds or estimator.callbacks)
+            and not extra.keys() & {"rate_drop", "one_drop", "process_type", "updater"}
+        )
+
+    def shortener(self, model: Any) -> Shorten:
+        return lambda rounds: Predictor(
+            model, lambda method, X: getattr(model, method)(X, iteration_range=(0, rounds))
+        )
+
+
+class LightGBMSize(Rounds):
+    name = "LightGBM size"
+    classes = ("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor")
+
+    def accepts(self, estimator: Any) -> bool:
+        # The number of rounds, early stopping and the kind of boosting each have many aliases.
+        extra = estimator.get_params().keys() - {"boosting_type", "boost_from_average"}
+        words = ("iter", "round", "num_tree", "early_stop", "boost")
+        return (
+            proved_on("lightgbm", "4.7")
+            and estimator.boosting_type in ("gbdt", "goss")
+            and not any(word in name for name in extra for word in words)
+        )
+
+    def shortener(self, model: Any) -> Shorten:
+        return lambda rounds: Predictor(
+            model, lambda method, X: getattr(model, method)(X, num_iteration=rounds)
+        )

@@ -1,0 +1,122 @@
+"""Random forests and extra trees: each distinct tree is grown once and predicts once."""
+
+from collections.abc import Collection, Iterator, Sequence
+from copy import deepcopy
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+from sklearn.utils.class_weight import compute_sample_weight
+
+from crossfold_workers.shortcuts.models import trees
+from crossfold_workers.shortcuts.models.trees import Grown, Limits, TreeInput
+from crossfold_workers.shortcuts.protocol import Products, Split
+
+TRIAL_TREES = 8
+"""Limits that share none of this many trees are left to a fit of their own."""
+
+
+class ForestSize:
+    name = "forest size"
+    classes = (
+        "sklearn.ensemble.RandomForestClassifier",
+        "sklearn.ensemble.RandomForestRegressor",
+        "sklearn.ensemble.ExtraTreesClassifier",
+        "sklearn.ensemble.ExtraTreesRegressor",
+    )
+
+    def varies(self, estimator: Any) -> Collection[str] | None:
+        if not trees.can_grow(estimator) or callable(estimator.oob_score):
+            return None
+        if estimator.oob_score and not estimator.bootstrap:
+            return None
+        return ("n_estimators", "max_depth", "min_samples_split", "max_features")
+
+    def fit(self, estimators: Sequence[Any], split: Split) -> Products:
+        data = trees.tree_input(estimators[0], split)
+        if estimators[0].oob_score and len(data.classes) > 1:
+            return
+        limits = [Limits.of(estimator, data.X.shape) for estimator in estimators]
+        loosest = max(limits, key=Limits.looseness)
+        pilot = clone(estimators[limits.index(loosest)]).set_params(n_estimators=1, oob_score=False)
+        pilot.fit(split.X, split.y, **split.fit_params)
+
+        slots = _slots(pilot, estimators[0].random_state, data)
+        trial = list(islice(slots, min(TRIAL_TREES, *(e.n_estimators for e in estimators))))
+        sharing = {w for w in limits if any(slot.tree(loosest).serves(w) for slot in trial)}
+        members: dict[tuple[Limits, int], list[int]] = {}
+        for i, wanted in enumerate(limits):
+            if wanted in sharing:
+                members.setdefault((wanted, estimators[i].n_estimators), []).append(i)
+        forests = _averages(chain(trial, slots), members, estimators[0].oob_score)
+        nbytes = len(members) * sum(values.nbytes for values in trial[0].tree(loosest).values)
+        # Fit time is divided by size only if it is all spent before the first result.
+        for key, values in list(forests) if nbytes < split.cache.budget // 4 else forests:
+            predictor = trees.leaf_predictor(estimators[0], values, data, split)
+            yield from ((i, predictor) for i in members[key])
+
+
+class _Slot:
+    """One place in the forest: its seed and rows, and the trees grown from them."""
+
+    def __init__(self, pilot: Any, data: TreeInput, rng: Any, seed: int, draws: int) -> None:
+        self._template, self._data, self._rng, self._seed = pilot.estimators_[0], data, rng, seed
+        self._grown: list[Grown] = []
+        rng.seed(seed)
+        self.weights = _bag(pilot, data.y, rng, draws) if pilot.bootstrap else pilot._sample_weight
+
+    def tree(self, limits: Limits) -> Grown:
+        grown = next((grown for grown in self._grown if grown.serves(limits)), None)
+        if grown is None:
+            self._rng.seed(self._seed)
+            data = self._data
+            grown = trees.grow(self._template, limits, data, data.y, self.weights, self._rng)
+            self._grown.append(grown)
+        return grown
+
+
+def _slots(pilot: Any, random_state: Any, data: TreeInput) -> Iterator[_Slot]:
+    """The places of a forest, seeded as scikit-learn seeds them.
+
+    `pilot` is the forest with one tree, whose plain fit has checked the input and weighed the rows.
+    """
+    seeds = check_random_state(deepcopy(random_state))
+    rng = np.random.RandomState()
+    draws = len(pilot.estimators_samples_[0])
+    while True:
+        yield _Slot(pilot, data, rng, seeds.randint(np.iinfo(np.int32).max), draws)
+
+
+def _bag(pilot: Any, y: Any, rng: Any, draws: int) -> Any:
+    weights = pilot._sample_weight
+    if weights is None:
+        rows = rng.randint(0, len(y), draws)
+    else:
+        rows = rng.choice(len(y), draws, p=weights / np.sum(weights))
+    counts = np.bincount(rows, minlength=len(y))
+    if pilot.class_weight == "balanced_subsample":
+        return counts * compute_sample_weight("balanced", y, indices=rows)
+    return counts
+
+
+def _averages(
+    slots: Iterator[_Slot], forests: Collection[tuple[Limits, int]], out_of_bag: bool
+) -> Iterator[tuple[tuple[Limits, int], list[Any]]]:
+    """The mean leaf values of each forest, given by its limits and size. No tree is kept."""
+    order = sorted(forests, key=lambda forest: (forest[0].looseness(), forest[1]), reverse=True)
+    largest: dict[Limits, int] = {}
+    for limits, size in order:
+        largest.setdefault(limits, size)
+    sums: dict[Limits, list[Any]] = {}
+    in_every_bag = np.array(out_of_bag)
+    for size, slot in enumerate(islice(slots, max(largest.values())), start=1):
+        if in_every_bag.any():
+            in_every_bag = in_every_bag & (slot.weights > 0)
+        for limits in (limits for limits in largest if size <= largest[limits]):
+            values = slot.tree(limits).values
+            sums[limits] = values if size == 1 else list(map(np.add, sums[limits], values))
+            # The plain fit warns of rows that have no out-of-bag score.
+            if (limits, size) in forests and not in_every_bag.any():
+                yield (limits, size), [total / size for total in sums[limits]]

@@ -1,0 +1,40 @@
+"""The stand-in for a fitted estimator that shortcuts yield."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+
+
+class Predictor:
+    """Has the classes and the methods of `model`, and gets results from `answer(method, X)`.
+
+    Each result is computed once, so candidates with the same fit can share a predictor.
+    """
+
+    def __init__(self, model: Any, answer: Callable[[str, Any], Any]) -> None:
+        self.model = model
+        self._answer = answer
+        self._results: dict[tuple[str, int], Any] = {}
+
+    @classmethod
+    def of(cls, fitted: Any) -> "Predictor":
+        if isinstance(fitted, cls):
+            return fitted
+        return cls(fitted, lambda method, X: getattr(fitted, method)(X))
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "classes_":
+            return self.model.classes_
+        if name in METHODS and hasattr(self.model, name):
+            return partial(self._result, name)
+        raise AttributeError(name)
+
+    def _result(self, method: str, X: Any) -> Any:
+        key = (method, id(X))
+        if key not in self._results:
+            self._results[key] = self._answer(method, X)
+        # A user's metric may write to the array it is given.
+        return deepcopy(self._results[key])

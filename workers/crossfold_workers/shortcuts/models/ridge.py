@@ -1,0 +1,103 @@
+"""Ridge: one Gram matrix for every `alpha`."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.base import clone, is_classifier
+from sklearn.preprocessing import LabelBinarizer
+from sklearn.utils import check_array
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.validation import validate_data
+
+from crossfold_workers.shortcuts.models.predictor import Predictor
+from crossfold_workers.shortcuts.protocol import Products, Split
+from crossfold_workers.shortcuts.versions import proved_on
+
+FEWEST_FITS = 3
+"""The Gram matrix is computed twice: here, and by the plain fit that checks it."""
+
+
+def solved_directly(estimator: Any) -> bool:
+    return (
+        proved_on("sklearn", "1.9")
+        and isinstance(estimator.alpha, Real)
+        and estimator.solver in ("auto", "cholesky")
+        and not estimator.positive
+    )
+
+
+class RidgePenalty:
+    name = "ridge penalty"
+    classes = ("sklearn.linear_model.Ridge", "sklearn.linear_model.RidgeClassifier")
+
+    def varies(self, estimator: Any) -> Collection[str] | None:
+        return ("alpha",) if solved_directly(estimator) else None
+
+    def fit(self, estimators: Sequence[Any], split: Split) -> Products:
+        several_labels = is_classifier(estimators[0]) and np.ndim(split.y) > 1
+        if len(estimators) < FEWEST_FITS or sparse.issparse(split.X) or several_labels:
+            return
+        model = clone(max(estimators, key=lambda e: e.alpha)).set_params(copy_X=True)
+        model.fit(split.X, split.y, **split.fit_params)
+        equations = _Equations(model, split)
+        # Equal to the last bit, or ill-conditioning could magnify the difference.
+        if not np.array_equal(equations.solve(model.alpha)[0], model.coef_):
+            return
+        queries = {id(X): validate_data(model, X, reset=False) for X in split.queries}
+        for i, estimator in enumerate(estimators):
+            try:
+                solution = equations.solve(estimator.alpha)
+            except linalg.LinAlgError:
+                continue  # The plain fit turns to another solver.
+            yield i, Predictor(model, partial(_answer, model, *solution, queries))
+
+
+class _Equations:
+    """The normal equations without the penalty, built step for step as scikit-learn builds them."""
+
+    def __init__(self, model: Any, split: Split) -> None:
+        X = check_array(split.X, dtype=[np.float64, np.float32], copy=True)
+        y, weights = _targets(model, split, X.dtype)
+        self._x_mean, self._y_mean = np.zeros(X.shape[1], X.dtype), X.dtype.type(0)
+        if model.fit_intercept:
+            self._x_mean, self._y_mean = (np.average(a, 0, weights) for a in (X, y))
+            X -= self._x_mean
+            y -= self._y_mean
+        y = y.reshape(len(y), -1)
+        if weights is not None:
+            roots = np.sqrt(weights)[:, None]
+            X, y = X * roots, y * roots
+        self._wide = X if X.shape[1] > len(X) else None
+        self._gram, self._right = (X.T @ X, X.T @ y) if self._wide is None else (X @ X.T, y)
+
+    def solve(self, alpha: float) -> tuple[Any, Any]:
+        """The coefficients and the intercept."""
+        matrix = self._gram.copy()
+        matrix.flat[:: len(matrix) + 1] += matrix.dtype.type(alpha)
+        solution = linalg.solve(matrix, self._right, assume_a="pos", overwrite_a=True)
+        coef = (solution if self._wide is None else self._wide.T @ solution).T
+        coef = coef.ravel() if len(coef) == 1 else coef
+        return coef, self._y_mean - self._x_mean @ coef.T
+
+
+def _targets(model: Any, split: Split, dtype: Any) -> tuple[Any, Any]:
+    y, weights = split.y, split.fit_params.get("sample_weight")
+    if is_classifier(model):
+        weights = np.asarray(np.ones(len(y)) if weights is None else weights, dtype)
+        if model.class_weight:
+            weights = weights * compute_sample_weight(model.class_weight, y)
+        y = LabelBinarizer(neg_label=-1).fit_transform(y)
+    return np.array(y, dtype), None if weights is None else np.asarray(weights, dtype)
+
+
+def _answer(
+    model: Any, coef: Any, intercept: Any, queries: dict[int, Any], method: str, X: Any
+) -> Any:
+    scores = queries[id(X)] @ coef.T + intercept
+    if method == "predict" and is_classifier(model):
+        return model.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+    return scores

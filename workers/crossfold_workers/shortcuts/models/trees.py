@@ -1,0 +1,165 @@
+"""What the tree and forest shortcuts share: checked input, growth limits and leaf values."""
+
+import math
+from copy import copy
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import is_classifier
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from crossfold_workers.shortcuts.models.predictor import Predictor
+from crossfold_workers.shortcuts.protocol import Split
+from crossfold_workers.shortcuts.versions import proved_on
+
+PURE = np.finfo(np.float64).eps
+"""The impurity up to which scikit-learn does not try to split a node."""
+
+
+def can_grow(estimator: Any) -> bool:
+    # Fitting a classifier flips an int8 array of constraints in place.
+    return proved_on("sklearn", "1.9") and not isinstance(estimator.monotonic_cst, np.ndarray)
+
+
+@dataclass(frozen=True)
+class TreeInput:
+    """A fold in the form that trees work on."""
+
+    X: Any
+    y: Any
+    """A column per output. Classes are given by their position in `classes`."""
+    classes: list[Any]
+    """Per output. Empty for regression."""
+    queries: list[Any]
+    complete: bool
+    """Dense with nothing missing, so that a tree has nothing left to check."""
+
+
+def tree_input(estimator: Any, split: Split) -> TreeInput:
+    key = ("tree input", split.key, type(estimator))
+    data: TreeInput | None = split.cache.get(key)
+    if data is None:
+        data = _convert(copy(estimator), split)
+        arrays = [a.data if sparse.issparse(a) else a for a in (data.X, data.y, *data.queries)]
+        split.cache.put(key, data, (1 if data.complete else 2) * sum(a.nbytes for a in arrays))
+    return data
+
+
+def _convert(estimator: Any, split: Split) -> TreeInput:
+    options = {"dtype": np.float32, "ensure_all_finite": "allow-nan", "copy": True}
+    # A split reads one column at a time.
+    X = validate_data(estimator, split.X, accept_sparse="csc", order="F", **options)
+    queries = [
+        validate_data(estimator, query, accept_sparse="csr", reset=False, **options)
+        for query in split.queries
+    ]
+    y = check_array(split.y, ensure_2d=False, dtype=None)
+    y = y.reshape(len(y), -1)
+    classes: list[Any] = []
+    if is_classifier(estimator):
+        check_classification_targets(y)
+        encoded = [np.unique(column, return_inverse=True) for column in y.T]
+        classes = [labels for labels, _ in encoded]
+        y = np.column_stack([codes for _, codes in encoded])
+    complete = not any(sparse.issparse(a) or np.isnan(a).any() for a in (X, *queries))
+    return TreeInput(X, y, classes, queries, complete)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A tree tries to split the nodes above `depth` that hold at least `rows` rows."""
+
+    depth: float
+    rows: int
+    features: int
+
+    @classmethod
+    def of(cls, estimator: Any, shape: tuple[int, int]) -> "Limits":
+        def count(rows: Any) -> int:
+            return int(rows) if isinstance(rows, Integral) else math.ceil(rows * shape[0])
+
+        rows = max(count(estimator.min_samples_split), 2 * count(estimator.min_samples_leaf))
+        features = _count_features(estimator.max_features, shape[1])
+        return cls(estimator.max_depth or math.inf, rows, features)
+
+    def looseness(self) -> tuple[float, int]:
+        return self.depth, -self.rows
+
+
+def _count_features(wanted: Any, total: int) -> int:
+    if wanted is None or isinstance(wanted, Integral):
+        return int(wanted or total)
+    if isinstance(wanted, str):
+        return max(1, int(np.sqrt(total) if wanted == "sqrt" else np.log2(total)))
+    return max(1, int(wanted * total))
+
+
+@dataclass(frozen=True)
+class Grown:
+    """What is kept of a fitted tree."""
+
+    values: list[Any]
+    """Per query, the leaf values by row, output and class."""
+    loosest: Limits
+    tightest: Limits
+
+    def serves(self, limits: Limits) -> bool:
+        """Whether these limits give this very tree.
+
+        A tree cannot be cut back to tighter limits: each attempt to split draws random numbers,
+        so one attempt fewer changes the nodes that are built after it.
+        """
+        return (
+            limits.features == self.loosest.features
+            and self.tightest.depth <= limits.depth <= self.loosest.depth
+            and self.loosest.rows <= limits.rows <= self.tightest.rows
+        )
+
+
+def grow(template: Any, limits: Limits, data: TreeInput, y: Any, weights: Any, rng: Any) -> Grown:
+    tree = copy(template)
+    tree.max_depth = None if limits.depth == math.inf else limits.depth
+    tree.min_samples_split = limits.rows
+    tree.max_features = limits.features
+    tree.random_state = rng
+    checked = not data.complete or tree.criterion == "poisson"
+    with config_context(skip_parameter_validation=True):
+        tree.fit(data.X, y, sample_weight=weights, check_input=checked)
+    find_leaves = tree.apply if checked else tree.tree_.apply
+    values = [tree.tree_.value.take(find_leaves(query), axis=0) for query in data.queries]
+    # Pruning hides which nodes were tried.
+    return Grown(values, limits, limits if tree.ccp_alpha else _tightest(tree.tree_, limits))
+
+
+def _tightest(nodes: Any, limits: Limits) -> Limits:
+    levels, rows = nodes.compute_node_depths(), nodes.n_node_samples
+    tried = (levels <= limits.depth) & (rows >= limits.rows) & ~(nodes.impurity <= PURE)
+    depth, fewest = levels[tried].max(initial=1), rows[tried].min(initial=np.iinfo(np.intp).max)
+    return Limits(int(depth), int(fewest), limits.features)
+
+
+def leaf_predictor(estimator: Any, values: list[Any], data: TreeInput, split: Split) -> Predictor:
+    by_query = dict(zip(map(id, split.queries), values, strict=True))
+    model = copy(estimator)
+    if data.classes:
+        model.classes_ = data.classes if len(data.classes) > 1 else data.classes[0]
+    return Predictor(model, lambda method, X: _answer(method, by_query[id(X)], data.classes))
+
+
+def _answer(method: str, values: Any, classes: list[Any]) -> Any:
+    single = values.shape[1] == 1
+    if not classes:
+        return values[:, 0, 0] if single else values[:, :, 0]
+    outputs = [values[:, k, : len(labels)] for k, labels in enumerate(classes)]
+    if method == "predict":
+        columns = [c.take(p.argmax(axis=1)) for c, p in zip(classes, outputs, strict=True)]
+        return columns[0] if single else np.column_stack(columns)
+    if method == "predict_log_proba":
+        outputs = [np.log(p) for p in outputs]
+    return outputs[0] if single else outputs

@@ -1,0 +1,153 @@
+"""A fit that stayed below a limit is also the fit of every other limit that it stayed below."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from crossfold_workers.shortcuts.models.boosting import LightGBMSize, XGBoostSize
+from crossfold_workers.shortcuts.models.predictor import Predictor
+from crossfold_workers.shortcuts.models.twins import twins
+from crossfold_workers.shortcuts.protocol import Products, Split
+from crossfold_workers.shortcuts.versions import proved_on
+
+
+class Unreached(ABC):
+    parameter: str
+
+    @abstractmethod
+    def reached(self, model: Any) -> int:
+        """How far the fit went."""
+
+    def accepts(self, estimator: Any) -> bool:
+        return proved_on("sklearn", "1.9")
+
+    def limit(self, estimator: Any) -> float:
+        limit = getattr(estimator, self.parameter)
+        return math.inf if limit is None or limit < 0 else float(limit)
+
+    def varies(self, estimator: Any) -> Collection[str] | None:
+        return (self.parameter,) if self.accepts(estimator) else None
+
+    def fit(self, estimators: Sequence[Any], split: Split) -> Products:
+        limits = [self.limit(estimator) for estimator in estimators]
+        highest = max(limits)
+        if min(limits) == highest:
+            return
+        sets = twins(estimators, [self.parameter])
+        leaders = {max(same, key=limits.__getitem__): same for same in sets}
+        # The sizes of one boosted fit are views of one model.
+        reached = lru_cache(maxsize=1)(self.reached)
+        for leader, fitted in split.fit([i for i in leaders if limits[i] == highest]):
+            predictor = Predictor.of(fitted)
+            for i in leaders[leader]:
+                if limits[i] == highest or limits[i] > reached(predictor.model):
+                    yield i, predictor
+
+
+class IterationLimit(Unreached):
+    name = "iteration limit"
+    parameter = "max_iter"
+    classes = (
+        "sklearn.linear_model.LogisticRegression",
+        "sklearn.linear_model.Lasso",
+        "sklearn.linear_model.ElasticNet",
+        "sklearn.linear_model.SGDClassifier",
+        "sklearn.linear_model.SGDRegressor",
+        "sklearn.neural_network.MLPClassifier",
+        "sklearn.neural_network.MLPRegressor",
+        "sklearn.svm.LinearSVC",
+        "sklearn.svm.LinearSVR",
+        "sklearn.svm.SVC",
+        "sklearn.svm.SVR",
+    )
+
+    def accepts(self, estimator: Any) -> bool:
+        # These run solvers whose iterations `n_iter_` leaves out.
+        hidden = getattr(estimator, "probability", "deprecated") not in ("deprecated", False)
+        hidden |= getattr(estimator, "solver", None) == "newton-cholesky"
+        return super().accepts(estimator) and not hidden
+
+    def reached(self, model: Any) -> int:
+        return int(np.max(model.n_iter_))
+
+
+class GradientBoostingDepth(Unreached):
+    name = "gradient boosting depth"
+    parameter = "max_depth"
+    classes = (
+        "sklearn.ensemble.GradientBoostingClassifier",
+        "sklearn.ensemble.GradientBoostingRegressor",
+    )
+
+    def accepts(self, estimator: Any) -> bool:
+        # Pruning hides how deep a tree grew.
+        return super().accepts(estimator) and not estimator.ccp_alpha
+
+    def reached(self, model: Any) -> int:
+        return int(max(tree.tree_.max_depth for tree in model.estimators_.flat))
+
+
+class HistogramBoostingDepth(Unreached):
+    name = "histogram boosting depth"
+    parameter = "max_depth"
+    classes = (
+        "sklearn.ensemble.HistGradientBoostingClassifier",
+        "sklearn.ensemble.HistGradientBoostingRegressor",
+    )
+
+    def reached(self, model: Any) -> int:
+        return int(max(tree.get_max_depth() for trees in model._predictors for tree in trees))
+
+
+class XGBoostDepth(Unreached):
+    name = "XGBoost depth"
+    parameter = "max_depth"
+    classes = XGBoostSize.classes
+
+    def accepts(self, estimator: Any) -> bool:
+        # The exact method prunes after growing.
+        return (
+            _is_depth(estimator.max_depth)
+            and estimator.tree_method in (None, "auto", "hist")
+            and estimator.multi_strategy in (None, "one_output_per_tree")
+            and XGBoostSize().accepts(estimator)
+        )
+
+    def reached(self, model: Any) -> int:
+        # The dump indents a node by its depth.
+        lines = "".join(model.get_booster().get_dump()).splitlines()
+        return max(len(line) - len(line.lstrip("\t")) for line in lines)
+
+
+class LightGBMDepth(Unreached):
+    name = "LightGBM depth"
+    parameter = "max_depth"
+    classes = LightGBMSize.classes
+
+    def accepts(self, estimator: Any) -> bool:
+        depth = estimator.max_depth
+        return (
+            (_is_depth(depth) or (isinstance(depth, Integral) and depth == -1))
+            # Otherwise the number of leaves is derived from the depth.
+            and estimator.num_leaves is not None
+            and LightGBMSize().accepts(estimator)
+        )
+
+    def reached(self, model: Any) -> int:
+        trees = model.booster_.dump_model()["tree_info"]
+        return max(_height(tree["tree_structure"]) for tree in trees)
+
+
+def _is_depth(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and 0 < int(value) < 2**31
+
+
+def _height(node: dict[str, Any]) -> int:
+    if "left_child" not in node:
+        return 0
+    return 1 + max(_height(node["left_child"]), _height(node["right_child"]))
