@@ -1,0 +1,48 @@
+"""The tools that are compared: the files they need, and the commands that run them."""
+
+import json
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+from tempfile import mkdtemp
+
+import generated
+from searches import FOLDS, SEED, TARGET, load
+
+REFERENCE = "scikit-learn"
+PEERS = (REFERENCE, "dask-ml-threads", "dask-ml-cluster")
+OURS = ("library", "cli")
+TOOLS = (*PEERS, *OURS)
+
+FEWEST_ROWS = 200
+HERE = Path(__file__).parent
+DATA, SPEC = "data.parquet", "spec.yaml"
+
+
+def prepare(name: str, scale: float, folder: Path) -> None:
+    """Write a search's data, its spec and the modules that the spec names into `folder`."""
+    _, search = load(name)
+    data = {"path": f"sklearn:{search.data}"}
+    if search.rows is not None:
+        rows = max(round(search.rows * scale), FEWEST_ROWS)
+        getattr(generated, search.data)(rows).to_parquet(folder / DATA)
+        data = {"path": DATA, "target": TARGET}
+    spec = {
+        "data": data,
+        "cv": {"kind": "stratified-kfold" if search.stratified else "kfold", "n_splits": FOLDS},
+        "scoring": search.scoring,
+        "seed": SEED,
+        "models": {name: {"estimator": f"searches.{name}:estimator", "grid": search.grid}},
+    }
+    (folder / SPEC).write_text(json.dumps(spec, indent=2))  # JSON is YAML.
+    shutil.copytree(HERE / "searches", folder / "searches")
+
+
+def command(tool: str, name: str, folder: Path) -> list[str]:
+    """What to run in a prepared `folder`."""
+    if tool != "cli":
+        return [sys.executable, str(HERE / "script.py"), tool, name, DATA]
+    program = str(Path(sysconfig.get_path("scripts"), "crossfold"))
+    # A new output folder each time, or a repeat would resume the finished run.
+    return [program, "run", SPEC, "--json", "--out", mkdtemp(dir=folder)]
