@@ -19,7 +19,7 @@ from crossfold_workers.shortcuts.protocol import Products, Split
 from crossfold_workers.shortcuts.versions import proved_on
 
 FEWEST_FITS = 3
-"""A plain fit computes only the rows of the kernel that it needs."""
+TRIAL_ROWS = 300
 BLOCK_ROWS = 64
 
 Block = tuple[int, int, Any]
@@ -41,7 +41,7 @@ class Kernel:
         weighted = all(np.min(w) > 0 for w in split.fit_params.values() if w is not None)
         if len(estimators) < FEWEST_FITS or sparse.issparse(split.X) or not weighted:
             return
-        matrices = _kernels(clone(estimators[0]), split)
+        matrices = _kernels(clone(estimators[len(estimators) // 2]), split, len(estimators))
         if not matrices:
             return
         by_query = dict(zip(map(id, split.queries), matrices[1:], strict=True))
@@ -60,13 +60,14 @@ def _answer(model: Any, kernels: dict[int, Any], method: str, X: Any) -> Any:
         return getattr(model, method)(kernels[id(X)])
 
 
-def _kernels(estimator: Any, split: Split) -> list[Any]:
-    """The kernel of the training rows and of each query, or none if they would not fit."""
+def _kernels(estimator: Any, split: Split, fits: int) -> list[Any]:
+    """The kernel of the training rows and of each query, or none if too large or of no gain."""
     options = {"dtype": np.float64, "order": "C"}
-    train, _ = validate_data(estimator, split.X, split.y, **options)
+    train, y = validate_data(estimator, split.X, split.y, **options)
     inputs = [train, *(validate_data(estimator, X, reset=False, **options) for X in split.queries)]
     nbytes = 8 * len(train) * sum(map(len, inputs))
-    if nbytes > split.cache.budget:
+    # A plain fit computes only the kernel's rows for its support vectors.
+    if nbytes > split.cache.budget or fits * _support_share(estimator, train, y) < 1:
         return []
     blocks = _shared_blocks(inputs, estimator.kernel == "rbf", split, nbytes)
     split.cache.make_room(nbytes)
@@ -81,6 +82,14 @@ def _kernels(estimator: Any, split: Split) -> list[Any]:
         if which == 0:
             matrices[0][columns, rows] = values.T
     return matrices
+
+
+def _support_share(estimator: Any, X: Any, y: Any) -> float:
+    """Estimates the share of rows that are support vectors."""
+    if len(X) < 2 * TRIAL_ROWS:
+        return 1.0
+    rows = np.random.default_rng(0).choice(len(X), TRIAL_ROWS, replace=False)
+    return len(clone(estimator).fit(X[rows], y[rows]).support_) / TRIAL_ROWS
 
 
 def _shared_blocks(inputs: list[Any], distances: bool, split: Split, busy: int) -> Iterable[Block]:

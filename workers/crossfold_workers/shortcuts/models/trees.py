@@ -42,7 +42,7 @@ class TreeInput:
 
 
 def tree_input(estimator: Any, split: Split) -> TreeInput:
-    key = ("tree input", split.key, type(estimator))
+    key = ("tree input", split.key, is_classifier(estimator))
     data: TreeInput | None = split.cache.get(key)
     if data is None:
         data = _convert(copy(estimator), split)

@@ -10,6 +10,6 @@ def twins(estimators: Sequence[Any], apart_from: Collection[str]) -> list[list[i
     found: dict[tuple[tuple[str, bytes], ...], list[int]] = {}
     for i, estimator in enumerate(estimators):
         settings = vars(estimator)
-        names = sorted(settings.keys() - set(apart_from))
+        names = sorted(n for n in settings if n not in apart_from and not n.startswith("_"))
         found.setdefault(tuple((n, pickle.dumps(settings[n])) for n in names), []).append(i)
     return list(found.values())
