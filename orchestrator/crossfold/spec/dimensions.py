@@ -1,0 +1,110 @@
+"""What one entry of a grid may hold: a list to choose from, or a range."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import log10
+from typing import Any
+
+from crossfold.errors import InputError, suggest
+from crossfold.spec.imports import Key
+
+_KINDS = ("linear", "uniform", "log", "integer")
+
+
+@dataclass(frozen=True)
+class Choice:
+    values: Sequence[Any]
+    shown: Sequence[Any]
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+
+@dataclass(frozen=True)
+class Range:
+    """From `low` to `high`, both included: `n` evenly spaced points, or else a distribution."""
+
+    kind: str
+    """uniform, log or integer."""
+    low: float
+    high: float
+    n: int | None = None
+
+    @property
+    def size(self) -> int | None:
+        """None where the range is continuous."""
+        if self.kind != "integer":
+            return self.n
+        whole_numbers = int(self.high - self.low) + 1
+        return min(self.n or whole_numbers, whole_numbers)
+
+    def point(self, position: int) -> float:
+        steps = max((self.size or 1) - 1, 1)
+        value = self.quantile(position / steps)
+        # Parameters such as n_estimators insist on ints, while in 0, 0.5, 1 the 1 is a share.
+        whole = isinstance(self.low, int) and self.quantile(1 / steps) % 1 == value % 1 == 0
+        return int(value) if whole else value
+
+    def quantile(self, share: float) -> float:
+        if self.kind == "log":
+            value = 10 ** (log10(self.low) + share * (log10(self.high) - log10(self.low)))
+        else:
+            value = self.low * (1 - share) + self.high * share
+        return round(value) if self.kind == "integer" else float(f"{value:.14g}")
+
+
+Dimension = Choice | Range
+
+
+def read_dimension(entry: Any, key: Key) -> Dimension:
+    if isinstance(entry, Mapping) and set(entry) == {"choice"}:
+        entry = entry["choice"]
+    elif isinstance(entry, Mapping) and not {"estimator", "steps", "import"} & set(entry):
+        return _read_range(entry, key)
+    if isinstance(entry, str) and "," in entry and not entry.startswith("("):
+        raise InputError(f"Put the values of {key[-1]} in brackets: [{entry}].", key)
+    values = list(entry) if isinstance(entry, list | tuple | range) else [entry]
+    if not values:
+        raise InputError(f"The list for {key[-1]} is empty. Give it a value, or remove it.", key)
+    return Choice(values, values)
+
+
+def _read_range(entry: Mapping[str, Any], key: Key) -> Range:
+    for name in entry:
+        if name not in (*_KINDS, "n"):
+            hint = suggest(name, [*_KINDS, "choice", "n"])
+            raise InputError(
+                f"Unknown key {name!r} in the range for {key[-1]}. {hint} "
+                "A mapping that is itself a value goes in a list.",
+                (*key, name),
+            )
+    kinds = [kind for kind in _KINDS if kind in entry]
+    if len(kinds) != 1:
+        raise InputError(f"The range for {key[-1]} needs just one of: {', '.join(_KINDS)}.", key)
+    kind, n = kinds[0], entry.get("n")
+    if n is not None and (type(n) not in (int, float) or not n >= 1 or n % 1):
+        raise InputError(f"n must be a whole number of points, not {n!r}.", (*key, "n"))
+    low, high = _read_bounds(kind, entry[kind], key)
+    return Range("uniform" if kind == "linear" else kind, low, high, n and int(n))
+
+
+def _read_bounds(kind: str, bounds: Any, key: Key) -> tuple[float, float]:
+    types = (int,) if kind == "integer" else (int, float)
+    if not (
+        isinstance(bounds, list | tuple)
+        and len(bounds) == 2
+        and all(type(bound) in types and abs(bound) < 1e300 for bound in bounds)
+    ):
+        numbers = "whole numbers" if kind == "integer" else "numbers"
+        raise InputError(f"{kind} takes two {numbers}, [low, high], not {bounds!r}.", key)
+    low, high = bounds
+    if low >= high:
+        raise InputError(f"The range {bounds} must go from a lower to a higher number.", key)
+    if kind == "log" and low <= 0:
+        raise InputError(
+            f"A log range must be above 0, not {bounds}. Give the values themselves and not "
+            "their exponents, as in [0.001, 100].",
+            key,
+        )
+    return low, high

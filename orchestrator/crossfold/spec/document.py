@@ -1,0 +1,114 @@
+"""Turns a YAML file into plain values, and remembers the line of each."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from crossfold.errors import InputError
+from crossfold.spec.imports import Key
+from crossfold.spec.limits import MAX_BYTES, MAX_DEPTH, MAX_VALUES
+
+_TAG = "tag:yaml.org,2002:"
+_TOO_DEEP = f"Entries are nested more than {MAX_DEPTH} deep, or an alias refers to itself."
+_HINTS = {
+    "'\\t'": "Indent with spaces, not tabs.",
+    "escape": "Put a Windows path in single quotes, or write it with forward slashes.",
+    "mapping values are not allowed": "Check the indentation, and quote text that holds ': '.",
+}
+
+
+def read_document(path: Path) -> tuple[Any, dict[Key, int]]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read the spec {path}: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(
+            f"{path}: A spec may be at most {MAX_BYTES // 1000} kB. Write long lists as ranges. "
+            "If this is a data file, name its target with --target."
+        )
+    return parse_yaml(content, str(path))
+
+
+def parse_yaml(content: bytes | str, origin: str) -> tuple[Any, dict[Key, int]]:
+    yaml = YAML(typ="safe", pure=True)
+    try:
+        root = yaml.compose(content)
+        if root is None:
+            return None, {}
+        lines = _inspect(root, origin)
+        return yaml.constructor.construct_document(root), lines
+    except InputError:
+        raise
+    except RecursionError:
+        raise InputError(f"{origin}: {_TOO_DEEP}") from None
+    except MarkedYAMLError as error:
+        raise InputError(_describe(error, origin)) from None
+    except YAMLError as error:
+        problem = str(error).splitlines()[0]
+        raise InputError(f"{origin}: Not readable ({problem}). Save it as UTF-8 text.") from None
+    except (ValueError, TypeError, KeyError, AssertionError) as error:
+        # What ruamel.yaml lets through for a value that does not fit its tag or directive.
+        raise InputError(f"{origin}: Not valid YAML 1.2: {error}") from None
+
+
+def _inspect(root: Node, origin: str) -> dict[Key, int]:
+    """Follows every alias, within the limits, before anything is built from the nodes."""
+    lines: dict[Key, int] = {}
+    pending: list[tuple[Key, int, Node]] = [((), 1, root)]
+    visited = 0
+    while pending:
+        key, line, node = pending.pop()
+        lines[key] = line
+        visited += 1
+        if len(key) > MAX_DEPTH:
+            raise InputError(f"{origin}:{line}: {_TOO_DEEP}")
+        if visited > MAX_VALUES:
+            raise InputError(
+                f"{origin}:{line}: With its aliases written out, the spec has more than "
+                f"{MAX_VALUES:,} values. Use fewer aliases."
+            )
+        if isinstance(node, ScalarNode):
+            _retag(node)
+        pending.extend(((*key, name), at, child) for name, at, child in _children(node, origin))
+    return lines
+
+
+def _retag(node: ScalarNode) -> None:
+    if node.value == "None" and node.style is None:
+        node.tag = _TAG + "null"
+    elif node.tag in (_TAG + "timestamp", _TAG + "value"):  # Types that YAML 1.2 dropped.
+        node.tag = _TAG + "str"
+
+
+def _children(node: Node, origin: str) -> Iterator[tuple[str | int, int, Node]]:
+    if isinstance(node, SequenceNode):
+        for position, child in enumerate(node.value):
+            yield position, child.start_mark.line + 1, child
+    elif isinstance(node, MappingNode):
+        seen: dict[str, int] = {}
+        for name, child in node.value:
+            line = name.start_mark.line + 1
+            if not isinstance(name, ScalarNode):
+                raise InputError(f"{origin}:{line}: A key must be a name, not a list or mapping.")
+            if name.value in seen:
+                raise InputError(
+                    f"{origin}:{line}: {name.value!r} is already set on line {seen[name.value]}. "
+                    "Keep one of the two."
+                )
+            seen[name.value] = line
+            yield name.value, line, child
+
+
+def _describe(error: MarkedYAMLError, origin: str) -> str:
+    problem = ", ".join(filter(None, [error.context, error.problem]))
+    line = error.problem_mark.line + 1
+    if error.context_mark and error.context_mark.line + 1 != line:
+        problem += f" (begun on line {error.context_mark.line + 1})"
+    hint = next((hint for sign, hint in _HINTS.items() if sign in problem), "")
+    return f"{origin}:{line}: Not valid YAML: {problem}. {hint}".strip()

@@ -1,0 +1,118 @@
+"""Makes one estimator from a class or factory and its parameters, whose names it checks."""
+
+from collections.abc import Collection, Iterator, Mapping
+from difflib import get_close_matches
+from inspect import Parameter, signature
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from crossfold.errors import InputError, suggest
+from crossfold.spec.imports import Key
+
+
+def construct(maker: Any, params: Mapping[str, Any], keys: Mapping[str, Key], key: Key) -> Any:
+    """`keys` locates each parameter in the spec, and `key` the estimator."""
+    if not callable(maker):
+        return configure(clone(maker, safe=False), params, keys)
+    accepted = arguments_of(maker)
+    is_class = isinstance(maker, type)
+    takes_any = _takes_any(maker) and not (is_class and hasattr(maker, "set_params"))
+    given = {n: v for n, v in params.items() if n in accepted or (takes_any and "__" not in n)}
+    rest = {name: value for name, value in params.items() if name not in given}
+    if is_class and not _takes_any(maker):
+        for name in rest:
+            _check_among(name.partition("__")[0], accepted, maker.__name__, keys[name])
+    given = {n: like(accepted[n].default, v) if n in accepted else v for n, v in given.items()}
+    try:
+        made = maker(**given)
+    except Exception as error:
+        name = getattr(maker, "__name__", maker)
+        raise InputError(f"Making {name} raised {type(error).__name__}: {error}", key) from error
+    return configure(clone(made, safe=False), rest, keys)
+
+
+def configure(estimator: Any, params: Mapping[str, Any], keys: Mapping[str, Key]) -> Any:
+    # Outer names first: a step may be replaced, and then given parameters.
+    for name in sorted(params, key=lambda name: name.count("__")):
+        current = current_value(estimator, name, keys[name])
+        estimator.set_params(**{name: like(current, params[name])})
+    return estimator
+
+
+def current_value(estimator: Any, name: str, key: Key) -> Any:
+    """The value of a parameter at any depth. Refuses a name that the estimator lacks."""
+    params = parameters_of(estimator)
+    if name in params:
+        return params[name]
+    head, _, rest = name.partition("__")
+    if rest and head in params:
+        return current_value(params[head], rest, key)
+    owner = estimator if isinstance(estimator, str) else type(estimator).__name__
+    if isinstance(estimator, Pipeline):
+        if rest:
+            hint = suggest(head, estimator.named_steps)
+            raise InputError(f"The pipeline has no step {head!r}. {hint}", key)
+        if nested := [full for full in params if full.endswith(f"__{name}")]:
+            raise InputError(f"{name!r} needs its step's name. Did you mean {nested[-1]!r}?", key)
+    # XGBoost and LightGBM take more names than they list, and so ignore a misspelt one.
+    is_open = params and not rest and _takes_any(type(estimator))
+    if not is_open or get_close_matches(name, params, n=1, cutoff=0.85):
+        _check_among(name, params, owner, key)
+    return None
+
+
+def _check_among(name: str, valid: Collection[str], owner: str, key: Key) -> None:
+    if name not in valid:
+        hint = suggest(name, valid) if valid else ""
+        raise InputError(f"{owner} has no parameter {name!r}. {hint}".strip(), key)
+
+
+def like(default: Any, value: Any) -> Any:
+    """YAML has no tuples, so a list becomes one where the parameter holds one."""
+    return tuple(value) if isinstance(default, tuple) and isinstance(value, list) else value
+
+
+def parameters_of(estimator: Any) -> dict[str, Any]:
+    has_params = hasattr(estimator, "get_params") and not isinstance(estimator, type)
+    return estimator.get_params(deep=True) if has_params else {}
+
+
+def arguments_of(maker: Any) -> dict[str, Parameter]:
+    variadic = (Parameter.VAR_KEYWORD, Parameter.VAR_POSITIONAL)
+    return {p.name: p for p in _signature(maker) if p.kind not in variadic}
+
+
+def _takes_any(maker: Any) -> bool:
+    return any(p.kind is Parameter.VAR_KEYWORD for p in _signature(maker))
+
+
+def _signature(maker: Any) -> list[Parameter]:
+    try:
+        return list(signature(maker).parameters.values())
+    except (TypeError, ValueError):
+        return []
+
+
+def set_seeds(estimator: Any, seed: int) -> None:
+    """Gives `seed` to everything inside that has a random_state of None."""
+    for part in [estimator, *parameters_of(estimator).values()]:
+        if not isinstance(part, type) and getattr(part, "random_state", seed) is None:
+            if "random_state" in parameters_of(part):
+                part.set_params(random_state=seed)
+            elif not hasattr(part, "get_params"):
+                part.random_state = seed
+
+
+def leaves(estimator: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each working step, through nested pipelines, with the prefix of its parameters."""
+    if isinstance(estimator, Pipeline):
+        for name, step in estimator.steps:
+            yield from leaves(step, f"{prefix}{name}__")
+    elif estimator is not None and not isinstance(estimator, str):
+        yield prefix, estimator
+
+
+def library_of(estimator: Any) -> str:
+    return type(estimator).__module__.partition(".")[0]

@@ -1,0 +1,173 @@
+"""Builds the metrics that a spec names, or those that suit the task."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from sklearn import metrics as sklearn_metrics
+from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
+
+from crossfold.data.dataset import Dataset
+from crossfold.errors import InputError, suggest
+from crossfold.spec.imports import Key, import_object
+from crossfold.spec.schema import Spec
+from crossfold_workers.job import Metric
+from crossfold_workers.wrappers import likelihood_ratio
+
+_RARE_SHARE = 0.1
+
+_FOR_REGRESSION = ("r2", "explained_variance", "d2_absolute_error_score")
+_LIKELIHOOD_RATIOS = ("positive_likelihood_ratio", "neg_negative_likelihood_ratio")
+_AVERAGED = ("f1", "precision", "recall", "jaccard")
+_FOR_MANY_CLASSES = {
+    **{name: f"{name}_macro or {name}_weighted" for name in _AVERAGED},
+    **dict.fromkeys(_LIKELIHOOD_RATIOS, "balanced_accuracy"),
+    "roc_auc": "roc_auc_ovr or roc_auc_ovo",
+}
+# scikit-learn's scorers that take a positive class: the function, and make_scorer's arguments.
+_WITH_POSITIVE: dict[str, tuple[str, dict[str, Any]]] = {
+    **{name: (f"{name}_score", {}) for name in _AVERAGED},
+    "average_precision": (
+        "average_precision_score",
+        {"response_method": ("decision_function", "predict_proba")},
+    ),
+    "neg_brier_score": (
+        "brier_score_loss",
+        {"response_method": "predict_proba", "greater_is_better": False},
+    ),
+    "d2_brier_score": ("d2_brier_score", {"response_method": "predict_proba"}),
+}
+_ALSO_KNOWN_AS = {
+    "auc": "roc_auc",
+    "logloss": "neg_log_loss",
+    "mae": "neg_mean_absolute_error",
+    "mape": "neg_mean_absolute_percentage_error",
+    "mcc": "matthews_corrcoef",
+    "mse": "neg_mean_squared_error",
+    "rmse": "neg_root_mean_squared_error",
+}
+
+
+def build_metrics(spec: Spec, dataset: Dataset) -> tuple[list[Metric], list[str]]:
+    """The metrics, of which the first ranks, and notes for the user."""
+    names, notes = (spec.scoring, []) if spec.scoring else infer_scoring(dataset)
+    classes = np.unique(dataset.y).tolist() if dataset.task == "classification" else []
+    positive = _positive_class(spec.positive, classes)
+    metrics = [
+        _build(name, classes, positive, ("scoring", at))
+        for at, name in enumerate(dict.fromkeys(names))
+    ]
+    if sided := [metric.name for metric in metrics if metric.positive is not None]:
+        other = "" if spec.positive is not None else " To choose the other, set `positive:`."
+        notes.append(f"The positive class for {', '.join(sided)} is {positive!r}.{other}")
+    if dataset.weights is not None:
+        metrics = [_weighted(metric) for metric in metrics]
+        if unweighted := [metric.name for metric in metrics if not metric.arguments]:
+            notes.append(f"Scored without weights, as they take none: {', '.join(unweighted)}.")
+    return metrics, notes
+
+
+def infer_scoring(dataset: Dataset) -> tuple[tuple[str, ...], list[str]]:
+    if dataset.task == "regression":
+        return ("r2",), []
+    shares = np.unique(dataset.y, return_counts=True)[1] / len(dataset)
+    if len(shares) == 2 and shares.min() < _RARE_SHARE:
+        note = f"Ranked by roc_auc: always naming the common class is {shares.max():.1%} accurate."
+        return ("roc_auc", "accuracy"), [note]
+    return ("accuracy",), []
+
+
+def _positive_class(wanted: Any, classes: list[Any]) -> Any:
+    if len(classes) != 2:
+        if wanted is None:
+            return None
+        found = f"has {len(classes)}" if classes else "is a quantity"
+        raise InputError(
+            f"`positive` needs a target of two classes, and this one {found}. Remove it.",
+            ("positive",),
+        )
+    if wanted is None:
+        return classes[0] if classes[0] == 1 else classes[1]
+    exact = [label for label in classes if label == wanted]
+    loose = [label for label in classes if str(label).casefold() == str(wanted).casefold()]
+    if matches := exact or loose:
+        return matches[0]
+    raise InputError(f"{wanted!r} is not a class. {suggest(wanted, classes)}", ("positive",))
+
+
+def _build(name: str, classes: list[Any], positive: Any, key: Key) -> Metric:
+    if ":" in name or "." in name:
+        return Metric(name, _import_scorer(name, key))
+    _check_name(name, key)
+    _check_task(name, len(classes), key)
+    if positive is not None and name in _WITH_POSITIVE:
+        function, options = _WITH_POSITIVE[name]
+        scorer = make_scorer(getattr(sklearn_metrics, function), pos_label=positive, **options)
+        return Metric(name, scorer, name, positive)
+    if name not in _LIKELIHOOD_RATIOS:
+        return Metric(name, get_scorer(name), name)
+    if positive == classes[1]:
+        return Metric(name, get_scorer(name), name, positive)
+    which = _LIKELIHOOD_RATIOS.index(name)
+    options = {"greater_is_better": which == 0, "labels": classes[::-1], "which": which}
+    scorer = make_scorer(likelihood_ratio, **options)
+    return Metric(name, scorer, positive=positive)
+
+
+def _check_name(name: str, key: Key) -> None:
+    valid = get_scorer_names()
+    if name not in valid:
+        plain = name.casefold().removesuffix("_score")
+        meant = f"neg_{plain}" if f"neg_{plain}" in valid else _ALSO_KNOWN_AS.get(plain, plain)
+        raise InputError(f"Unknown metric {name!r}. {suggest(meant, valid)}", key)
+
+
+def _check_task(name: str, n_classes: int, key: Key) -> None:
+    for_regression = name in _FOR_REGRESSION or name.endswith(("_error", "_deviance"))
+    if for_regression and n_classes:
+        problem = (
+            "measures regression, and the target is read as classes. Use accuracy or f1_macro, "
+            "or set `task: regression` under data if the target is a quantity."
+        )
+    elif not for_regression and not n_classes:
+        problem = (
+            "measures classification, and the target is read as a quantity. Use r2 or "
+            "neg_mean_absolute_error, or set `task: classification` under data."
+        )
+    elif name.endswith("_samples"):
+        problem = f"is for rows with several labels. Use {name.replace('samples', 'macro')}."
+    elif n_classes > 2 and name in _FOR_MANY_CLASSES:
+        problem = f"is for two classes, and the target has {n_classes}. "
+        problem += f"Use {_FOR_MANY_CLASSES[name]}."
+    else:
+        return
+    raise InputError(f"{name} {problem}", key)
+
+
+def _import_scorer(name: str, key: Key) -> Callable[..., Any]:
+    scorer: Callable[..., Any] = import_object(name, key)
+    try:
+        signature(scorer).bind("estimator", "X", "y")
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{name} is not a scorer, which is called with (estimator, X, y). Wrap a function of "
+            "(y_true, y_pred) in sklearn.metrics.make_scorer, and name the result.",
+            key,
+        ) from None
+    return scorer
+
+
+def _weighted(metric: Metric) -> Metric:
+    if not _takes_weights(metric):
+        return metric
+    return replace(metric, arguments={"sample_weight": "weights"})
+
+
+def _takes_weights(metric: Metric) -> bool:
+    assert metric.scorer is not None
+    if metric.inspects_model:
+        return "sample_weight" in signature(metric.scorer).parameters
+    routing = metric.scorer.get_metadata_routing()  # type: ignore[attr-defined]
+    return "sample_weight" in routing.score.requests

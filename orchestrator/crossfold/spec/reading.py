@@ -1,0 +1,143 @@
+"""Reads a spec from a file or a mapping, with the command line's options on top."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from crossfold.errors import InputError
+from crossfold.spec.dimensions import read_dimension
+from crossfold.spec.document import read_document
+from crossfold.spec.imports import Key
+from crossfold.spec.limits import check_size
+from crossfold.spec.problems import validate
+from crossfold.spec.schema import EstimatorSpec, Spec
+
+
+@dataclass(frozen=True)
+class SpecFile:
+    spec: Spec
+    path: Path | None
+    folder: Path
+    """Where the user's own modules are. It is on `sys.path`."""
+    lines: Mapping[Key, int | None]
+    """None for an entry that came from an option."""
+
+    @property
+    def name(self) -> str | None:
+        return self.path.stem if self.path else None
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """Starts the message of an InputError raised inside with the file and line of its key."""
+        with _located(self.path, self.lines):
+            yield
+
+
+def read_spec(source: Path | Mapping[str, Any], overrides: Mapping[str, Any] = {}) -> SpecFile:
+    path = None if isinstance(source, Mapping) else Path(source).expanduser()
+    written, found = read_document(path) if path else (source, {})
+    if not isinstance(written, Mapping):
+        raise InputError(
+            f"{path}: A spec holds `key: value` entries, beginning with `data:`. "
+            "If this is a data file, name its target with --target."
+        )
+    folder = path.absolute().parent if path else Path.cwd()
+    written = _merge(_anchor(written, folder), _anchor(overrides, Path.cwd()))
+    lines = {**found, **dict.fromkeys(_leaves(overrides))}
+    with _located(path, lines):
+        spec = validate(Spec, written)
+        _check_search(spec)
+    # Last, so that a stray file beside the spec cannot stand in for a library.
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    return SpecFile(spec, path, folder, lines)
+
+
+@contextmanager
+def _located(path: Path | None, lines: Mapping[Key, int | None]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        known: Key = ()
+        for part in error.key:  # Parts that the file lacks, such as implied lists, are skipped.
+            if lines.get(known, 1) and (*known, part) in lines:
+                known = (*known, part)
+        if path and known and lines[known] and not str(error).startswith(f"{path}:"):
+            error.args = (f"{path}:{lines[known]}: {error}",)
+        raise
+
+
+def _anchor(written: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    anchored = dict(written)
+    for name in ("data", "test"):
+        section = written.get(name)
+        if isinstance(section, Mapping) and isinstance(section.get("path"), str | Path):
+            path = str(section["path"])
+            if path and "://" not in path and not path.startswith("sklearn:"):
+                anchored[name] = {**section, "path": str(folder / _expand_home(path))}
+    return anchored
+
+
+def _expand_home(path: str) -> Path:
+    return Path(path).expanduser() if path.startswith(("~/", "~\\")) else Path(path)
+
+
+def _merge(written: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(written)
+    for name, new in overrides.items():
+        old = merged.get(name)
+        if name == "drop" and old is not None:
+            # Replacing the list would let back in a column that the spec keeps from leaking.
+            merged[name] = [*(old if isinstance(old, list | tuple) else [old]), *new]
+        elif isinstance(old, Mapping) and isinstance(new, Mapping) and _same_kind(old, new):
+            merged[name] = _merge(old, new)
+        else:
+            merged[name] = new
+    return merged
+
+
+def _same_kind(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    """One splitter's options mean nothing to another."""
+    return "kind" not in old or "kind" not in new or bool(old["kind"] == new["kind"])
+
+
+def _leaves(mapping: Mapping[str, Any], key: Key = ()) -> Iterator[Key]:
+    for name, value in mapping.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, (*key, name))
+        else:
+            yield (*key, name)
+
+
+def _check_search(spec: Spec) -> None:
+    """Refuses what needs neither the data nor scikit-learn to be found wrong."""
+    if spec.select == "one-standard-error" and not spec.simplest:
+        raise InputError(
+            "one-standard-error needs to know what is simple. Add, for example, "
+            "`simplest: [max_depth, -C]`: lower is simpler, or higher after a minus sign.",
+            ("select",),
+        )
+    counts = {name: _count(model, ("models", name)) for name, model in spec.models.items()}
+    if spec.search.kind == "random":
+        check_size(spec.search.n_iter, 1, ("search", "n_iter"))
+    elif spec.grid:
+        check_size(_count_grid(spec.grid, ("grid",)), 1, ("grid",))
+    elif counts := {name: n for name, n in counts.items() if name in (spec.only or counts)}:
+        check_size(sum(counts.values()), 1, ("models", max(counts, key=counts.__getitem__)))
+
+
+def _count(model: EstimatorSpec, key: Key) -> int:
+    steps = prod(
+        sum(_count(step, (*key, "steps", name, at)) for at, step in enumerate(alternatives))
+        for name, alternatives in model.steps.items()
+    )
+    grids = sum(_count_grid(grid, (*key, "grid", at)) for at, grid in enumerate(model.grid))
+    return steps * max(grids, 1)
+
+
+def _count_grid(grid: Mapping[str, Any], key: Key) -> int:
+    return prod(read_dimension(entry, (*key, name)).size or 1 for name, entry in grid.items())

@@ -1,0 +1,87 @@
+"""Settles which models a spec searches: its own or the default families, narrowed by options."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from crossfold.data.dataset import Dataset
+from crossfold.errors import InputError, suggest
+from crossfold.spec.columns import Columns, sort_columns, uninformative
+from crossfold.spec.defaults import default_families
+from crossfold.spec.estimators import parameters_of
+from crossfold.spec.names import find_object
+from crossfold.spec.schema import ModelSpec, Spec
+from crossfold.spec.variants import expand
+
+
+@dataclass(frozen=True)
+class Selection:
+    models: Mapping[str, ModelSpec]
+    columns: Columns
+    left_out: Mapping[str, list[str]]
+    """A reason -> the columns left out for it."""
+
+
+def select_models(spec: Spec, dataset: Dataset) -> Selection:
+    has_chosen = bool(spec.models) or spec.data.features is not None
+    reasons = {} if has_chosen else uninformative(dataset.X)
+    columns = sort_columns(dataset.X, reasons)
+    families, suitable = default_families(dataset, columns, spec.scoring)
+    models = {
+        name: _completed(name, spec, families) for name in spec.only or spec.models or suitable
+    }
+    for name, entry in spec.grid.items():
+        models = _with_entry(models, name, entry)
+    left_out: dict[str, list[str]] = {}
+    for column, reason in reasons.items():
+        left_out.setdefault(reason, []).append(column)
+    return Selection(models, columns, left_out)
+
+
+def _completed(name: str, spec: Spec, families: Mapping[str, ModelSpec]) -> ModelSpec:
+    """A model that names no estimator takes it from its own name: a family's or a class's."""
+    written = spec.models.get(name, ModelSpec())
+    if written.estimator or written.steps:
+        return written
+    if family := families.get(name):
+        changes = {field: getattr(written, field) for field in written.model_fields_set}
+        grids = [{k: v for k, v in g.items() if k not in written.params} for g in family.grid]
+        params = family.params | written.params
+        return family.model_copy(update={"grid": tuple(grids), **changes, "params": params})
+    if name in spec.models:
+        try:
+            find_object(name, ("models", name), families)
+        except InputError as error:
+            message = f"The model {name!r} needs an `estimator`, or `steps`. {error}"
+            raise InputError(message, error.key) from None
+    else:
+        find_object(name, ("only",), [*spec.models, *families])
+    return written.model_copy(update={"estimator": name})
+
+
+def _with_entry(models: Mapping[str, ModelSpec], name: str, entry: Any) -> dict[str, ModelSpec]:
+    narrowed, known = {}, []
+    for label, model in models.items():
+        names = _parameter_names(label, model)
+        known += names
+        # Of several steps with the parameter, the last is the one that people mean.
+        found = [name] if name in names else [n for n in names if n.endswith(f"__{name}")]
+        if found:
+            grids = tuple({**grid, found[-1]: entry} for grid in model.grid or [{}])
+            narrowed[label] = model.model_copy(update={"grid": grids})
+    if not narrowed:
+        hint = suggest(name, [*(full.rpartition("__")[2] for full in known), *known])
+        raise InputError(
+            f"No model ({', '.join(models)}) has a parameter {name!r}. {hint}", ("grid", name)
+        )
+    return {**models, **narrowed}
+
+
+def _parameter_names(label: str, model: ModelSpec) -> list[str]:
+    """Those that all of the model's alternatives have."""
+    variants = expand(model, ("models", label), exhaustive=False)
+    first, *others = (parameters_of(variant.value) for variant in variants)
+    shared = [name for name in first if all(name in other for other in others)]
+    return shared + [
+        name for name in [*model.params, *(model.grid or [{}])[0]] if name not in first
+    ]

@@ -1,0 +1,99 @@
+"""Writes the search that a spec stands for as a commented spec, for `crossfold init`."""
+
+from io import StringIO
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.representer import SafeRepresenter
+
+from crossfold.data.dataset import Dataset
+from crossfold.spec.metrics import infer_scoring
+from crossfold.spec.schema import EstimatorSpec, Spec
+from crossfold.spec.selection import select_models
+
+_HEADER = "# Run this with: crossfold run FILE.yaml\n"
+_NO_CV = """\
+# With no `cv` there are 5 folds: by time if data has `time`, by group if it has `groups`, and
+# stratified for classes. Make them resemble the gap between your data and the rows to predict.
+# cv: {kind: repeated-kfold, n_splits: 5, n_repeats: 3}
+"""
+_COMMENTS = {
+    "data": "Name a column as `groups` if rows belong together, or as `time` if order matters.",
+    "test": "Set aside first. Only the winner is scored on it, once.",
+    "cv": "How rows are split into folds.",
+    "scoring": "scikit-learn's names, or module:object. The first one ranks.",
+    "seed": "The random_state of every splitter and estimator that has none.",
+    "search": "grid tries every combination; {kind: random, n_iter: 30} tries a sample.",
+    "models": (
+        "`params` are fixed and `grid` is searched, over lists or ranges: {log: [0.01, 10], n: 4}."
+        "\n# Categories, text, dates and gaps are encoded inside each fold, and `scale: true`"
+        "\n# standardises the numbers there too."
+    ),
+}
+
+
+class _Representer(SafeRepresenter):
+    def represent_text(self, text: str) -> Any:
+        # Unquoted, None would be read back as null.
+        style = "'" if text == "None" else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=style)
+
+    def represent_entries(self, entries: dict[Any, Any]) -> Any:
+        return self.represent_mapping("tag:yaml.org,2002:map", entries, flow_style=False)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Representer.add_representer(str, _Representer.represent_text)
+_Representer.add_representer(dict, _Representer.represent_entries)
+
+
+def commented_spec(spec: Spec, dataset: Dataset) -> str:
+    selection = select_models(spec, dataset)
+    given = spec.model_dump(exclude_unset=True, exclude={"models", "only", "grid"})
+    data = {**given["data"], "task": dataset.task}
+    if selection.columns.left_out:
+        data["drop"] = [*spec.data.drop, *selection.columns.left_out]
+    sections = {
+        "data": data,
+        "test": given.get("test", {"size": 0.2}),
+        "cv": given.get("cv"),
+        "scoring": spec.scoring or infer_scoring(dataset)[0],
+        "seed": spec.seed,
+        "search": given.get("search", {"kind": "grid"}),
+    }
+    sections |= {name: value for name, value in given.items() if name not in sections}
+    sections["models"] = {name: _as_written(model) for name, model in selection.models.items()}
+    texts = {name: _section(name, value) for name, value in sections.items()}
+    if spec.cv is None:
+        texts["cv"] = _NO_CV
+    for reason, names in selection.left_out.items():
+        texts["data"] += f"  # Dropped as {reason}: {', '.join(map(repr, names))}\n"
+    return "\n".join([_HEADER, *texts.values()])
+
+
+def _as_written(model: EstimatorSpec) -> dict[str, Any]:
+    written = model.model_dump(exclude_defaults=True)
+    if model.steps:
+        steps = model.steps.items()
+        written["steps"] = {name: _unlisted([*map(_as_written, each)]) for name, each in steps}
+    if model.grid:
+        written["grid"] = _unlisted(written.pop("grid"))
+    return written
+
+
+def _unlisted(items: Any) -> Any:
+    return items[0] if len(items) == 1 else items
+
+
+def _section(name: str, value: Any) -> str:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Representer = _Representer
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.width = 10_000
+    text = StringIO()
+    if name in _COMMENTS:
+        text.write(f"# {_COMMENTS[name]}\n")
+    yaml.dump({name: value}, text)
+    return text.getvalue()
