@@ -34,6 +34,16 @@ class Dataset:
     """The column of a predefined split."""
     notes: tuple[str, ...] = ()
     """What reading decided or left out, in sentences for the user."""
+    matrix_columns: NDArray[np.intp] | None = None
+    """Where the columns of an array or sparse `X` lie in its file."""
+
+    @property
+    def dtypes(self) -> dict[str, str]:
+        """Each feature's name and dtype, as `read_batches` takes them."""
+        if hasattr(self.X, "dtypes"):
+            return {name: str(dtype) for name, dtype in self.X.dtypes.items()}
+        positions = range(self.X.shape[1]) if self.matrix_columns is None else self.matrix_columns
+        return {f"column_{position}": str(self.X.dtype) for position in positions}
 
     def __len__(self) -> int:
         return len(self.y)

@@ -1,69 +1,167 @@
-"""Reads a file and gives each of its columns a role."""
+"""Reads the file to search on, a test file like it, and a file to predict."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import PurePath
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
+from crossfold.data.assemble import assemble, convert, gather, matrix_columns
+from crossfold.data.cells import Typist, to_pandas
+from crossfold.data.checks import check_finite
 from crossfold.data.dataset import Dataset
-from crossfold.data.options import Column, DataOptions
-from crossfold.errors import InputError, suggest
+from crossfold.data.formats import read_tables
+from crossfold.data.locations import Location
+from crossfold.data.options import Column, ColumnType, DataOptions
+from crossfold.data.roles import STEERING, Roles, assign_roles, visible_names
+from crossfold.data.table import UNNAMED, Names, Table
+from crossfold.errors import InputError
 
-
-def _read(path: str) -> pd.DataFrame:
-    if path.startswith("sklearn:"):
-        from sklearn import datasets
-
-        return getattr(datasets, f"load_{path[8:]}")(as_frame=True).frame
-    if path.endswith(".parquet"):
-        return pd.read_parquet(path)
-    return pd.read_csv(path, float_precision="round_trip")
-
-
-def _find(frame: pd.DataFrame, column: Column, key: str) -> str:
-    if isinstance(column, int):
-        return str(frame.columns[column])
-    for name in frame.columns:
-        if name.casefold() == column.casefold():
-            return str(name)
-    raise InputError(f"No column {column!r}. {suggest(column, frame.columns)}", ("data", key))
+_DENSE_BATCH_CELLS = 2**22
 
 
 def load_dataset(options: DataOptions, fold_column: Column | None = None) -> Dataset:
-    frame = _read(options.path)
-    target = _find(frame, "target" if options.target is None else options.target, "target")
-    frame = frame[frame[target].notna()]
-    wanted = {
-        "ids": options.id,
-        "groups": options.groups,
-        "time": options.time,
-        "weights": options.weights,
-        "augmented_from": options.augmented_from,
-        "fold_labels": fold_column,
-    }
-    roles = {k: _find(frame, v, k) for k, v in wanted.items() if v is not None}
-    unused = {target, *roles.values(), *(_find(frame, c, "drop") for c in options.drop)}
-    features = [_find(frame, c, "features") for c in options.features or ()]
-    y = frame[target].to_numpy()
-    classes = y.dtype.kind in "Ob" or (y.dtype.kind == "i" and len(np.unique(y)) <= 20)
-    return Dataset(
-        name=PurePath(options.path.removeprefix("sklearn:")).stem,
-        X=frame[features or [c for c in frame.columns if c not in unused]],
-        y=y,
-        target=target,
-        task=options.task or ("classification" if classes else "regression"),
-        rows=frame.index.to_numpy(),
-        **{role: frame[name].to_numpy() for role, name in roles.items()},
-    )
+    """Rows stay in the order of the file. Those with no target are left out and counted."""
+    location = Location(options.path)
+    with _reading(location, options, _named_target(options)) as (first, rest):
+        roles = assign_roles(first, options, fold_column)
+        return assemble(location.stem, gather(chain([first], rest), roles), roles, options)
 
 
 def load_like(path: str, options: DataOptions, reference: Dataset) -> Dataset:
-    changes = {"path": path, "features": tuple(reference.X.columns), "task": reference.task}
-    return load_dataset(options.model_copy(update=changes))
+    """Reads a test file into the columns and dtypes of `reference`, matched by name."""
+    options = _by_name(options)
+    location, like = Location(path), _for_another_file(options, reference.dtypes)
+    try:
+        with _reading(location, like, [reference.target, *reference.dtypes]) as (first, rest):
+            roles = _roles_like(first, like, reference)
+            table = gather(chain([first], rest), roles)
+            return assemble(location.stem, table, roles, like, reference)
+    except InputError as error:
+        raise InputError(str(error), ("test", "path")) from None
 
 
 def read_batches(
     path: str, options: DataOptions, columns: Mapping[str, str]
 ) -> Iterator[pd.DataFrame]:
-    yield _read(path).astype(dict(columns))
+    """Yields every row of a file to predict, in order and indexed by position.
+
+    `columns` is the training set's `dtypes`. Those columns get their training names and dtypes.
+    The others keep the type that the file gives them, which in CSV is text, so ids stay as written.
+    """
+    options = _for_another_file(options, columns)
+    with _reading(Location(path), options, columns) as (first, rest):
+        if first.matrix is not None:
+            yield from _dense_batches(first, columns)
+            return
+        renamed = _around_absent_target(first, options, columns)
+        first = _renamed(first, renamed)
+        names = Names(list(first.columns))
+        features = {names.find(name, ("data", "features")): name for name in columns}
+        typist = Typist(options, _chosen_types(names, options))
+        blank, done = first.blank_columns() - set(features), 0
+        for table in chain([first], (_renamed(table, renamed) for table in rest)):
+            frame = {}
+            for source, cells in table.columns.items():
+                if (name := features.get(source)) is not None:
+                    frame[name] = convert(typist, table, source, columns[name])
+                    check_finite(table, source, frame[name], "missing")
+                elif source not in blank:
+                    frame[source] = cells.to_pandas().array
+            yield pd.DataFrame(frame, index=pd.RangeIndex(done, done := done + len(table)))
+
+
+@contextmanager
+def _reading(
+    location: Location, options: DataOptions, expected: Collection[str]
+) -> Iterator[tuple[Table, Iterator[Table]]]:
+    """The first batch and the others. Errors raised meanwhile get the name of the file."""
+    try:
+        with closing(read_tables(location, options, expected)) as batches:
+            yield next(batches), batches
+    except InputError as error:
+        raise InputError(f"{location}: {error}", error.key) from None
+
+
+def _named_target(options: DataOptions) -> list[str]:
+    return [] if options.target is None else [str(options.target)]
+
+
+def _for_another_file(options: DataOptions, columns: Collection[str]) -> DataOptions:
+    """Line numbers and a sheet belong to one file, and the training names tell of a header."""
+    changes: dict[str, object] = {"skip_rows": None}
+    if options.header is None:
+        changes["header"] = None if all(map(UNNAMED.fullmatch, columns)) else True
+    if isinstance(options.skip_rows, int) and options.header is False:
+        del changes["skip_rows"]
+    return options.model_copy(update=changes)
+
+
+def _by_name(options: DataOptions) -> DataOptions:
+    """Positions count in the training file, and another may order its columns otherwise."""
+    given = {key: column for key in STEERING if (column := getattr(options, key)) is not None}
+    if not any(isinstance(column, int) for column in (*given.values(), *options.types)):
+        return options
+    with _reading(Location(options.path), options, _named_target(options)) as (first, _):
+        names = visible_names(first)
+    types = {names.get(column): kind for column, kind in options.types.items()}
+    return options.model_copy(update={k: names.get(v) for k, v in given.items()} | {"types": types})
+
+
+def _chosen_types(names: Names, options: DataOptions) -> dict[str, ColumnType]:
+    return {name: kind for column, kind in options.types.items() if (name := names.get(column))}
+
+
+def _roles_like(table: Table, options: DataOptions, reference: Dataset) -> Roles:
+    """Of the steering columns, a test file needs only the weights."""
+    names, key = Names(list(table.columns)), ("test", "path")
+    if (table.matrix is None) != (reference.matrix_columns is None):
+        raise InputError("It must be npz or svmlight if, and only if, the training file is.", key)
+    given = {k: column for k in STEERING if (column := getattr(options, k)) is not None}
+    steering = {k: names.find(c, key) for k, c in given.items() if k == "weights" or names.get(c)}
+    if "id" not in steering:
+        steering.pop("augmented_from", None)
+    features = {n: names.find(n, key) for n in reference.dtypes} if table.matrix is None else {}
+    target, types = names.find(reference.target, key), _chosen_types(names, options)
+    return Roles(target, features, steering, types, reference.matrix_columns)
+
+
+def _positions(columns: Collection[Column]) -> list[int]:
+    return [int(match[1]) for name in columns if (match := UNNAMED.fullmatch(str(name)))]
+
+
+def _around_absent_target(
+    table: Table, options: DataOptions, columns: Collection[str]
+) -> list[str]:
+    """The names of the columns. Without a header, those after an absent target move up one."""
+    names = list(table.columns)
+    if names[0] != "column_0" or len(_positions(names)) < len(names):
+        return names
+    references = [options.target, *options.drop, *(getattr(options, key) for key in STEERING)]
+    given = [int(c) for c in references if str(c).isdecimal()] + _positions(references)
+    width = max(given + _positions(columns), default=0) + 1
+    training = [f"column_{position}" for position in range(width)]
+    target = Names(training).get(options.target) if options.target is not None else None
+    if len(names) == width - 1 and target and target not in columns:
+        return [name for name in training if name != target]
+    return names
+
+
+def _renamed(table: Table, names: list[str]) -> Table:
+    if set(names) == set(table.columns):
+        return table
+    return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
+
+
+def _dense_batches(table: Table, columns: Mapping[str, str]) -> Iterator[pd.DataFrame]:
+    if len(positions := _positions(columns)) != len(columns):
+        raise InputError("The model was trained on named columns, which this format lacks.")
+    matrix = matrix_columns(table.matrix, np.array(positions))
+    others = pd.DataFrame({name: to_pandas(cells) for name, cells in table.columns.items()})
+    step = max(1, _DENSE_BATCH_CELLS // len(columns))
+    for start in range(0, len(table), step):
+        part = matrix[start : start + step]
+        dense = part if isinstance(part, np.ndarray) else part.toarray()
+        yield pd.DataFrame(dense, range(start, start + len(dense)), list(columns)).join(others)

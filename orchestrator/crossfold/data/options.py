@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 Column = str | int
 """A name in any letter case, or a position from 0; -1 is the last column."""
@@ -36,12 +36,15 @@ class DataOptions(BaseModel):
     task: Literal["classification", "regression"] | None = None
 
     # These settle what a file leaves open.
-    separator: Annotated[str, Field(max_length=1), BeforeValidator(_unescaped)] | None = None
+    separator: (
+        Annotated[str, Field(min_length=1, max_length=1), BeforeValidator(_unescaped)] | None
+    ) = None
     quote: Annotated[str, Field(max_length=1)] | None = None
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     header: bool | None = None
-    skip_rows: Annotated[int, Field(ge=0)] | None = None
+    skip_rows: NonNegativeInt | tuple[PositiveInt, ...] | None = None
+    """How many lines to skip at the top, or a list of line numbers from 1."""
     sheet: str | int | None = None
     missing: Annotated[tuple[str | int | float, ...], BeforeValidator(_listed)] = ()
     date_format: str | None = None

@@ -1,0 +1,181 @@
+"""Turns a file's batches into a Dataset, once its columns have their roles."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from crossfold.data import checks
+from crossfold.data.cells import Kind, Typist, to_pandas
+from crossfold.data.dataset import Dataset, Task
+from crossfold.data.memory import require_memory
+from crossfold.data.options import DataOptions
+from crossfold.data.roles import Roles
+from crossfold.data.table import Table, concatenate
+from crossfold.data.task import infer_task
+from crossfold.errors import InputError
+
+_FIELDS = {"id": "ids", "fold": "fold_labels"}
+_KINDS: dict[str, Kind] = {"O": "text", "M": "date", "b": "boolean"}
+
+
+def gather(batches: Iterable[Table], roles: Roles) -> Table:
+    """The columns in use. The first batch already tells whether all of them will fit."""
+    used, kept, held, cells = roles.used(), [], 0, 0
+    for batch in batches:
+        columns = {name: column for name, column in batch.columns.items() if name in used}
+        kept.append(replace(batch, columns=columns))
+        held += sum(column.get_total_buffer_size() for column in columns.values())
+        cells += len(batch) * len(columns)
+        require_memory((held + 8 * cells) / batch.progress, held)
+    return concatenate(kept)
+
+
+def assemble(
+    name: str, table: Table, roles: Roles, options: DataOptions, reference: Dataset | None = None
+) -> Dataset:
+    """Empties `table` as it goes, so that the text and the typed columns are not both held."""
+    typist = Typist(options, roles.types)
+    notes = [*table.notes, *roles.notes]
+    labels = typist.type(table, roles.target, _target_kind(options, reference))
+    labelled = ~labels.is_null(nan_is_null=True).to_numpy()
+    if not labelled.any():
+        raise InputError(f"The target {roles.target!r} has no values.", ("data", "target"))
+    if unlabelled := int((~labelled).sum()):
+        notes.append(
+            f"Left out {unlabelled} of {len(table)} rows for having no {roles.target!r}, "
+            f"the first on {table.place(int(labelled.argmin()))}."
+        )
+        table, labels = table.filter(labelled), labels.filter(labelled)
+    y, rows = _plain(labels), np.flatnonzero(labelled)
+    checks.check_finite(table, roles.target, y, "target")
+    steering = _steering(table, roles, typist)
+    if roles.matrix_columns is None:
+        columns = _features(table, roles, typist, reference.dtypes if reference else {})
+        checks.check_no_totals(table, columns | {roles.target: y})
+        X = pd.DataFrame(columns, index=pd.Index(rows) if unlabelled else None)
+    else:
+        X = matrix_columns(table.matrix, roles.matrix_columns)
+    task = reference.task if reference else _task(y, roles.target, options.task, notes)
+    return Dataset(
+        name,
+        X,
+        y,
+        reference.target if reference else roles.target,
+        task,
+        rows,
+        notes=(*notes, *typist.notes.values()),
+        matrix_columns=roles.matrix_columns,
+        **steering,
+    )
+
+
+def convert(typist: Typist, table: Table, name: str, dtype: str) -> Any:
+    """A column in the dtype that it had in training, or float64 where that cannot hold it."""
+    wanted = pd.api.types.pandas_dtype(dtype)
+    kind = _KINDS.get(wanted.kind, "number")
+    try:
+        values = to_pandas(typist.type(table, name, kind))
+    except InputError:
+        if wanted.kind != "f":
+            raise
+        # Booleans with gaps were float64 in training. If it is none, the first error stands.
+        if not pa.types.is_boolean((flags := typist.type(table, name)).type):
+            raise
+        values = to_pandas(flags)
+    if kind == "text":
+        return values
+    with np.errstate(invalid="ignore"):
+        cast = values.astype(wanted, copy=False)
+    return cast if wanted.kind in "fM" or (cast == values).all() else values.astype(np.float64)
+
+
+def matrix_columns(matrix: Any, positions: NDArray[np.intp]) -> Any:
+    width = int(positions.max(initial=-1)) + 1
+    if not isinstance(matrix, np.ndarray):
+        matrix.resize(matrix.shape[0], max(width, matrix.shape[1]))  # Absent features are 0.
+    elif width > matrix.shape[1]:
+        raise InputError(f"X has {matrix.shape[1]} columns, and needs {width}.", ("data", "path"))
+    return matrix if np.array_equal(positions, np.arange(matrix.shape[1])) else matrix[:, positions]
+
+
+def _plain(cells: pa.ChunkedArray) -> NDArray[Any]:
+    """Text as objects, of which equal ones are shared, and None for its gaps."""
+    values = to_pandas(cells)
+    if isinstance(values, np.ndarray):
+        return values
+    codes, distinct = values.factorize()
+    return np.append(distinct.to_numpy(dtype=object), np.array([None]))[codes]
+
+
+def _target_kind(options: DataOptions, reference: Dataset | None) -> Kind | None:
+    if reference:
+        return _KINDS.get(reference.y.dtype.kind, "number")
+    return "number" if options.task == "regression" else None
+
+
+def _features(
+    table: Table, roles: Roles, typist: Typist, dtypes: Mapping[str, str]
+) -> dict[str, Any]:
+    blank = set() if dtypes else table.blank_columns()
+    columns = {}
+    for name, source in roles.features.items():
+        if source in blank:
+            continue
+        if dtypes:
+            columns[name] = convert(typist, table, source, dtypes[name])
+        else:
+            columns[name] = to_pandas(cells := typist.type(table, source))
+            if cells.null_count == len(cells):
+                typist.notes[name] = f"Column {name!r} has no values."
+        checks.check_finite(table, source, columns[name], "missing")
+        del table.columns[source]
+    pa.default_memory_pool().release_unused()
+    return columns
+
+
+def _steering(table: Table, roles: Roles, typist: Typist) -> dict[str, Any]:
+    found: dict[str, NDArray[Any]] = {}
+    for key, name in roles.steering.items():
+        if key == "weights":
+            values = _plain(typist.type(table, name, "number")).astype(np.float64)
+        elif key == "time":
+            values = _plain(typist.type(table, name))
+            if values.dtype == object:
+                values = _plain(typist.type(table, name, "date"))
+        elif key == "augmented_from":
+            cells = typist.type(table, name, "text" if found["id"].dtype == object else None)
+            values = np.array(cells.to_pylist(), dtype=object)
+            values[pd.isna(values)] = None
+        else:
+            values = _plain(typist.labels(table, name))
+        checks.check_steering(table, name, values, key)
+        found[key] = values
+    return {_FIELDS.get(key, key): values for key, values in found.items()}
+
+
+def _task(y: NDArray[Any], target: str, chosen: Task | None, notes: list[str]) -> Task:
+    if y.dtype.kind == "M":
+        raise InputError(f"The target {target!r} holds dates.", ("data", "target"))
+    if y.dtype == object:
+        labels = pd.Series(pd.unique(y))
+        if len(twins := labels[labels.str.casefold().duplicated(keep=False)]):
+            shown = ", ".join(map(repr, sorted(twins, key=str.casefold)[:4]))
+            notes.append(f"Labels that differ only in letter case are separate classes: {shown}.")
+        return "classification"
+    whole = y.dtype.kind != "f" or (y == y.round()).all()
+    if chosen == "classification" and not whole:
+        raise InputError(
+            f"The target {target!r} has fractions, which are not classes. Under `data:`, set "
+            f"`task: regression`, or read them as labels with `types: {{{target!r}: text}}`.",
+            ("data", "task"),
+        )
+    task = chosen or infer_task(y)
+    if not chosen and whole and 2 < (count := len(np.unique(y))) <= 100:
+        reading = "classes" if task == "classification" else "quantities"
+        notes.append(f"Took the {count} whole numbers in {target!r} for {reading}; see `task`.")
+    return task

@@ -1,0 +1,265 @@
+"""The one place where cells become numbers, dates, booleans or text."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crossfold.data import dates, numbers
+from crossfold.data.options import ColumnType, DataOptions
+from crossfold.data.table import Table
+from crossfold.errors import InputError
+
+Cells = pa.ChunkedArray
+Kind = ColumnType | Literal["boolean"]
+
+MISSING = frozenset(
+    ["", "?", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N", "#N/A"]
+)
+# These are gaps among numbers and dates, but may be meant as words among words.
+_NO_VALUE = ["-", "--", "\u2013", "\u2014", ".", "None", "none", "na", "#DIV/0!", "#VALUE!"]
+_SAMPLE = 1000
+_FEW_VALUES = 12
+
+
+class Typist:
+    """Types the columns of one file. What a batch shows of its spelling holds for later ones."""
+
+    def __init__(self, options: DataOptions, chosen: Mapping[str, ColumnType]) -> None:
+        self.notes: dict[str, str] = {}
+        self._options, self._chosen = options, chosen
+        self._date_formats: dict[str, str] = {}
+        self._file_marks: set[str] | None = None
+        self._marks: dict[str, str] = {}
+
+    def type(self, table: Table, name: str, kind: Kind | None = None) -> Cells:
+        """The column as `kind`, or else as the user, the format or its cells say."""
+        kind = kind or self._chosen.get(name)
+        cells = _widened(table.columns[name], name)
+        if kind in ("text", "date") and not pa.types.is_timestamp(cells.type):
+            cells = cells.cast(pa.large_string())
+        if _is_text(cells):
+            cells = self._from_text(table, name, cells, kind or table.declared.get(name))
+        elif pa.types.is_timestamp(cells.type) and kind not in (None, "date"):
+            cells = self._from_text(table, name, cells.cast(pa.large_string()), kind)
+        codes = [code for code in self._options.missing if not isinstance(code, str)]
+        if codes and (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
+            coded = pc.is_in(cells.cast(pa.float64(), safe=False), pa.array(codes, pa.float64()))
+            cells = pc.if_else(coded, None, cells)
+        return cells
+
+    def labels(self, table: Table, name: str) -> Cells:
+        """Ids or groups: numbers where no two are merged by that, and otherwise text."""
+        cells = _widened(table.columns[name], name)
+        if not _is_text(cells) or name in self._chosen or name in table.declared:
+            return self.type(table, name)
+        text = self.type(table, name, "text")
+        values = numbers.parse_plain(text)
+        distinct = values is not None and len(values.unique()) == len(text.unique())
+        return values if distinct else text
+
+    def _from_text(self, table: Table, name: str, cells: Cells, kind: Kind | None) -> Cells:
+        numeric = kind in (None, "number")
+        words = [str(word) for word in self._options.missing]
+        if numeric and not words and (plain := self._plain(table, name, cells)) is not None:
+            return plain
+        standard = [""] if self._chosen.get(name) == "text" else MISSING
+        trimmed = pc.utf8_trim_whitespace(cells)
+        text = _without(trimmed, [*standard, *words])
+        kind = kind or self._infer(name, _without(_sample(text), _NO_VALUE).drop_null())
+        if kind == "text":
+            if "NA" in standard and _first(pc.equal(trimmed, "NA")) >= 0:
+                self.notes[name] = (
+                    f"Took 'NA' in column {name!r} for a gap; `types: {{{name!r}: text}}` keeps it."
+                )
+            return _composed(text)
+        text = _without(text, _NO_VALUE)
+        if kind == "date":
+            return self._dates(table, name, text)
+        if kind == "boolean":
+            return _booleans(table, name, text)
+        plain = self._plain(table, name, text)
+        return self._numbers(table, name, text) if plain is None else plain
+
+    def _infer(self, name: str, sample: Cells) -> Kind:
+        if not len(sample):
+            return "number"
+        distinct = sample.unique()
+        if pc.all(pc.is_in(pc.utf8_lower(distinct), pa.array(["true", "false"]))).as_py():
+            return "boolean"
+        if not pc.any(pc.match_substring_regex(distinct, r"\pN")).as_py():
+            return "text"
+        if self._date_candidates(name, sample):
+            return "date"
+        spelled = numbers.respelled(sample)
+        words = sample.filter(pc.invert(pc.or_(*(numbers.fits(spelled, m) for m in ".,"))))
+        if len(distinct) <= _FEW_VALUES and len(words) >= 3:
+            return "text"  # Such as 0, 1, 2 and 3+.
+        few_words = len(words.unique()) <= 3 and len(words) < len(sample) * 0.7
+        return "number" if few_words or len(words) <= len(sample) / 10 else "text"
+
+    def _plain(self, table: Table, name: str, cells: Cells) -> Cells | None:
+        values = numbers.parse_plain(cells)
+        if values is None or pa.types.is_integer(values.type):
+            return values
+        ambiguous = numbers.is_ambiguous(cells[:32]) and numbers.is_ambiguous(cells)
+        return None if ambiguous and self._mark(table, name, cells) == "," else values
+
+    def _numbers(self, table: Table, name: str, cells: Cells) -> Cells:
+        spelled = numbers.respelled(cells)
+        fitting = {mark: numbers.fits(spelled, mark) for mark in ".,"}
+        mark = max(fitting, key=lambda mark: pc.sum(fitting[mark]).as_py() or 0)
+        _require(table, name, cells, fitting[mark], "numbers")
+        if numbers.is_ambiguous(spelled):
+            mark = self._mark(table, name, spelled)
+        self._marks[name] = mark
+        return numbers.parse(spelled, mark)
+
+    def _mark(self, table: Table, name: str, cells: Cells) -> str:
+        """The decimal mark of a column that has only cells such as 1.234 or 1,234."""
+        if known := self._marks.get(name) or self._options.decimal:
+            return known
+        if self._file_marks is None:
+            self._file_marks = _decimal_marks(table)
+        commas = pc.any(pc.match_substring(cells, ",")).as_py()
+        if commas and len(self._file_marks) == 1:
+            return next(iter(self._file_marks))
+        if not commas and "," not in self._file_marks:
+            return "."
+        marked = pc.match_substring_regex(cells, "[.,]")
+        # Programs that group thousands with points do not separate cells with commas.
+        if not commas and table.separator == "," and pc.all(marked).as_py():
+            self.notes[name] = f"Took the points in column {name!r} for decimals; see `decimal`."
+            return "."
+        position = _first(marked)
+        raise InputError(
+            f"In column {name!r}, the mark in {cells[position].as_py()!r} on "
+            f"{table.place(position)} may set off decimals or thousands. Set `decimal: '.'` or "
+            "`decimal: ','` under `data:`.",
+            ("data", "decimal"),
+        )
+
+    def _date_candidates(self, name: str, sample: Cells) -> list[str]:
+        """The formats that fit most of `sample`."""
+        if name in self._date_formats:
+            return [self._date_formats[name]]
+        alike = sample.filter(pc.match_substring_regex(sample, dates.LOOKS_LIKE_DATE))
+        given = [self._options.date_format] if self._options.date_format else []
+        guesses = dates.formats_of(alike[0].as_py()) if len(alike) > len(sample) / 2 else []
+        for formats in (given, guesses):
+            if fit := [f for f in formats if dates.parse(sample, f).null_count < len(sample) / 2]:
+                return fit
+        return []
+
+    def _dates(self, table: Table, name: str, cells: Cells) -> Cells:
+        if cells.null_count == len(cells):
+            return pa.chunked_array([pa.nulls(len(cells), dates.TIMESTAMP)])
+        formats = self._date_candidates(name, _sample(cells)) or [dates.ISO]
+        readings = sorted(((dates.parse(cells, f), f) for f in formats), key=_gaps)
+        values, date_format = readings[0]
+        _require(table, name, cells, pc.or_(values.is_valid(), cells.is_null()), "dates")
+        for other, other_format in readings[1:]:
+            if other.null_count == values.null_count and not other.equals(values):
+                position = _first(pc.not_equal(other, values))
+                raise InputError(
+                    f"In column {name!r}, {cells[position].as_py()!r} on {table.place(position)} "
+                    f"may have the day or the month first. Under `data:`, set `date_format` to "
+                    f"'{date_format}' or '{other_format}'.",
+                    ("data", "date_format"),
+                )
+        if len(readings) == 1 or readings[1][0].null_count > values.null_count:
+            self._date_formats[name] = date_format
+        return values
+
+
+def to_pandas(cells: Cells) -> np.ndarray | pd.api.extensions.ExtensionArray:
+    """Whole numbers and booleans with gaps become float64."""
+    if _is_text(cells):
+        return pd.array(cells, dtype="str")
+    if cells.null_count and pa.types.is_boolean(cells.type):
+        cells = cells.cast(pa.float64())
+    return np.require(cells.to_numpy(), requirements="W")
+
+
+def _gaps(reading: tuple[Cells, str]) -> int:
+    return int(reading[0].null_count)
+
+
+def _is_text(cells: Cells) -> bool:
+    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+
+
+def _widened(cells: Cells, name: str) -> Cells:
+    """The many types of Parquet and NumPy as the few that a Dataset has."""
+    kind, types = cells.type, pa.types
+    if types.is_dictionary(kind):
+        return _widened(cells.cast(kind.value_type), name)
+    if types.is_nested(kind):
+        message = f"Column {name!r} holds lists. Leave it out with `drop` under `data:`."
+        raise InputError(message, ("data", "drop"))
+    if _is_text(cells) or kind in (pa.float32(), pa.float64(), pa.bool_()):
+        return cells
+    if types.is_timestamp(kind) or types.is_date(kind):
+        return cells.cast(dates.TIMESTAMP, safe=False)
+    if types.is_duration(kind):
+        return pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)
+    if types.is_integer(kind):
+        return cells.cast(pa.int64(), safe=False)
+    if types.is_decimal(kind):
+        return cells.cast(pa.string()).cast(pa.float64())
+    return cells.cast(pa.float64() if kind in (pa.float16(), pa.null()) else pa.large_string())
+
+
+def _sample(cells: Cells) -> Cells:
+    filled = cells.drop_null()
+    return filled if len(filled) <= _SAMPLE else filled[:: len(filled) // _SAMPLE]
+
+
+def _without(cells: Cells, markers: list[str]) -> Cells:
+    marked = pc.is_in(cells, pa.array(markers, cells.type))
+    return pc.if_else(marked, None, cells) if pc.any(marked).as_py() else cells
+
+
+def _composed(cells: Cells) -> Cells:
+    """macOS stores an accent apart from its letter, which would make two labels of one."""
+    if pc.all(pc.string_is_ascii(cells)).as_py() is not False:
+        return cells
+    return pc.utf8_normalize(cells, "NFC")
+
+
+def _first(mask: Cells) -> int:
+    return int(pc.index(mask, True).as_py())
+
+
+def _booleans(table: Table, name: str, cells: Cells) -> Cells:
+    cells = pc.replace_substring_regex(cells, r"^([01])\.0$", r"\1")
+    _require(table, name, cells, pc.match_substring_regex(cells, "(?i)^(true|false|0|1)$"), "flags")
+    return cells.cast(pa.bool_())
+
+
+def _decimal_marks(table: Table) -> set[str]:
+    """The decimal marks that some column of the table leaves in no doubt."""
+    marks = set()
+    for cells in filter(_is_text, table.columns.values()):
+        text = _without(pc.utf8_trim_whitespace(cells[:_SAMPLE]), [*MISSING, *_NO_VALUE])
+        spelled = numbers.respelled(text)
+        if len(fit := [m for m in ".," if pc.all(numbers.fits(spelled, m)).as_py()]) == 1:
+            marks.add(fit[0])
+    return marks
+
+
+def _require(table: Table, name: str, cells: Cells, valid: Cells, what: str) -> None:
+    if (position := _first(pc.invert(valid))) < 0:
+        return
+    cell = cells[position].as_py()[:60]
+    spelling = "set `date_format`, " if what == "dates" else ""
+    raise InputError(
+        f"Column {name!r} should hold {what}, but has {cell!r} on {table.place(position)}. Correct "
+        f"it, or under `data:` {spelling}count it as a gap with `missing: [{cell!r}]`, leave the "
+        f"row out with `skip_rows: [{table.lines[position]}]`, or read the column as text with "
+        f"`types: {{{name!r}: text}}`.",
+        ("data", "types"),
+    )

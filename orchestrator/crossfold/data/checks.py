@@ -1,0 +1,53 @@
+"""What a table must not hold, each refused with the place where it is."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crossfold.data.table import Table
+from crossfold.errors import InputError
+
+
+def refuse(table: Table, name: str, faulty: NDArray[np.bool_], problem: str, key: str) -> None:
+    """`problem` has `{}` for the place of the first faulty row."""
+    if faulty.any():
+        place = table.place(int(faulty.argmax()))
+        more = f" (and {faulty.sum() - 1} more)" if faulty.sum() > 1 else ""
+        raise InputError(f"Column {name!r} {problem.format(place + more)}", ("data", key))
+
+
+def check_finite(table: Table, name: str, values: Any, key: str) -> None:
+    if values.dtype.kind == "f":
+        advice = "Correct it, or count it as a gap with `missing: [inf, -inf]` under `data:`."
+        refuse(table, name, np.isinf(values), f"is infinite on {{}}. {advice}", key)
+
+
+def check_steering(table: Table, name: str, values: NDArray[Any], key: str) -> None:
+    if key in ("groups", "time", "weights"):
+        problem = f"has a gap on {{}}. As `{key}`, it needs a value in every row."
+        refuse(table, name, pd.isna(values), problem, key)
+        check_finite(table, name, values, key)
+    if key == "weights":
+        refuse(table, name, values < 0, "is negative on {}. Weights must be 0 or more.", key)
+        if not values.any():
+            raise InputError(f"The weights in column {name!r} are all 0.", ("data", key))
+
+
+def check_no_totals(table: Table, columns: Mapping[str, Any]) -> None:
+    """Refuses a last row that adds up the others in most columns of amounts."""
+    sums = []
+    for values in columns.values():
+        if values.dtype.kind in "if" and values[-1] > 0:
+            above = values[:-1]
+            # A sum of amounts exceeds each of them, which spares most columns the rest.
+            amounts = values[-1] > values[0] and not (above < 0).any() and (above > 0).sum() >= 5
+            sums.append(amounts and np.isclose(np.nansum(above), values[-1], rtol=1e-4, atol=0))
+    if any(sums) and sum(sums) * 3 >= len(sums):
+        raise InputError(
+            f"The last row, on {table.place(-1)}, holds the totals of the others. Remove it, or "
+            f"leave it out with `skip_rows: [{table.lines[-1]}]` under `data:`.",
+            ("data", "skip_rows"),
+        )

@@ -1,0 +1,66 @@
+"""A reader for each format, behind one table."""
+
+from collections.abc import Callable, Collection, Generator, Iterator
+from contextlib import contextmanager
+
+from crossfold.data.formats.arff import read_arff
+from crossfold.data.formats.arrays import read_npz, read_svmlight
+from crossfold.data.formats.columnar import read_bundled, read_json_lines, read_parquet
+from crossfold.data.formats.delimited import read_delimited
+from crossfold.data.formats.workbook import read_workbook
+from crossfold.data.locations import Location, redact
+from crossfold.data.options import DataOptions
+from crossfold.data.table import Table
+from crossfold.errors import InputError
+
+Reader = Callable[[Location, DataOptions, Collection[str]], Iterator[Table]]
+"""Yields a file's rows in batches. The last argument has names to expect in its header."""
+
+_SUFFIXES: dict[Reader, str] = {
+    read_delimited: ".csv .tsv .tab .psv .txt .data .dat .test",
+    read_parquet: ".parquet .pq .parq",
+    read_workbook: ".xlsx .xlsm .xls .xlsb .ods",
+    read_json_lines: ".jsonl .ndjson .json",
+    read_arff: ".arff",
+    read_svmlight: ".svm .svmlight .libsvm",
+    read_npz: ".npz",
+}
+READERS = {suffix: reader for reader, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+
+
+def read_tables(
+    location: Location, options: DataOptions, expected: Collection[str]
+) -> Generator[Table, None, None]:
+    """Yields at least one batch, and no empty one."""
+    with _explained():
+        batches = filter(len, _reader(location)(location, options, expected))
+        if (first := next(batches, None)) is None:
+            raise InputError("There are no rows of data.", ("data", "path"))
+        yield first
+        yield from batches
+
+
+def _reader(location: Location) -> Reader:
+    if str(location).startswith("sklearn:"):
+        return read_bundled
+    system, path = location.resolve()
+    if location.suffix not in READERS and system.isdir(path):
+        return read_parquet
+    return READERS.get(location.suffix, read_delimited)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """Errors are not chained, since a library's own may hold a URL's credentials."""
+    try:
+        yield
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError("There is no such file or folder.", ("data", "path")) from None
+    except UnicodeError as error:
+        message = f"The text cannot be decoded ({error}). Set `encoding` under `data:`."
+        raise InputError(message, ("data", "encoding")) from None
+    except Exception as error:  # Each parser and remote file system has classes of its own.
+        cause = redact(str(error)).rstrip(".")[:300] or type(error).__name__
+        raise InputError(f"It cannot be read: {cause}.", ("data", "path")) from None

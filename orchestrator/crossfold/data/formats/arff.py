@@ -1,0 +1,48 @@
+"""Weka's ARFF: declared attributes above comma-separated rows.
+
+SciPy's reader takes neither string attributes nor labels outside ASCII.
+"""
+
+import io
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import takewhile
+
+from crossfold.data.formats.delimited import Parser
+from crossfold.data.formats.dialect import Dialect, open_text
+from crossfold.data.formats.grid import from_rows, wanted_rows
+from crossfold.data.locations import Location
+from crossfold.data.memory import require_memory
+from crossfold.data.options import ColumnType, DataOptions
+from crossfold.data.table import Table, unique_names
+
+_ATTRIBUTE = re.compile(r"""\s*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\w*)""", re.IGNORECASE)
+_TYPES: dict[str, ColumnType] = {
+    "numeric": "number",
+    "real": "number",
+    "integer": "number",
+    "date": "date",
+}
+_BYTES_PER_STORED_BYTE = 15
+
+
+def read_arff(
+    location: Location, options: DataOptions, expected: Collection[str]
+) -> Iterator[Table]:
+    require_memory(location.size() * _BYTES_PER_STORED_BYTE)
+    with open_text(location, options) as text:
+        above = list(takewhile(lambda line: line.strip().lower() != "@data", text.stream))
+        lines = ["\n" if line.lstrip().startswith("%") else line for line in text.stream]
+    attributes = [match for line in above if (match := _ATTRIBUTE.match(line))]
+    if not attributes or any(line.startswith("{") for line in lines):
+        raise ValueError("only ARFF with @attribute lines and dense rows is supported")
+    quote = next((mark for line in lines for mark in re.findall("['\"]", line)), "'")
+    parser = Parser(io.StringIO("".join(lines)), Dialect(",", quote, "\\"), options)
+    parser.line = len(above) + 1
+    names = unique_names([match[1].strip("'\"") for match in attributes])
+    types = (_TYPES.get(match[2].lower(), "text") for match in attributes)
+    table = from_rows(list(wanted_rows(parser.rows(), options)), names, "line")
+    target = next((name for name in names if name.lower() == "class"), names[-1])
+    declared = dict(zip(names, types, strict=True))
+    yield replace(table, declared=declared, target=target, notes=text.notes)

@@ -1,0 +1,53 @@
+"""Formats that store the features as one matrix: npz and svmlight."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from crossfold.data.locations import Location
+from crossfold.data.memory import require_memory
+from crossfold.data.options import DataOptions
+from crossfold.data.table import Table
+
+_SVMLIGHT_BYTES_PER_STORED_BYTE = 2
+
+
+def read_npz(
+    location: Location, options: DataOptions, expected: Collection[str]
+) -> Iterator[Table]:
+    """The features are `X`, and every other array with a value for each row is a column."""
+    with location.open() as (content, _), np.lib.npyio.NpzFile(content) as archive:
+        require_memory(sum(member.file_size for member in archive.zip.infolist()))
+        arrays = dict(archive)
+    key = next((key for key in ("X", "x", "data") if key in arrays), None)
+    if key is None or arrays[key].dtype.kind not in "biuf":
+        raise ValueError(f"it needs an array of numbers named X, and has {', '.join(arrays)}")
+    matrix = arrays.pop(key)
+    count = len(matrix)
+    columns = {k: v.ravel() for k, v in arrays.items() if v.shape in ((count,), (count, 1))}
+    yield _table(matrix.reshape(count, -1), columns, "target" if "target" in columns else "y")
+
+
+def read_svmlight(
+    location: Location, options: DataOptions, expected: Collection[str]
+) -> Iterator[Table]:
+    """Indices are kept as written, so that those of a second file line up with them."""
+    from sklearn.datasets import load_svmlight_file
+
+    require_memory(location.size() * _SVMLIGHT_BYTES_PER_STORED_BYTE)
+    with location.open() as (content, _):
+        matrix, labels, queries = load_svmlight_file(content, zero_based=True, query_id=True)
+    # Many estimators refuse the 64-bit indices that the loader gives.
+    matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
+    whole = np.isfinite(labels).all() and (labels == labels.round()).all()
+    columns = {"label": labels.astype(np.int64) if whole else labels}
+    yield _table(matrix, columns | ({"qid": queries} if len(queries) else {}), "label")
+
+
+def _table(matrix: Any, arrays: dict[str, Any], target: str) -> Table:
+    columns = {name: pa.chunked_array([pa.array(array)]) for name, array in arrays.items()}
+    lines = np.arange(1, matrix.shape[0] + 1)
+    declared = dict.fromkeys(columns, "text")
+    return Table(columns, lines, declared=declared, target=target, matrix=matrix)

@@ -1,0 +1,92 @@
+"""Formats whose columns come with their types: Parquet, JSON Lines and the bundled sets."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from crossfold.data.formats.dialect import open_text
+from crossfold.data.locations import Location
+from crossfold.data.memory import require_memory
+from crossfold.data.options import DataOptions
+from crossfold.data.table import Table
+from crossfold.errors import InputError, suggest
+
+BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
+BATCH_ROWS = 2**16
+_JSON_BYTES_PER_STORED_BYTE = 3
+
+
+def read_bundled(
+    location: Location, options: DataOptions, expected: Collection[str]
+) -> Iterator[Table]:
+    from sklearn import datasets
+
+    if (name := location.stem.lower().replace("-", "_")) not in BUNDLED:
+        raise InputError(f"There is no such set. {suggest(name, BUNDLED)}", ("data", "path"))
+    frame = getattr(datasets, f"load_{name}")(as_frame=True).frame
+    yield Table.of(pa.Table.from_pandas(frame, nthreads=1), target="target")
+
+
+def read_json_lines(
+    location: Location, options: DataOptions, expected: Collection[str]
+) -> Iterator[Table]:
+    from pyarrow import json
+
+    require_memory(location.size() * _JSON_BYTES_PER_STORED_BYTE)
+    with open_text(location, options) as text:
+        if text.sample.lstrip().startswith("["):
+            raise ValueError("it is a JSON array. Save it as JSON Lines, one object on each line")
+        data = text.stream.read().encode()
+    # In one block, so that the row which an error names is counted from the start.
+    settings = json.ReadOptions(use_threads=False, block_size=min(len(data) + 1, 2**30))
+    yield Table.of(_flat(json.read_json(pa.BufferReader(data), settings)), notes=text.notes)
+
+
+def read_parquet(
+    location: Location, options: DataOptions, expected: Collection[str]
+) -> Iterator[Table]:
+    from pyarrow.parquet import ParquetFile
+
+    system, root = location.resolve()
+    paths = _parts(system, root) if system.isdir(root) else [root]
+    done, first_names = 0, None
+    for number, path in enumerate(paths):
+        with system.open(path, "rb") as stored, ParquetFile(stored, pre_buffer=False) as file:
+            names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
+            if set(names) != (first_names := first_names or set(names)):
+                raise ValueError(f"{path.removeprefix(root)} has other columns than the first part")
+            start = done
+            for batch in file.iter_batches(BATCH_ROWS, columns=names, use_threads=False):
+                arrow = _flat(pa.Table.from_batches([batch]))
+                declared = dict.fromkeys(arrow.column_names, "text")
+                arrow = _with_folder_keys(arrow, path.removeprefix(root))
+                share = (done + len(arrow) - start) / file.metadata.num_rows
+                progress = (number + share) / len(paths)
+                yield Table.of(arrow, done + 1, declared=declared, progress=progress)
+                done += len(arrow)
+
+
+def _parts(system: Any, root: str) -> list[str]:
+    """A folder's files in the order of their numbers, without markers such as _SUCCESS."""
+    paths = [p for p in system.find(root) if not re.search(r"/[._]", p.removeprefix(root))]
+    if others := [p for p in paths if re.search(r"\.(csv|tsv|xlsx|jsonl?|txt|md)$", p)]:
+        raise ValueError(f"a folder must hold Parquet alone. Name one file, such as {others[0]}")
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path))
+
+
+def _with_folder_keys(arrow: pa.Table, path: str) -> pa.Table:
+    """Adds the columns that a partitioned table keeps in its folders' names, as in year=2024."""
+    for key, value in re.findall(r"([^/=]+)=([^/]*)(?=/)", path):
+        if key not in arrow.column_names:
+            cell = "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+            arrow = arrow.append_column(key, pa.repeat(cell, len(arrow)))
+    return arrow
+
+
+def _flat(arrow: pa.Table) -> pa.Table:
+    while any(map(pa.types.is_struct, arrow.schema.types)):
+        arrow = arrow.flatten()
+    return arrow

@@ -1,0 +1,115 @@
+"""CSV and TSV, in blocks of lines whose cells are all read as text.
+
+Arrow parses a block in which each line is one full row. Any other block goes to the `csv` module,
+which is slower but takes padded quotes and line breaks in cells, and can name a faulty line.
+"""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from typing import IO
+
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from crossfold.data.formats.dialect import Dialect, find_dialect, open_text
+from crossfold.data.formats.grid import from_rows, skipped_lines, tidied, wanted_rows
+from crossfold.data.formats.header import HEAD_ROWS, Row, find_header
+from crossfold.data.locations import Location
+from crossfold.data.options import DataOptions
+from crossfold.data.table import Table, concatenate
+from crossfold.errors import InputError
+
+BLOCK_CHARACTERS = 2**22
+
+
+def read_delimited(
+    location: Location, options: DataOptions, expected: Collection[str]
+) -> Iterator[Table]:
+    size = location.size()
+    with open_text(location, options) as text:
+        skip = options.skip_rows if isinstance(options.skip_rows, int) else 0
+        dialect = find_dialect(text.sample.split("\n", skip)[-1], location.suffix, options)
+        parser = Parser(text.stream, dialect, options)
+        head = list(islice(wanted_rows(parser.rows(), options), HEAD_ROWS))
+        header = find_header(head, options, expected)
+        rows = [row for row in head if row[0] >= header.first_line]
+        table = from_rows(rows, header.names, "line")
+        # Joined to the first block, so that a batch shows enough of how cells are written.
+        table = concatenate([table, parser.block(header.names)])
+        table = replace(table, notes=text.notes + header.notes)
+        while len(table) or not parser.finished:
+            progress = text.stored.tell() / size if size else 1.0
+            yield replace(tidied(table, options), separator=dialect.separator, progress=progress)
+            table = parser.block(header.names)
+
+
+class Parser:
+    """Reads on through a text by rows or by blocks, counting lines."""
+
+    def __init__(self, stream: IO[str], dialect: Dialect, options: DataOptions) -> None:
+        csv.field_size_limit(2**31 - 1)
+        self._stream, self._dialect, self._options = stream, dialect, options
+        self.line = 0
+        self.finished = False
+
+    def rows(self, block: IO[str] | None = None) -> Iterator[Row]:
+        """The rows that start in `block`, or else all that are left."""
+        lines = block or self._stream
+        style, skipped = self._dialect.for_csv(), skipped_lines(self._options)
+        for line in lines:
+            self.line = start = self.line + 1
+            if start in skipped and isinstance(skipped, range):
+                continue
+            cells = next(csv.reader([line], **style))
+            if cells and cells[-1].endswith("\n"):
+                # Strictly, or a stray quote would swallow every row up to the next one.
+                reader = csv.reader(chain([line], lines, self._stream), strict=True, **style)
+                try:
+                    cells = next(reader)
+                except csv.Error:
+                    raise InputError(
+                        f"A quote on line {start} is not closed. Correct it, or set `quote: ''` "
+                        "under `data:` if quotes are ordinary characters in this file.",
+                        ("data", "quote"),
+                    ) from None
+                self.line += reader.line_num - 1
+            yield start, cells
+
+    def block(self, names: list[str]) -> Table:
+        # A wide table gets longer blocks, as each column of each block has a fixed cost.
+        length = min(max(BLOCK_CHARACTERS, len(names) * BLOCK_CHARACTERS // 256), 2**26)
+        block = self._stream.read(length) + self._stream.readline()
+        self.finished = not block
+        if block and (arrow := self._parse_plain(block, names)) is not None:
+            table = Table.of(arrow, self.line + 1, unit="line")
+            self.line += len(table)
+            return table
+        rows = wanted_rows(self.rows(io.StringIO(block)), self._options)
+        return from_rows(list(rows), names, "line")
+
+    def _parse_plain(self, block: str, names: list[str]) -> pa.Table | None:
+        separator, quote = self._dialect.separator, self._dialect.quote
+        if separator == " " or (quote and quote in block and f"{separator} {quote}" in block):
+            return None
+        # The extra empty line is swallowed if the last row leaves a quote open.
+        data = block.encode() + (b"\n" if block.endswith("\n") else b"\n\n")
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data)),
+                arrow_csv.ParseOptions(
+                    delimiter=separator, quote_char=quote or False, ignore_empty_lines=False
+                ),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return table[:-1] if len(table) == data.count(b"\n") else None

@@ -1,0 +1,91 @@
+"""Which of a file's columns are the target, the features and those that steer the folds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossfold.data.options import Column, ColumnType, DataOptions
+from crossfold.data.table import Names, Table
+from crossfold.errors import InputError
+
+STEERING = ("id", "groups", "time", "weights", "augmented_from")
+
+
+@dataclass(frozen=True)
+class Roles:
+    target: str
+    features: Mapping[str, str]
+    """Each feature's name in the Dataset, and in the file."""
+    steering: Mapping[str, str]
+    """Columns by the option that names them, and by "fold" for a predefined split."""
+    types: Mapping[str, ColumnType]
+    matrix_columns: NDArray[np.intp] | None = None
+    notes: tuple[str, ...] = ()
+
+    def used(self) -> set[str]:
+        return {self.target, *self.features.values(), *self.steering.values()}
+
+
+def visible_names(table: Table) -> Names:
+    blank = table.blank_columns()
+    names = list(table.columns)
+    # Only those at the edges are passed over, so that the positions between them stay put.
+    while names and names[-1] in blank:
+        names.pop()
+    while names and names[0] in blank and names[0].startswith("Unnamed"):
+        names.pop(0)
+    return Names(names)
+
+
+def assign_roles(table: Table, options: DataOptions, fold_column: Column | None) -> Roles:
+    names = visible_names(table)
+    wanted = table.target if options.target is None else options.target
+    if wanted is None:
+        shown = ", ".join(list(table.columns)[:20])
+        raise InputError(f"Name the column to predict as `target`: {shown}.", ("data", "target"))
+    target = names.find(wanted, ("data", "target"))
+    given = {key: column for key in STEERING if (column := getattr(options, key)) is not None}
+    steering = {key: names.find(column, ("data", key)) for key, column in given.items()}
+    if fold_column is not None:
+        steering["fold"] = names.find(fold_column, ("cv", "column"))
+    if "augmented_from" in steering and "id" not in steering:
+        message = "`augmented_from` holds ids, so `id` must name the column that they refer to."
+        raise InputError(message, ("data", "augmented_from"))
+    types = {names.find(column, ("data", "types")): kind for column, kind in options.types.items()}
+    if table.matrix is not None:
+        return Roles(target, {}, steering, types, _matrix_columns(table, options))
+    dropped = {names.find(column, ("data", "drop")) for column in options.drop}
+    notes = []
+    if options.features is None:
+        dropped |= {target, *steering.values()}
+        features = [name for name in table.columns if name not in dropped]
+        if features[:1] == ["Unnamed: 0"] and table.columns["Unnamed: 0"].null_count == 0:
+            del features[0]
+            notes.append("Left out the first column: with no name, it is taken for row labels.")
+    else:
+        listed = (names.find(column, ("data", "features")) for column in options.features)
+        features = [name for name in listed if name not in dropped]
+    if target in features:
+        raise InputError(f"The target {target!r} cannot be a feature too.", ("data", "features"))
+    if not features:
+        message = "No column is left as a feature. See `features`, `drop` and `separator`."
+        raise InputError(message, ("data", "features"))
+    return Roles(target, {name: name for name in features}, steering, types, notes=tuple(notes))
+
+
+def _matrix_columns(table: Table, options: DataOptions) -> NDArray[np.intp]:
+    matrix = table.matrix
+    # svmlight files mostly count from 1.
+    first = int(not isinstance(matrix, np.ndarray) and not (matrix.indices == 0).any())
+    positions = np.arange(first, matrix.shape[1])
+    for key in ("features", "drop"):
+        for column in getattr(options, key) or ():
+            if not isinstance(column, int) or not -len(positions) <= column < len(positions):
+                message = (
+                    f"Features here go by position, 0 to {len(positions) - 1}: not {column!r}."
+                )
+                raise InputError(message, ("data", key))
+    chosen = positions if options.features is None else positions[list(options.features)]
+    return chosen[~np.isin(chosen, positions[np.array(options.drop, dtype=np.intp)])]

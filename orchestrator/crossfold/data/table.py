@@ -1,0 +1,126 @@
+"""What every format's reader gives: named columns of cells, and where each row came from."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from crossfold.data.options import Column, ColumnType
+from crossfold.errors import InputError, suggest
+
+UNNAMED = re.compile(r"(?:Unnamed: |column_)(\d+)")
+"""The names given to columns that have none: under a header, and in a file without one."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A whole file, or a batch of its rows."""
+
+    columns: dict[str, pa.ChunkedArray]
+    lines: NDArray[np.int64]
+    """Each row's number as the user sees it, from 1."""
+    unit: str = "row"
+    """What `lines` counts."""
+    separator: str | None = None
+    declared: Mapping[str, ColumnType] = field(default_factory=dict)
+    """The types that the format itself gives to columns of text."""
+    target: str | None = None
+    """The format's own target."""
+    matrix: Any = None
+    """The features, in the formats that store them as one array."""
+    progress: float = 1.0
+    """The share of the file that has been read with this batch."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, arrow: pa.Table, start: int = 1, **fields: Any) -> Self:
+        columns = dict(zip(unique_names(arrow.column_names), arrow.columns, strict=True))
+        return cls(columns, np.arange(start, start + len(arrow)), **fields)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def place(self, position: int) -> str:
+        return f"{self.unit} {self.lines[position]}"
+
+    def filter(self, keep: NDArray[np.bool_]) -> Self:
+        if keep.all():
+            return self
+        mask = pa.array(keep)
+        columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
+        matrix = None if self.matrix is None else self.matrix[keep]
+        return replace(self, columns=columns, lines=self.lines[keep], matrix=matrix)
+
+    def blank_columns(self) -> set[str]:
+        """Those with neither a name nor a value, as trailing separators leave."""
+        empty = (name for name, cells in self.columns.items() if cells.null_count == len(self))
+        return set(filter(UNNAMED.fullmatch, empty))
+
+
+def concatenate(batches: Sequence[Table]) -> Table:
+    if len(batches) == 1:
+        return batches[0]
+    parts = [pa.table(batch.columns) for batch in batches]
+    arrow = pa.concat_tables(parts, promote_options="permissive")
+    columns = dict(zip(arrow.column_names, arrow.columns, strict=True))
+    return replace(batches[0], columns=columns, lines=np.concatenate([b.lines for b in batches]))
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def unique_names(cells: Sequence[str]) -> list[str]:
+    """Column names, with blank and repeated ones renamed as pandas does."""
+    names: dict[str, None] = {}
+    for position, cell in enumerate(cells):
+        name = base = unicodedata.normalize("NFC", cell).strip() or f"Unnamed: {position}"
+        repeats = 0
+        while name in names:
+            repeats += 1
+            name = f"{base}.{repeats}"
+        names[name] = None
+    return list(names)
+
+
+class Names:
+    """Finds the column that a name in any letter case, or a position, refers to."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._spellings: dict[str, list[str]] = {}
+        for name in names:
+            self._spellings.setdefault(folded(name), []).append(name)
+
+    def get(self, column: Column) -> str | None:
+        count = len(self._names)
+        if isinstance(column, int) and -count <= column < count:
+            return self._names[column]
+        matches = self._spellings.get(folded(str(column)), [])
+        if column in matches:
+            return str(column)
+        if not matches and isinstance(column, str) and re.fullmatch(r"-?\d+", column):
+            return self.get(int(column))
+        return matches[0] if len(matches) == 1 else None
+
+    def find(self, column: Column, key: tuple[str, ...]) -> str:
+        if (name := self.get(column)) is not None:
+            return name
+        last = len(self._names) - 1
+        if isinstance(column, int):
+            advice = f"Positions go from 0 to {last}, and -1 is the last."
+        elif all(map(UNNAMED.fullmatch, self._names)):
+            advice = (
+                f"The file seems to have no header: give a position from 0 to {last} "
+                "(-1 is the last), or set `header: true` under `data:`."
+            )
+        elif last == 0:
+            advice = f"It has one column, {self._names[0][:60]!r}: set `separator` under `data:`."
+        else:
+            advice = suggest(column, self._names)
+        raise InputError(f"There is no column {column!r}. {advice}", key)
