@@ -35,7 +35,8 @@ def quick_scorer(
     if reads_numbers:
         if formula in _CANCELLING and np.ptp(y.astype(float)) <= 1e-6 * abs(y).max():
             return None
-        is_double = y.dtype == np.float64
+        # scikit-learn picks its precision by the dtypes it is handed, and a list has none.
+        is_double = getattr(y_true, "dtype", None) == np.float64
         return _NumberScorer(formula, Truth(y.astype(np.float64)), tally, is_double)
     classes, codes = np.unique(y, return_inverse=True)
     position = _positive_position(formula, positive, classes.tolist())
