@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
 from sklearn.metrics import get_scorer
 
+from crossfold_workers.notices import Filter, current_filters
+
 Indices = NDArray[np.intp]
 
 _PREDICTION_SCORER = type(get_scorer("accuracy"))
@@ -69,6 +71,7 @@ class Job:
     train_scores: bool = False
     keep: Callable[[Any, Any], Any] | None = None
     """Called with a fitted model and its test rows; the result becomes `Outcome.predictions`."""
-    seed: int = 0
+    seed: int | None = None
     """Seeds the global generators before each fit, for estimators that have no seed."""
     config: Mapping[str, Any] = field(default_factory=get_config)
+    warning_filters: Sequence[Filter] = field(default_factory=current_filters)

@@ -1,0 +1,1 @@
+"""Drop-in replacements for scikit-learn's searches and cross-validation functions."""

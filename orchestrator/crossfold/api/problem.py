@@ -1,0 +1,132 @@
+"""Brings scikit-learn's loose arguments into the engine's form."""
+
+import inspect
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.metrics import check_scoring
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from crossfold.engine.candidates import Model
+from crossfold.errors import InputError, suggest
+from crossfold_workers.job import Fold, Job, Metric
+from crossfold_workers.stages import count_rows
+
+Params = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Routed:
+    """Metadata by where it goes. That of scorers is by the metric's name."""
+
+    fit: Params
+    split: Params
+    score: Mapping[str, Params]
+
+
+def named_scorers(estimator: Any, scoring: Any) -> dict[str, Any]:
+    """A lone scorer is named "", as it may turn out to give several scores."""
+    if isinstance(scoring, list | tuple | set | dict):
+        check_scoring(estimator, scoring)
+        return {name: check_scoring(estimator, given) for name, given in _given(scoring).items()}
+    return {"": check_scoring(estimator, scoring)}
+
+
+def route_to_scorers(scorers: Mapping[str, Any], params: Params) -> dict[str, Params]:
+    """With metadata routing on: divides what was routed to the scorers as a whole among them."""
+    if "" in scorers:
+        return {"": params}
+    mapping = MethodMapping().add(caller="score", callee="score")
+    router = MetadataRouter(owner="scoring").add(**scorers, method_mapping=mapping)
+    routed = process_routing(router, "score", **params)
+    return {name: routed.get(name).score for name in scorers}
+
+
+def weights_for_scorers(
+    search: Any, scorers: Mapping[str, Any], sample_weight: Any
+) -> dict[str, Params]:
+    """With metadata routing off, a search gives its weights to each scorer that takes them."""
+    routed: dict[str, Params] = {}
+    for name, scorer in scorers.items() if sample_weight is not None else ():
+        if takes_weights(scorer):
+            routed[name] = {"sample_weight": sample_weight}
+        else:
+            warnings.warn(
+                f"The scoring {name and f'{name}='}{scorer} does not support sample_weight, so "
+                f"{search} is fitted with weights but scored without them.",
+                stacklevel=3,
+            )
+    return routed
+
+
+def takes_weights(scorer: Any) -> bool:
+    # A made scorer's signature always has it, whatever its metric takes.
+    if ask := getattr(scorer, "_accept_sample_weight", None):
+        return bool(ask())
+    return "sample_weight" in inspect.signature(scorer).parameters
+
+
+def make_job(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    splits: Iterable[tuple[Any, Any]],
+    scoring: Any,
+    routed: Routed,
+    **options: Any,
+) -> tuple[Job, Model]:
+    _check_kernel(estimator, X)
+    n_rows = count_rows(X) or 0
+    folds = [Fold.of(train, test, n_rows) for train, test in splits]
+    metadata: dict[str, Any] = {}
+
+    def arguments(consumer: str, params: Params) -> dict[str, str]:
+        metadata.update({f"{consumer} {name}": value for name, value in params.items()})
+        return {name: f"{consumer} {name}" for name in params}
+
+    metrics = [
+        Metric(
+            name,
+            None if given is None else check_scoring(estimator, given),
+            formula=given if isinstance(given, str) else None,
+            arguments=arguments(f"score {name}", routed.score.get(name, {})),
+        )
+        for name, given in _given(scoring).items()
+    ]
+    model = Model(type(estimator).__name__, estimator, arguments("fit", routed.fit))
+    return Job(X, y, folds, metrics, metadata, **options), model
+
+
+def check_parameter_names(estimator: Any, candidates: Iterable[Params]) -> None:
+    """Has scikit-learn refuse a misspelt parameter, and adds the nearest name to its message."""
+    for params in {tuple(params): params for params in candidates}.values():
+        trial = clone(estimator)
+        try:
+            trial.set_params(**clone(dict(params), safe=False))
+        except ValueError as error:
+            valid = trial.get_params()
+            if not (unknown := [name for name in params if name not in valid]):
+                raise
+            raise InputError(f"{error} {suggest(unknown[0], valid)}") from None
+
+
+def _given(scoring: Any) -> dict[str, Any]:
+    if isinstance(scoring, list | tuple | set):
+        return {name: name for name in scoring}
+    return scoring if isinstance(scoring, dict) else {"": scoring}
+
+
+def _check_kernel(estimator: Any, X: Any) -> None:
+    if not get_tags(estimator).input_tags.pairwise:
+        return
+    if not hasattr(X, "shape"):
+        raise ValueError(
+            "Precomputed kernels or affinity matrices have to be passed as arrays or sparse "
+            f"matrices, not as a {type(X).__name__}."
+        )
+    if X.shape[0] != X.shape[1]:
+        raise ValueError(f"X should be a square kernel matrix, but its shape is {X.shape}.")

@@ -1,0 +1,244 @@
+"""`GridSearchCV` and `RandomizedSearchCV`.
+
+They inherit what happens after the search (prediction, tags, routing) from scikit-learn's.
+"""
+
+import numbers
+import os
+import time
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn import get_config, model_selection
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
+from sklearn.utils import indexable
+from sklearn.utils.metadata_routing import process_routing
+
+from crossfold.api import problem, tables
+from crossfold.api.failures import report_failures
+from crossfold.api.session import Session
+from crossfold.api.verbose import print_outcome
+from crossfold.cluster.placement import Placement
+from crossfold.engine.candidates import Candidate
+from crossfold.strategies.exhaustive import exhaustive
+from crossfold_workers.fitting import fit_on_cores
+from crossfold_workers.job import Job
+from crossfold_workers.reports import Outcome
+
+_EXTRA_KEYWORDS = """
+
+    Takes the arguments of scikit-learn's class of this name, and has its attributes. Also:
+
+    Parameters
+    ----------
+    n_jobs : int, default=None
+        None means the current Dask client if there is one, else all cores. 1 fits in this process.
+    client : distributed.Client, default=None
+        The cluster to run on.
+    out : path, default=None
+        A folder in which results are stored as they arrive, and from which `fit` resumes.
+    fit_timeout : float or str, default=None
+        Seconds, or text such as "90s", after which a fit is stopped and counts as failed.
+    share : bool, default=True
+        False fits every candidate from nothing, with one Dask task for each pair.
+
+    Attributes
+    ----------
+    shortcuts_ : dict
+        For each kind of sharing, the `pairs` that it served and the `fits` that it took.
+    """
+
+
+class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc,name-defined]
+    """The `fit` of all the searches."""
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Search, and refit the best candidate. The arguments are scikit-learn's."""
+        if getattr(self, "_skl_callbacks", None):
+            return super().fit(X, y, **params)  # type: ignore[no-any-return]
+        self._validate_params()
+        scorers = problem.named_scorers(self.estimator, self.scoring)
+        self._check_refit_names(list(scorers))
+        X, y = indexable(X, y)
+        routed = self._route(scorers, params)
+        session = Session(
+            self.n_jobs, self.client, self.out, self.fit_timeout, self.share, self.error_score
+        )
+        job, candidates = self._prepare(session, X, y, routed)
+        outcomes = self._evaluate(session, job, candidates)
+        names = tables.metric_names(outcomes, list(scorers))
+        scores = tables.score_columns(outcomes, names, self.return_train_score, self.error_score)
+        choices = [dict(candidate.params) for candidate in candidates]
+        results = tables.cv_results(choices, tables.time_columns(outcomes), scores)
+        self._check_refit_names(names)
+        self.multimetric_ = names != [""]
+        if self.refit or not self.multimetric_:
+            self._choose(results, outcomes)
+        if self.refit:
+            self._refit(X, y, routed.fit)
+        self.scorer_ = scorers.get("", scorers)
+        self.cv_results_ = results
+        return self
+
+    def _parameter_sets(self) -> Iterable[dict[str, Any]]:
+        raise NotImplementedError
+
+    def _route(self, scorers: dict[str, Any], params: dict[str, Any]) -> problem.Routed:
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **params)
+            score = problem.route_to_scorers(scorers, routed.scorer.score)
+            return problem.Routed(routed.estimator.fit, routed.splitter.split, score)
+        fit = {name: value for name, value in params.items() if name != "groups"}
+        score = problem.weights_for_scorers(self, scorers, params.get("sample_weight"))
+        return problem.Routed(fit, {"groups": params.get("groups")}, score)
+
+    def _prepare(
+        self, session: Session, X: Any, y: Any, routed: problem.Routed
+    ) -> tuple[Job, list[Candidate]]:
+        cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        self.n_splits_ = cv.get_n_splits(X, y, **routed.split)
+        with session.repeatable():
+            choices = list(self._parameter_sets())
+        with session.repeatable():
+            splits = cv.split(X, y, **routed.split)
+            job, model = problem.make_job(
+                self.estimator, X, y, splits, self.scoring, routed, train_scores=self.return_train_score
+            )
+        if len(job.folds) != self.n_splits_:
+            raise ValueError(
+                "cv.split and cv.get_n_splits return inconsistent results. "
+                f"Expected {self.n_splits_} splits, got {len(job.folds)}"
+            )
+        if not (choices and job.folds):
+            raise ValueError(
+                "No fits were performed. Was the CV iterator empty? Were there no candidates?"
+            )
+        problem.check_parameter_names(self.estimator, choices)
+        return job, [Candidate(model, choice, choice) for choice in choices]
+
+    def _evaluate(self, session: Session, job: Job, candidates: list[Candidate]) -> list[Outcome]:
+        folds = range(len(job.folds))
+        if self.verbose > 0:
+            print(
+                f"Fitting {len(folds)} folds for each of {len(candidates)} candidates, "
+                f"totalling {len(folds) * len(candidates)} fits"
+            )
+        with session.engine(job, candidates, partial(print_outcome, self.verbose, len(folds))) as engine:
+            results = engine.run(exhaustive(candidates, folds))
+        self.shortcuts_ = {kind: dict(counts) for kind, counts in engine.savings.items()}
+        found = (results.outcome(candidate, fold) for candidate in candidates for fold in folds)
+        outcomes = list(filter(None, found))
+        report_failures(outcomes, self.error_score)
+        return outcomes
+
+    def _check_refit_names(self, names: Sequence[str]) -> None:
+        if list(names) == [""] or self.refit is False or callable(self.refit):
+            return
+        if self.refit not in names:
+            raise ValueError(
+                "For multi-metric scoring, the parameter refit must be set to a scorer key "
+                f"({', '.join(names)}), to a callable, or to False. {self.refit!r} was passed."
+            )
+
+    def _choose(self, results: dict[str, Any], outcomes: Sequence[Outcome]) -> None:
+        if callable(self.refit):
+            best = self.refit(results)
+            if not isinstance(best, numbers.Integral):
+                raise TypeError("best_index_ returned is not an integer")
+            if not 0 <= int(best) < len(results["params"]):
+                raise IndexError("best_index_ index out of range")
+        else:
+            metric = self.refit if self.multimetric_ else "score"
+            # A numeric `error_score` can outrank real scores, but a failed candidate never wins.
+            failed = np.array([outcome.status != "ok" for outcome in outcomes])
+            failed = failed.reshape(-1, self.n_splits_).any(axis=1)
+            unscored = np.isnan(results[f"mean_test_{metric}"])
+            best = np.lexsort((results[f"rank_test_{metric}"], failed, unscored))[0]
+            self.best_score_ = results[f"mean_test_{metric}"][best]
+        self.best_index_ = best
+        self.best_params_ = results["params"][best]
+
+    def _refit(self, X: Any, y: Any, params: problem.Params) -> None:
+        best = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
+        placement = Placement.for_n_jobs(self.n_jobs, self.client, None)
+        start = time.perf_counter()
+        fit_on_cores(best, (X,) if y is None else (X, y), params, placement.local_workers)
+        self.refit_time_ = time.perf_counter() - start
+        self.best_estimator_ = best
+        if hasattr(best, "feature_names_in_"):
+            self.feature_names_in_ = best.feature_names_in_
+
+    def _set_keywords(self, keywords: dict[str, Any]) -> None:
+        vars(self).update({k: v for k, v in keywords.items() if k not in ("self", "__class__")})
+
+    # A client is a live connection: clones share it, and pickles leave it behind.
+
+    def __sklearn_clone__(self) -> Self:
+        twin = type(self).__new__(type(self))
+        vars(twin).update(vars(self), client=None)
+        cloned: Self = super(Search, twin).__sklearn_clone__()
+        cloned.client = self.client
+        return cloned
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "client": None}
+
+
+class GridSearchCV(Search, model_selection.GridSearchCV):  # type: ignore[misc]
+    __doc__ = "Exhaustive search over a grid of parameters, on Dask." + _EXTRA_KEYWORDS
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any,
+        *,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+        client: Any = None,
+        out: str | os.PathLike[str] | None = None,
+        fit_timeout: float | str | None = None,
+        share: bool = True,
+    ) -> None:
+        self._set_keywords(locals())
+
+    def _parameter_sets(self) -> Iterable[dict[str, Any]]:
+        return ParameterGrid(self.param_grid)  # type: ignore[no-any-return]
+
+
+class RandomizedSearchCV(Search, model_selection.RandomizedSearchCV):  # type: ignore[misc]
+    __doc__ = "Search over parameters drawn at random, on Dask." + _EXTRA_KEYWORDS
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_distributions: Any,
+        *,
+        n_iter: int = 10,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        random_state: Any = None,
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+        client: Any = None,
+        out: str | os.PathLike[str] | None = None,
+        fit_timeout: float | str | None = None,
+        share: bool = True,
+    ) -> None:
+        self._set_keywords(locals())
+
+    def _parameter_sets(self) -> Iterable[dict[str, Any]]:
+        distributions, seed = self.param_distributions, self.random_state
+        return ParameterSampler(distributions, self.n_iter, random_state=seed)  # type: ignore[no-any-return]

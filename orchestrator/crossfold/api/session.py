@@ -1,0 +1,99 @@
+"""Runs a library call on the engine, with a store if it has an `out` folder."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crossfold.api.failures import raise_if_fatal
+from crossfold.cluster.placement import Placement
+from crossfold.engine.candidates import Candidate
+from crossfold.engine.search import Engine, Progress
+from crossfold.errors import InputError
+from crossfold.identity.fingerprint import Fingerprint
+from crossfold.quantities import seconds
+from crossfold_workers.job import Job
+from crossfold_workers.reports import Outcome
+
+
+@dataclass(frozen=True)
+class Session:
+    n_jobs: int | None
+    client: Any
+    out: str | os.PathLike[str] | None
+    fit_timeout: float | str | None
+    share: bool
+    error_score: float | str
+
+    @contextmanager
+    def repeatable(self) -> Iterator[None]:
+        """With `out`, unseeded splitters and samplers draw what they drew there the first time."""
+        if self.out is None:
+            yield
+            return
+        state = np.random.get_state()
+        np.random.seed(self._folder_seed())
+        try:
+            yield
+        finally:
+            np.random.set_state(state)
+
+    @contextmanager
+    def engine(
+        self,
+        job: Job,
+        candidates: Sequence[Candidate],
+        on_outcome: Callable[[Candidate, Outcome], None] | None = None,
+    ) -> Iterator[Engine]:
+        timeout = None if self.fit_timeout is None else seconds(self.fit_timeout)
+        placement = Placement.for_n_jobs(self.n_jobs, self.client, timeout)
+        if not placement.this_process:
+            seed = self._folder_seed() if self.out else int(np.random.randint(2**31))
+            job = replace(job, seed=seed)
+        fingerprint = Fingerprint()
+
+        def watch(progress: Progress) -> None:
+            for candidate, outcome in progress.news:
+                raise_if_fatal(outcome, self.error_score)
+                if on_outcome:
+                    on_outcome(candidate, outcome)
+
+        with placement.prepared(), ExitStack() as resources:
+            keeper = None
+            if self.out is not None:
+                from crossfold.store.keeper import identify, open_run
+
+                run = open_run(
+                    Path(self.out),
+                    candidates[0].model.name,
+                    replace(job, seed=self._folder_seed()),
+                    identify(candidates, fingerprint),
+                    fingerprint,
+                    fit_timeout=timeout,
+                    retry_failed=self.error_score == "raise",
+                )
+                keeper = resources.enter_context(run)
+                metrics = [metric.name for metric in job.metrics if metric.name]
+                keeper.store.set_facts(
+                    outline={"metrics": metrics, "folds": len(job.folds), "candidates": len(candidates)}
+                )
+            engine = Engine(job, fingerprint, placement.connect, share=self.share, keeper=keeper, watch=watch)
+            yield resources.enter_context(engine)
+
+    def _folder_seed(self) -> int:
+        from crossfold.store.files import write_text
+
+        assert self.out is not None
+        path = Path(self.out, "seed")
+        try:
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_text(path, str(secrets.randbits(31)))
+            return int(path.read_text())
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot use {path}: {error}. Choose another `out` folder.") from error

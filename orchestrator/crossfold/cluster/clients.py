@@ -1,0 +1,132 @@
+"""Gets a Dask client, starting a LocalCluster if there is nothing to connect to."""
+
+import logging
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import dask
+from distributed import Client, LocalCluster, Worker, default_client, get_worker
+from distributed.versions import VersionMismatchWarning
+
+from crossfold.data.locations import redact
+from crossfold.errors import IncompleteError, InputError
+
+if TYPE_CHECKING:
+    from crossfold.cluster.placement import Placement
+
+log = logging.getLogger("crossfold")
+
+_LOOPBACK = "127.0.0.1:0"
+_LOCAL_SETTINGS = {
+    # The threads only supervise, so there is nothing for Dask to profile or keep a log of.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.low-level-log-length": 0,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.tick.limit": "1d",
+    "distributed.scheduler.worker-ttl": None,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
+
+
+class _PrivateWorker(Worker):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        # With no address, its web server would listen on every interface.
+        super().__init__(*args, **options | {"dashboard_address": _LOOPBACK})
+
+
+def current_client() -> Client | None:
+    with suppress(ValueError):
+        return default_client()  # type: ignore[no-any-return]
+    return None
+
+
+def in_a_task() -> bool:
+    with suppress(ValueError):
+        return bool(get_worker())
+    return False
+
+
+@contextmanager
+def client_for(placement: "Placement") -> Iterator[Client]:
+    with ExitStack() as resources:
+        if placement.client is not None:
+            yield placement.client
+        elif placement.local:
+            cluster = resources.enter_context(_local_cluster(placement))
+            yield resources.enter_context(_closing(Client(cluster, set_as_default=False)))
+        else:
+            yield resources.enter_context(_closing(_connect(placement)))
+
+
+@contextmanager
+def _closing(client: Client) -> Iterator[Client]:
+    # Entering a client would make it the current one for the user's own Dask code.
+    try:
+        yield client
+    finally:
+        with suppress(OSError):
+            client.close(timeout=2)
+
+
+def _local_cluster(placement: "Placement") -> Any:
+    """Scheduler and worker live in this process, so no socket accepts code."""
+    settings = dict(_LOCAL_SETTINGS)
+    if placement.dashboard:
+        del settings["distributed.admin.low-level-log-length"]
+    with dask.config.set(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
+        cluster = LocalCluster(
+            n_workers=1,
+            threads_per_worker=placement.local_workers,
+            processes=False,
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+            dashboard_address=_LOOPBACK if placement.dashboard else None,
+            worker_class=_PrivateWorker,
+            scheduler_kwargs={"dashboard_address": _LOOPBACK},
+        )
+    # Dask starts these web servers whether or not there is a dashboard.
+    unwanted = [*cluster.workers.values(), *([] if placement.dashboard else [cluster.scheduler])]
+    for server in unwanted:
+        cluster.loop.add_callback(server.http_server.stop)
+    if placement.dashboard:
+        log.info("Dashboard: http://127.0.0.1:%d/status", cluster.scheduler.http_server.port)
+    return cluster
+
+
+def _connect(placement: "Placement") -> Client:
+    name = redact(placement.scheduler or f"the address in {placement.scheduler_file}")
+    wait = placement.worker_wait
+    log.info("Connecting to the scheduler at %s (waiting up to %g s)", name, wait)
+    gave_up = IncompleteError(
+        f"No scheduler answered at {name} within {wait:g} s. Check the address and the TLS "
+        "settings, then run the same command again."
+    )
+    deadline = time.monotonic() + wait
+    # Dask would wait for the file for ever.
+    while placement.scheduler_file and not Path(placement.scheduler_file).exists():
+        if time.monotonic() > deadline:
+            raise gave_up
+        time.sleep(0.1)
+    try:
+        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+            return Client(
+                placement.scheduler and redact(placement.scheduler),
+                scheduler_file=placement.scheduler_file,
+                timeout=wait,
+                set_as_default=False,
+            )
+    except OSError as error:
+        raise gave_up from error
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot connect to {name}: {redact(str(error))}. An address looks like "
+            "tcp://host:8786, or tls://host:8786 with Dask's TLS settings."
+        ) from error

@@ -1,0 +1,140 @@
+"""Keeps the workers supplied, and decides what becomes of the pairs that a task leaves undone."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from crossfold.engine.backlog import Backlog, Work
+from crossfold.engine.plan import families
+from crossfold.engine.runner import Runner, Ticket
+from crossfold.errors import CrossfoldError, IncompleteError
+from crossfold_workers.batch import Batch, Family, Recipe
+from crossfold_workers.reports import Began, Died, Ended, Failure, Lost, Outcome, Refused, Report
+
+MOST_LOSSES = 25
+
+
+@dataclass
+class _Flight:
+    work: list[Work]
+    waiting: dict[tuple[str, int], Recipe] = field(init=False)
+    began: Began | None = None
+    held: Outcome | None = None
+    """An outcome that waits for its model."""
+
+    def __post_init__(self) -> None:
+        self.waiting = {(r.key, w.family.fold): r for w in self.work for r in w.family.recipes}
+
+    def left(self) -> Iterator[Work]:
+        for work in self.work:
+            fold = work.family.fold
+            if recipes := tuple(r for r in work.family.recipes if (r.key, fold) in self.waiting):
+                yield replace(work, family=Family(fold, recipes))
+
+
+class Dispatcher:
+    def __init__(self, backlog: Backlog, runner: Runner, deliver: Callable[[Outcome], None]) -> None:
+        self.savings: dict[str, Counter[str]] = defaultdict(Counter)
+        self.tasks = 0
+        self.runner = runner
+        self._backlog = backlog
+        self._deliver = deliver
+        self._flights: dict[Ticket, _Flight] = {}
+
+    @property
+    def running(self) -> int:
+        """The pairs in tasks that have started."""
+        return sum(len(flight.waiting) for flight in self._flights.values() if flight.began)
+
+    def advance(self) -> None:
+        backlog, slots = self._backlog, self.runner.slots
+        while backlog and slots and self._has_room(slots):
+            work = backlog.take(slots)
+            idle_cores = len(backlog) + len(self._flights) + 1 < slots
+            seconds = math.inf if slots == 1 else 0.0 if idle_cores else backlog.time_slice(slots)
+            batch = Batch(
+                tuple(item.family for item in work), seconds, not work[0].alone, work[0].keep_model
+            )
+            self._flights[self.runner.submit(batch, work[0].inherits)] = _Flight(work)
+            self.tasks += 1
+        self.runner.wait(self._receive)
+
+    def _has_room(self, slots: int) -> bool:
+        # A short task is queued ahead, so that no core waits for the round trip.
+        busy = len(self._flights)
+        return busy < slots or (busy < 2 * slots and self._backlog.next_is_short())
+
+    def _receive(self, ticket: Ticket, report: Report) -> None:
+        flight = self._flights.get(ticket)
+        if flight is None:
+            return  # Dask ran the task again after losing a worker.
+        match report:
+            case Began():
+                flight.began = report
+            case Outcome(status="ok") if flight.work[0].keep_model:
+                flight.held = report
+            case Outcome():
+                self._settle(flight, report)
+            case Refused():
+                raise CrossfoldError(report.reason)
+            case _:
+                del self._flights[ticket]
+                self._backlog.add(self._aftermath(ticket, flight, report), urgent=True)
+
+    def _settle(self, flight: _Flight, outcome: Outcome) -> None:
+        if recipe := flight.waiting.pop((outcome.candidate, outcome.fold), None):
+            self._backlog.timings.observe(recipe, outcome.fit_time + outcome.score_time)
+            self._deliver(outcome)
+
+    def _aftermath(self, ticket: Ticket, flight: _Flight, end: Ended | Died | Lost) -> list[Work]:
+        if isinstance(end, Died):
+            return list(self._after_death(flight, end))
+        if isinstance(end, Ended) and flight.held:
+            model = self.runner.model(ticket)
+            if model is not None:
+                self._settle(flight, replace(flight.held, model=model))
+            end = Lost()
+        if isinstance(end, Lost):
+            return [_after_loss(work) for work in flight.left()]
+        for kind, (pairs, fits) in end.savings.items():
+            self.savings[kind].update(pairs=pairs, fits=fits)
+        return [part for work in flight.left() for part in _after_pause(work, ticket, end)]
+
+    def _after_death(self, flight: _Flight, death: Died) -> Iterator[Work]:
+        began = flight.began
+        for work in list(flight.left()):
+            fold, recipes = work.family.fold, work.family.recipes
+            suspects = {
+                r.key: r for r in recipes if not began or (began.fold == fold and began.node in r.path)
+            }
+            # A time-out needs no second look if no other pair had a part in the fit.
+            proven = death.status == "timeout" and len(suspects) == 1
+            for recipe in suspects.values():
+                if work.alone or proven:
+                    failed = Outcome(recipe.key, fold, death.status, failures=(Failure(death.cause),))
+                    self._settle(flight, failed)
+                else:
+                    yield replace(work, family=Family(fold, (recipe,)), alone=True)
+            if others := tuple(recipe for recipe in recipes if recipe.key not in suspects):
+                yield replace(work, family=Family(fold, others))
+
+
+def _after_pause(work: Work, ticket: Ticket, end: Ended) -> Iterable[Work]:
+    family = work.family
+    fresh = end.opened - work.begun
+    if family.fold != end.fold or all(fresh.isdisjoint(r.path) for r in family.recipes):
+        return [work]
+    begun = work.begun | end.opened
+    parts = families(family.fold, family.recipes, begun)
+    inherits = ticket if end.has_result else work.inherits
+    return [replace(work, family=part, begun=begun, inherits=inherits) for part in parts]
+
+
+def _after_loss(work: Work) -> Work:
+    if work.losses >= MOST_LOSSES:
+        raise IncompleteError(
+            f"The same task was lost {MOST_LOSSES} times along with its worker. Check the "
+            "workers' logs and memory limits, then run the same search again to resume."
+        )
+    return replace(work, inherits=None, losses=work.losses + 1)

@@ -1,0 +1,85 @@
+"""Groups pairs into families: the least that can run apart without any fit being repeated."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from crossfold_workers.batch import Family, Recipe
+from crossfold_workers.evaluation import SHARED_STEPS
+
+
+def families(fold: int, recipes: Iterable[Recipe], begun: Collection[str] = ()) -> list[Family]:
+    """Recipes belong together if the first fit that they still need is the same one."""
+    groups: dict[str, list[Recipe]] = defaultdict(list)
+    for recipe in recipes:
+        groups[next((node for node in recipe.path if node not in begun), recipe.key)].append(recipe)
+    return [Family(fold, tuple(group)) for group in groups.values()]
+
+
+def spread(found: Sequence[Family], slots: int) -> list[Family]:
+    """Halve shortcuts' families while there are cores to spare, at the cost of repeating a fit.
+
+    Families that start with a pipeline step stay whole: their task passes the fitted step on.
+    """
+    kept = [family for family in found if not _divisible(family)]
+    divisible = [family for family in found if _divisible(family)]
+    while divisible and len(kept) + len(divisible) < slots:
+        divisible.sort(key=lambda family: len(family.recipes))
+        largest = divisible.pop()
+        recipes = sorted(largest.recipes, key=lambda recipe: recipe.steps[-1].links[-1].key)
+        for half in (recipes[: len(recipes) // 2], recipes[len(recipes) // 2 :]):
+            family = Family(largest.fold, tuple(half))
+            (divisible if _divisible(family) else kept).append(family)
+    return kept + divisible
+
+
+def _divisible(family: Family) -> bool:
+    return len(family.recipes) > 1 and len(family.recipes[0].steps) == 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a search comes to, as far as can be told without fitting."""
+
+    candidates: int
+    distinct_candidates: int
+    folds: int
+    tasks: int
+    """Before small ones are fused and long ones divided, which depends on measured times."""
+    fits: int
+    """Of single steps, with sharing."""
+    unshared_fits: int
+    sharing: dict[str, tuple[int, int]]
+    """Kind of sharing -> the pairs that it may serve, and the fewest fits that could take."""
+
+    @property
+    def pairs(self) -> int:
+        return self.candidates * self.folds
+
+
+def plan_of(recipes: Sequence[Recipe], n_folds: int) -> Plan:
+    distinct = list({recipe.key: recipe for recipe in recipes}.values())
+    served: dict[str, int] = defaultdict(int)
+    fits: dict[str, set[str]] = defaultdict(set)
+    for recipe in distinct:
+        for step in recipe.steps[:-1]:
+            served[SHARED_STEPS] += 1
+            fits[SHARED_STEPS].add(step.key)
+    steps = {step.key: step for recipe in distinct for step in recipe.steps}.values()
+    for link in (link for step in steps for link in step.links):
+        served[link.shortcut.name] += 1
+        fits[link.shortcut.name].add(link.key)
+    sharing = {
+        kind: (served[kind] * n_folds, len(fits[kind]) * n_folds)
+        for kind in served
+        if served[kind] > len(fits[kind])
+    }
+    return Plan(
+        candidates=len(recipes),
+        distinct_candidates=len(distinct),
+        folds=n_folds,
+        tasks=len(families(0, distinct)) * n_folds,
+        fits=len({step.links[-1].key if step.links else step.key for step in steps}) * n_folds,
+        unshared_fits=sum(len(recipe.steps) for recipe in recipes) * n_folds,
+        sharing=sharing,
+    )

@@ -1,0 +1,174 @@
+"""Turns candidates into recipes: steps whose keys show what they have in common."""
+
+import copy
+import sys
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from crossfold.engine.candidates import Candidate
+from crossfold.engine.steps import Configured, StepMaker
+from crossfold.identity.fingerprint import Fingerprint, digest
+from crossfold_workers.batch import Link, Recipe, Step
+from crossfold_workers.job import Job
+
+# Exact classes: a subclass may fit its steps in some other way.
+_PIPELINES = (
+    ("sklearn.pipeline", "Pipeline"),
+    ("imblearn.pipeline", "Pipeline"),
+    ("crossfold_workers.wrappers", "ResamplingPipeline"),
+)
+
+_Named = tuple[str, Configured, Mapping[str, str]]
+
+
+class Planner:
+    def __init__(self, job: Job, fingerprint: Fingerprint, share: bool) -> None:
+        self._fingerprint = fingerprint
+        self._share = share
+        self._real_models = any(metric.inspects_model for metric in job.metrics)
+        self._own_score = any(metric.scorer is None for metric in job.metrics)
+        # Only the pipeline itself knows where routed metadata goes.
+        self._routed = bool(job.config["enable_metadata_routing"] and job.metadata)
+        self._repeats: Counter[str] = Counter()
+        self._unshared_keys: dict[Candidate, str] = {}
+
+    def recipes(self, candidates: Iterable[Candidate]) -> list[Recipe]:
+        make = StepMaker(self._fingerprint)
+        return [self._recipe(candidate, make) for candidate in candidates]
+
+    def whole(self, candidate: Candidate) -> Recipe:
+        """The candidate as one ordinary estimator."""
+        model = candidate.model
+        configured = StepMaker(self._fingerprint)(model.estimator, candidate.params)
+        pairwise = configured.pairwise
+        return Recipe(self._chain([("", configured, model.arguments)], pairwise, False), pairwise, None)
+
+    def _recipe(self, candidate: Candidate, make: StepMaker) -> Recipe:
+        if not self._share:
+            return self._unshared(candidate)
+        model = candidate.model
+        named = self._take_apart(model.estimator, candidate.params, model.arguments, make)
+        pipeline = None
+        if named is None:
+            named = [("", make(model.estimator, candidate.params), model.arguments)]
+        elif self._real_models:
+            pipeline = copy.copy(model.estimator)
+            pipeline.steps = [(n, candidate.params.get(n, step)) for n, step in pipeline.steps]
+        pairwise = named[0][1].pairwise
+        shortcuts = not (pairwise or self._real_models)
+        return Recipe(self._chain(named, pairwise, shortcuts), pairwise, pipeline)
+
+    def _unshared(self, candidate: Candidate) -> Recipe:
+        """Even equal candidates get keys of their own."""
+        recipe = self.whole(candidate)
+        if candidate not in self._unshared_keys:
+            self._repeats[recipe.key] += 1
+            self._unshared_keys[candidate] = digest(recipe.key, str(self._repeats[recipe.key]))
+        return replace(recipe, steps=(replace(recipe.steps[0], key=self._unshared_keys[candidate]),))
+
+    def _take_apart(
+        self,
+        pipeline: Any,
+        params: Mapping[str, Any],
+        arguments: Mapping[str, str],
+        make: StepMaker,
+    ) -> list[_Named] | None:
+        """The steps, or None for anything but a pipeline that is sure to just run them in order."""
+        if self._routed or not _is_plain_pipeline(pipeline):
+            return None
+        steps = dict(pipeline.steps)
+        addressed = {name.partition("__")[0] for name in (*params, *arguments)}
+        if not addressed <= steps.keys() or not steps.keys().isdisjoint(arguments):
+            return None
+        named: list[_Named] = []
+        chosen = {name: params.get(name, step) for name, step in steps.items()}
+        if not _well_formed(pipeline, list(chosen.values())):
+            return None
+        for name, step in chosen.items():
+            own_params, own_arguments = _below(name, params), _below(name, arguments)
+            if _skipped(step):
+                if own_params:
+                    return None
+            elif not self._real_models and (
+                inner := self._take_apart(step, own_params, own_arguments, make)
+            ):
+                named += inner
+            else:
+                named.append((name, make(step, own_params), own_arguments))
+        return named
+
+    def _chain(self, named: list[_Named], pairwise: bool, shortcuts: bool) -> tuple[Step, ...]:
+        steps, before = [], str(pairwise)
+        for position, (name, configured, arguments) in enumerate(named, 1):
+            last = position == len(named)
+            formula = _default_formula(configured.estimator) if last else None
+            place = digest(before, repr((last, arguments, self._real_models and name)))
+            # An unknown `score` method needs the real estimator.
+            linked = shortcuts and not (last and self._own_score and not formula)
+            links = configured.links if linked and _suits(configured, last) else ()
+            before = digest(place, configured.key)
+            step = Step(
+                key=before,
+                name=name,
+                estimator=configured.estimator,
+                arguments=arguments,
+                links=tuple(Link(link.shortcut, digest(place, link.key)) for link in links),
+                size=configured.size,
+                may_overwrite=configured.may_overwrite or pairwise,
+                default_formula=formula,
+            )
+            steps.append(step)
+        return tuple(steps)
+
+
+def _is_plain_pipeline(estimator: Any) -> bool:
+    known = (getattr(sys.modules.get(module), name, None) for module, name in _PIPELINES)
+    return (
+        type(estimator) in known
+        and getattr(estimator, "transform_input", None) is None
+        and not getattr(estimator, "verbose", False)
+    )
+
+
+def _well_formed(pipeline: Any, steps: list[Any]) -> bool:
+    resamples = not type(pipeline).__module__.startswith("sklearn.")
+
+    def passes_rows_on(step: Any) -> bool:
+        if hasattr(step, "fit_resample"):
+            return resamples and not hasattr(step, "transform")
+        return _skipped(step) or hasattr(step, "transform")
+
+    return (
+        len(steps) == len(pipeline.steps) > 0
+        and not any(isinstance(step, type) for step in steps)
+        and hasattr(steps[-1], "fit")
+        and all(map(passes_rows_on, steps[:-1]))
+    )
+
+
+def _skipped(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def _below(step: str, named: Mapping[str, Any]) -> dict[str, Any]:
+    prefix = f"{step}__"
+    return {k.removeprefix(prefix): v for k, v in named.items() if k.startswith(prefix)}
+
+
+def _suits(configured: Configured, last: bool) -> bool:
+    """A shortcut gives either predictors or transformed data, whichever its class is for."""
+    return last == hasattr(configured.estimator, "predict")
+
+
+def _default_formula(estimator: Any) -> str | None:
+    score = getattr(type(estimator), "score", None)
+    # This override only adds a way to score the training rows.
+    if score is ClassifierMixin.score or getattr(score, "__module__", "").startswith(
+        "sklearn.neighbors._classification"
+    ):
+        return "accuracy"
+    return "r2" if score is RegressorMixin.score else None

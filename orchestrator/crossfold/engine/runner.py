@@ -1,0 +1,65 @@
+"""What the engine needs of a place to run batches, and the simplest such place."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from crossfold_workers.batch import Batch
+from crossfold_workers.evaluation import Workspace
+from crossfold_workers.job import Job
+from crossfold_workers.reports import Report
+
+
+@dataclass(eq=False)
+class Ticket:
+    """A submitted task. Its result is kept for as long as this is."""
+
+    result: Any = None
+
+
+Receive = Callable[[Ticket, Report], None]
+
+
+class Runner(Protocol):
+    commit_seconds: float
+    """How long outcomes may wait to be stored. Zero where a fit would hold up the storing."""
+    trouble: str | None
+    """Why nothing can run at the moment."""
+
+    @property
+    def slots(self) -> int:
+        """The number of tasks that can run at once."""
+
+    def submit(self, batch: Batch, inherits: Ticket | None) -> Ticket: ...
+
+    def wait(self, receive: Receive) -> None:
+        """Deliver the reports that have come, after a short wait if there are none."""
+
+    def model(self, ticket: Ticket) -> Any:
+        """The fitted estimator from a task that kept it, or None if it has been lost."""
+
+
+class ThisProcess:
+    """Runs batches one by one where a debugger can see them."""
+
+    commit_seconds = 0.0
+    trouble: str | None = None
+    slots = 1
+
+    def __init__(self, job: Job) -> None:
+        self._workspace = Workspace(job)
+        self._queue: list[tuple[Ticket, Batch, Ticket | None]] = []
+
+    def submit(self, batch: Batch, inherits: Ticket | None) -> Ticket:
+        self._queue.append((ticket := Ticket(), batch, inherits))
+        return ticket
+
+    def wait(self, receive: Receive) -> None:
+        ticket, batch, inherits = self._queue.pop(0)
+        ended, ticket.result = self._workspace.evaluate(
+            batch, lambda report: receive(ticket, report), inherits.result if inherits else {}
+        )
+        receive(ticket, ended)
+
+    def model(self, ticket: Ticket) -> Any:
+        return ticket.result

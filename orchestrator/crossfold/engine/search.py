@@ -1,0 +1,211 @@
+"""The engine: gets the pairs that strategies propose from the store, or has them computed."""
+
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Self
+
+from crossfold.engine.backlog import Backlog, Work
+from crossfold.engine.candidates import Candidate
+from crossfold.engine.dispatch import Dispatcher
+from crossfold.engine.plan import families, spread
+from crossfold.engine.recipes import Planner
+from crossfold.engine.results import Keeper, Results
+from crossfold.engine.runner import Runner
+from crossfold.identity.code import Code
+from crossfold.identity.fingerprint import Fingerprint
+from crossfold_workers.batch import Family, Recipe
+from crossfold_workers.job import Job
+from crossfold_workers.reports import Outcome
+
+WAVE = 5000
+"""Candidates planned at a time, so that a huge grid starts at once and in bounded memory."""
+
+
+@dataclass(frozen=True)
+class Round:
+    """Each of these candidates on each of these folds of the job."""
+
+    candidates: Sequence[Candidate]
+    folds: Sequence[int]
+
+
+Strategy = Generator[Round, Results, object]
+"""Yields a round, and is resumed with the results when all of the round's pairs have one."""
+
+
+@dataclass
+class Progress:
+    total: int = 0
+    """Pairs proposed so far."""
+    computed: int = 0
+    reused: int = 0
+    failed: int = 0
+    running: int = 0
+    seconds_left: float | None = None
+    trouble: str | None = None
+    news: list[tuple[Candidate, Outcome]] = field(default_factory=list)
+    """Since the watcher was last called."""
+
+
+@dataclass(eq=False)
+class _Open:
+    strategy: Strategy
+    round: Round
+    missing: int
+    planned: int = 0
+
+
+class Engine(AbstractContextManager["Engine"]):
+    def __init__(
+        self,
+        job: Job,
+        fingerprint: Fingerprint,
+        connect: Callable[[Job, Code], AbstractContextManager[Runner]],
+        *,
+        share: bool = True,
+        keeper: Keeper | None = None,
+        watch: Callable[[Progress], None] = lambda progress: None,
+    ) -> None:
+        """`connect` is not called until there is something to compute. `watch` may raise to stop."""
+        self.results = Results(keeper)
+        self.progress = Progress()
+        self._planner = Planner(job, fingerprint, share)
+        self._connect, self._watch = partial(connect, job, fingerprint.code), watch
+        fingerprint([metric.scorer for metric in job.metrics])  # Finds the code that they need.
+        self._backlog = Backlog(fuse=share)
+        self._resources = ExitStack()
+        self._dispatcher: Dispatcher | None = None
+        self._unplanned: deque[_Open] = deque()
+        self._complete: deque[_Open] = deque()
+        self._waiting: dict[tuple[str, int], list[tuple[_Open, Candidate]]] = {}
+        self._recalled: set[tuple[str, int]] = set()
+        self._models: dict[tuple[str, int], Outcome | None] = {}
+        self._committed = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._resources:
+            self._commit()
+
+    @property
+    def savings(self) -> Mapping[str, Counter[str]]:
+        """Kind of sharing -> the `pairs` that it served, and the `fits` that it took."""
+        return self._dispatcher.savings if self._dispatcher else {}
+
+    @property
+    def tasks(self) -> int:
+        return self._dispatcher.tasks if self._dispatcher else 0
+
+    def run(self, *strategies: Strategy) -> Results:
+        """Run the strategies side by side, to their ends."""
+        for strategy in strategies:
+            with suppress(StopIteration):
+                self._open(strategy, next(strategy))
+        while self._unplanned or self._waiting or self._complete:
+            if self._complete:
+                strategy = self._complete.popleft().strategy
+                with suppress(StopIteration):
+                    self._open(strategy, strategy.send(self.results))
+            elif self._unplanned and len(self._waiting) < WAVE:
+                self._plan_wave(self._unplanned[0])
+            else:
+                self._dispatch().advance()
+            self._report()
+        self._commit()
+        return self.results
+
+    def fit(self, candidate: Candidate, folds: Sequence[int]) -> list[Outcome]:
+        """Outcomes that hold the fitted model, an ordinary estimator. They are not stored."""
+        recipe = self._planner.whole(candidate)
+        self._models = {(recipe.key, fold): None for fold in folds}
+        self._backlog.add(Work(Family(fold, (recipe,)), keep_model=True) for fold in folds)
+        while None in self._models.values():
+            self._dispatch().advance()
+            self._report()
+        outcomes, self._models = list(filter(None, self._models.values())), {}
+        return outcomes
+
+    def _open(self, strategy: Strategy, proposed: Round) -> None:
+        pairs = len(proposed.candidates) * len(proposed.folds)
+        self.progress.total += pairs
+        (self._unplanned if pairs else self._complete).append(_Open(strategy, proposed, pairs))
+
+    def _plan_wave(self, opened: _Open) -> None:
+        candidates = opened.round.candidates[opened.planned : opened.planned + WAVE]
+        opened.planned += len(candidates)
+        if opened.planned == len(opened.round.candidates):
+            self._unplanned.popleft()
+        recipes = self._planner.recipes(candidates)
+        keys = {candidate: recipe.key for candidate, recipe in zip(candidates, recipes, strict=True)}
+        self._recalled |= self.results.enrol(keys)
+        to_compute: dict[int, list[Recipe]] = defaultdict(list)
+        for candidate, recipe in zip(candidates, recipes, strict=True):
+            for fold in opened.round.folds:
+                if outcome := self.results.outcome(candidate, fold):
+                    self._count(opened, candidate, outcome)
+                    continue
+                if (recipe.key, fold) not in self._waiting:
+                    to_compute[fold].append(recipe)
+                self._waiting.setdefault((recipe.key, fold), []).append((opened, candidate))
+        if to_compute:
+            self._queue(to_compute)
+
+    def _queue(self, recipes: Mapping[int, Sequence[Recipe]]) -> None:
+        found = [family for fold in recipes for family in families(fold, recipes[fold])]
+        if not self._backlog and not self._unplanned:
+            found = spread(found, self._dispatch().runner.slots)
+        # One fold goes first and times every candidate, so that the rest can go longest first.
+        first = min(recipes)
+        self._backlog.add(Work(family) for family in found if family.fold == first)
+        self._backlog.add(Work(family) for family in found if family.fold != first)
+
+    def _dispatch(self) -> Dispatcher:
+        if self._dispatcher is None:
+            runner = self._resources.enter_context(self._connect())
+            self._dispatcher = Dispatcher(self._backlog, runner, self._deliver)
+        return self._dispatcher
+
+    def _deliver(self, outcome: Outcome) -> None:
+        pair = (outcome.candidate, outcome.fold)
+        if pair in self._models:
+            self._models[pair] = outcome
+            return
+        self.results.add(outcome)
+        for opened, candidate in self._waiting.pop(pair):
+            self._count(opened, candidate, outcome)
+        if not self._dispatch().runner.commit_seconds:
+            self._report()
+
+    def _count(self, opened: _Open, candidate: Candidate, outcome: Outcome) -> None:
+        progress = self.progress
+        reused = (outcome.candidate, outcome.fold) in self._recalled
+        progress.reused += reused
+        progress.computed += not reused
+        progress.failed += outcome.status != "ok"
+        progress.news.append((candidate, outcome))
+        opened.missing -= 1
+        if not opened.missing:
+            self._complete.append(opened)
+
+    def _report(self) -> None:
+        progress = self.progress
+        if dispatcher := self._dispatcher:
+            runner, mean = dispatcher.runner, self._backlog.timings.mean
+            if time.monotonic() - self._committed >= runner.commit_seconds:
+                self._commit()
+            left = progress.total - progress.computed - progress.reused
+            progress.running, progress.trouble = dispatcher.running, runner.trouble
+            progress.seconds_left = mean * left / runner.slots if mean and runner.slots else None
+        self._watch(progress)
+        progress.news.clear()
+
+    def _commit(self) -> None:
+        self._committed = time.monotonic()
+        if self.results.keeper:
+            self.results.keeper.commit()

@@ -1,0 +1,150 @@
+"""Configures one estimator, and works out what the planner needs to know about it."""
+
+import copy
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import get_tags
+
+from crossfold.identity.fingerprint import PLAIN, Fingerprint, digest
+from crossfold_workers.batch import Link
+from crossfold_workers.shortcuts import shortcuts_for
+
+# These leave their input alone unless told otherwise, and know `n_jobs=-1`.
+_KNOWN_LIBRARIES = {"builtins", "numpy", "sklearn", "imblearn", "skrub", "xgboost", "lightgbm"}
+
+
+@dataclass(frozen=True, slots=True)
+class Configured:
+    estimator: Any
+    key: str
+    links: tuple[Link, ...]
+    size: float
+    may_overwrite: bool
+    pairwise: bool
+
+
+class StepMaker:
+    """Grids repeat the same few objects, so each combination of them is configured once."""
+
+    def __init__(self, fingerprint: Fingerprint) -> None:
+        self._fingerprint = fingerprint
+        self._made: dict[tuple[Any, ...], Configured] = {}
+        self._clones: dict[int, tuple[Any, Any]] = {}
+        self._names: dict[int, list[str]] = {}
+        self._valid: set[tuple[type, str, str]] = set()
+
+    def __call__(self, estimator: Any, params: Mapping[str, Any]) -> Configured:
+        base = self._clone(estimator)
+        params = {name: self._clone(value) for name, value in params.items()}
+        identity = (id(base), *params, *map(id, params.values()))
+        if identity not in self._made:
+            self._made[identity] = self._configure(base, params)
+        return self._made[identity]
+
+    def _clone(self, value: Any) -> Any:
+        # Holding the original keeps its id from being reused.
+        if id(value) not in self._clones:
+            self._clones[id(value)] = (value, _within_cores(clone(value, safe=False)))
+        return self._clones[id(value)][1]
+
+    def _configure(self, base: Any, params: Mapping[str, Any]) -> Configured:
+        if self._takes_attributes(base, params):
+            estimator = copy.copy(base)
+            vars(estimator).update(params)
+            shallow = {name: getattr(estimator, name) for name in self._names[id(base)]}
+        else:
+            estimator = clone(base, safe=False)
+            if params:
+                estimator = estimator.set_params(**clone(dict(params), safe=False))
+            shallow = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+        if any(name.endswith("n_jobs") for name in params):
+            _within_cores(estimator)
+        size = shallow.get("n_estimators") or ("max_bins" in shallow and shallow.get("max_iter"))
+        return Configured(
+            estimator,
+            self._fingerprint(estimator),
+            self._links(estimator, shallow),
+            float(size) if isinstance(size, Integral) and int(size) > 0 else 1.0,
+            _may_overwrite(estimator),
+            hasattr(estimator, "__sklearn_tags__") and _pairwise(estimator),
+        )
+
+    def _takes_attributes(self, base: Any, params: Mapping[str, Any]) -> bool:
+        """Whether setting attributes on a copy is all that `clone` and `set_params` would do."""
+        kind = type(base)
+        stock = getattr(kind, "set_params", None) is BaseEstimator.set_params
+        if not (stock and kind.get_params is BaseEstimator.get_params and _known(kind)):
+            return False
+        if id(base) not in self._names:
+            self._names[id(base)] = list(base.get_params(deep=False))
+        return all(name in self._names[id(base)] for name in params)
+
+    def _links(self, estimator: Any, shallow: Mapping[str, Any]) -> tuple[Link, ...]:
+        shortcuts = shortcuts_for(type(estimator))
+        if not shortcuts:
+            return ()
+        described = {name: self._fingerprint.describe(value) for name, value in shallow.items()}
+        if not self._is_valid(estimator, described):
+            return ()
+        # Such as the setting of `set_output`. LightGBM keeps a copy of its parameters.
+        hidden = {k: v for k, v in vars(estimator).items() if k.startswith("_sk")}
+        common = self._fingerprint(type(estimator), hidden)
+        links = []
+        for shortcut in reversed(shortcuts):
+            varied = None
+            with suppress(Exception):
+                varied = shortcut.varies(estimator)
+            if varied is not None:
+                self._fingerprint(type(shortcut))  # A user's shortcut is code to ship.
+                described = {k: v for k, v in described.items() if k not in varied}
+                links.append(Link(shortcut, digest(shortcut.name, common, repr(described))))
+        return tuple(reversed(links))
+
+    def _is_valid(self, estimator: Any, described: Mapping[str, str]) -> bool:
+        """A bad value must fail in its own plain fit, not be answered by a neighbour's."""
+        values = {(type(estimator), *item) for item in described.items()}
+        if not values <= self._valid and hasattr(estimator, "_parameter_constraints"):
+            try:
+                estimator._validate_params()
+            except Exception:
+                return False
+            self._valid |= values
+        return True
+
+
+def _pairwise(estimator: Any) -> bool:
+    with suppress(AttributeError):  # A mixin without `BaseEstimator`, as steps may be.
+        return bool(get_tags(estimator).input_tags.pairwise)
+    return False
+
+
+def _known(definition: Any) -> bool:
+    return str(getattr(definition, "__module__", "")).partition(".")[0] in _KNOWN_LIBRARIES
+
+
+def _may_overwrite(value: Any) -> bool:
+    if type(value) in PLAIN:
+        return False
+    if isinstance(value, list | tuple):
+        return any(map(_may_overwrite, value))
+    if hasattr(value, "fit") or hasattr(value, "fit_resample"):
+        return not _known(type(value)) or any(
+            (name.startswith("copy") and not member) or _may_overwrite(member)
+            for name, member in vars(value).items()
+        )
+    return callable(value) and not _known(value)
+
+
+def _within_cores(value: Any) -> Any:
+    """Turn a fixed `n_jobs` into -1, which a fit process takes for its own share of the cores."""
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        for part in (value, *value.get_params().values()):
+            jobs = getattr(part, "n_jobs", None)
+            if isinstance(jobs, int) and jobs > 1 and _known(type(part)):
+                part.set_params(n_jobs=-1)
+    return value

@@ -1,0 +1,1 @@
+"""Run folders, and the SQLite store in each that keeps every finished pair."""

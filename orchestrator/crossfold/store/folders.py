@@ -1,0 +1,76 @@
+"""An output folder holds runs, each in a folder that one process at a time may write."""
+
+import os
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from crossfold.errors import IncompleteError, InputError
+from crossfold.store.files import write_text
+
+STORE = "store.sqlite"
+SUMMARY = "summary.json"
+MODEL = "model.joblib"
+
+_HOLDER = ".holder"
+_LOCK = ".lock"
+
+
+def run_folder(out: Path, name: str, identity: str) -> Path:
+    plain_name = re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60] or "run"
+    return out / f"{plain_name}-{identity[:10]}"
+
+
+def runs_in(out: Path) -> list[Path]:
+    """In the order in which they were last started."""
+    runs = [store.parent for store in out.glob(f"*/{STORE}") if not store.parent.is_symlink()]
+    return sorted(runs, key=_started)
+
+
+def find_run(path: Path) -> Path:
+    """A run's folder, given that or an output folder."""
+    if (path / STORE).is_file():
+        return path
+    if runs := runs_in(path):
+        return runs[-1]
+    raise InputError(
+        f"There is no run in {str(path)!r}. Give the folder of a run, or the output folder of "
+        "`crossfold run`."
+    )
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """The system frees the lock when its holder dies, so a stale one cannot exist."""
+    with ExitStack() as held:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(folder / _LOCK, timeout=0.3))
+        except Timeout:
+            raise IncompleteError(
+                f"{folder} is held by {_holder(folder)}. Wait for it to end, or follow it with "
+                "`crossfold show`."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {folder}: {error.strerror}. Choose another output folder."
+            ) from error
+        since = datetime.now().astimezone().isoformat(" ", "seconds")
+        write_text(folder / _HOLDER, f"process {os.getpid()} on {socket.gethostname()} since {since}")
+        yield
+
+
+def _holder(folder: Path) -> str:
+    with suppress(OSError):
+        return (folder / _HOLDER).read_text(errors="replace")
+    return "another process"
+
+
+def _started(folder: Path) -> float:
+    holder = folder / _HOLDER
+    return (holder if holder.exists() else folder / STORE).stat().st_mtime

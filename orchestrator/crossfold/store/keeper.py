@@ -1,0 +1,134 @@
+"""Ties a search to its run folder, and to the results of earlier runs beside it."""
+
+import math
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from crossfold.engine.candidates import Candidate
+from crossfold.errors import CrossfoldError
+from crossfold.identity.code import version_of
+from crossfold.identity.fingerprint import Fingerprint, digest
+from crossfold.store.database import Enrolled, Entry, Store
+from crossfold.store.folders import STORE, holding, run_folder, runs_in
+from crossfold.store.rows import pack_arrays
+from crossfold_workers.job import Job
+from crossfold_workers.reports import Outcome
+
+_LIBRARIES = ("crossfold", "sklearn", "numpy", "scipy", "pandas")
+_SETTINGS_THAT_CHANGE_NO_SCORE = ("display", "print_changed_only")
+
+
+def versions() -> dict[str, str]:
+    python = "{}.{}".format(*sys.version_info)
+    return {"python": python, **{library: version_of(library) for library in _LIBRARIES}}
+
+
+class RunKeeper:
+    def __init__(
+        self, store: Store, relatives: list[Path], fit_timeout: float | None, retry_failed: bool
+    ) -> None:
+        self.store = store
+        self.folder = store.path.parent
+        self._relatives = relatives
+        self._fit_timeout, self._retry_failed = fit_timeout, retry_failed
+        self._enrolled = 0
+        self._new_candidates: list[Enrolled] = []
+        self._new_entries: list[Entry] = []
+
+    def enrol(self, candidates: Mapping[Candidate, str]) -> list[Outcome]:
+        for candidate, key in candidates.items():
+            row = Enrolled(self._enrolled, key, candidate.model.name, dict(candidate.shown))
+            self._new_candidates.append(row)
+            self._enrolled += 1
+        keys = list(dict.fromkeys(candidates.values()))
+        found = {_pair(e): e.outcome for e in self.store.entries(keys) if self._stands(e)}
+        for path in self._relatives:
+            for entry in _entries_of(path, keys):
+                if _pair(entry) not in found and self._stands(entry):
+                    found[_pair(entry)] = entry.outcome
+                    self._new_entries.append(entry)
+            self.commit()
+        return list(found.values())
+
+    def record(self, outcome: Outcome) -> None:
+        if not any(failure.misuse for failure in outcome.failures):
+            predictions = pack_arrays(outcome.predictions) if outcome.predictions else None
+            self._new_entries.append(Entry(outcome, self._fit_timeout, predictions))
+
+    def commit(self) -> None:
+        if self._new_candidates or self._new_entries:
+            self.store.write(self._new_candidates, self._new_entries)
+            self._new_candidates, self._new_entries = [], []
+
+    def predictions(self, candidate: str, fold: int) -> Any:
+        self.commit()
+        return self.store.predictions(candidate, fold)
+
+    def _stands(self, entry: Entry) -> bool:
+        """Whether trying the pair again could only give the same."""
+        outcome = entry.outcome
+        if outcome.status == "crashed" or (outcome.failures and self._retry_failed):
+            return False
+        more_time = (self._fit_timeout or math.inf) > (entry.fit_timeout or math.inf)
+        return not (outcome.status == "timeout" and more_time)
+
+
+@contextmanager
+def open_run(
+    out: Path,
+    name: str,
+    job: Job,
+    search: str,
+    fingerprint: Fingerprint,
+    *,
+    fit_timeout: float | None,
+    retry_failed: bool,
+) -> Iterator[RunKeeper]:
+    """`search` identifies the candidates and whatever else, beside `job`, sets this run apart."""
+    config = {k: v for k, v in job.config.items() if k not in _SETTINGS_THAT_CHANGE_NO_SCORE}
+    folds = [vars(fold) for fold in job.folds]
+    context = fingerprint(
+        job.X, job.y, folds, job.metrics, job.metadata, job.train_scores, job.keep, job.seed
+    )
+    context = digest(context, fingerprint(config, versions()))
+    folder = run_folder(out, name, digest(context, search))
+    with holding(folder), closing(Store(folder / STORE, writable=True)) as store:
+        store.set_facts(context=context, versions=versions())
+        others = (run / STORE for run in reversed(runs_in(out)) if run != folder)
+        relatives = [path for path in others if _context_of(path) == context]
+        yield RunKeeper(store, relatives, fit_timeout, retry_failed)
+
+
+def identify(candidates: Sequence[Candidate], fingerprint: Fingerprint) -> str:
+    """Quick for large grids, whose candidates are combinations of a few objects."""
+    described: dict[int, str] = {}
+
+    def describe(value: Any) -> str:
+        if id(value) not in described:
+            described[id(value)] = fingerprint.describe(value)
+        return described[id(value)]
+
+    return digest(
+        *(" ".join([describe(c.model), *c.params, *map(describe, c.params.values())]) for c in candidates)
+    )
+
+
+def _pair(entry: Entry) -> tuple[str, int]:
+    return entry.outcome.candidate, entry.outcome.fold
+
+
+# Another run that cannot be read is only a saving missed.
+
+
+def _context_of(path: Path) -> Any:
+    with suppress(CrossfoldError), closing(Store(path)) as store:
+        return store.fact("context")
+    return None
+
+
+def _entries_of(path: Path, keys: list[str]) -> Iterator[Entry]:
+    with suppress(CrossfoldError), closing(Store(path)) as store:
+        yield from store.entries(keys, predictions=True)

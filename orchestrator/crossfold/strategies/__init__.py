@@ -1,0 +1,1 @@
+"""Ways to choose which pairs to compute. Each proposes rounds and reads their results."""

@@ -1,0 +1,70 @@
+"""The work of one task, as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from crossfold_workers.shortcuts.protocol import Shortcut
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A step's place in a shortcut. Steps whose links have one key share a fit."""
+
+    shortcut: Shortcut
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    key: str
+    """Identifies this step together with all those before it."""
+    name: str
+    estimator: Any
+    """Configured, and never fitted itself."""
+    arguments: Mapping[str, str]
+    """Keyword of `fit` -> entry of `Job.metadata`."""
+    links: tuple[Link, ...]
+    size: float
+    """A guess at the relative cost: the number of members of an ensemble, else 1."""
+    may_overwrite: bool
+    """Whether it must be given a copy of input that other steps use too."""
+    default_formula: str | None
+    """The metric that the estimator's own `score` is known to compute."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """How to fit one candidate."""
+
+    steps: tuple[Step, ...]
+    pairwise: bool
+    pipeline: Any
+    """What the fitted steps are put back into, for scorers that inspect the model."""
+
+    @property
+    def key(self) -> str:
+        return self.steps[-1].key
+
+    @property
+    def path(self) -> list[str]:
+        """The keys of the fits that it needs, in order. Any of them may serve other recipes."""
+        return [node.key for step in self.steps for node in (*step.links, step)]  # type: ignore[attr-defined]
+
+
+@dataclass(frozen=True, slots=True)
+class Family:
+    """Pairs on one fold that have a fit still to come in common, or a lone pair."""
+
+    fold: int
+    recipes: tuple[Recipe, ...]
+
+
+@dataclass(frozen=True)
+class Batch:
+    families: tuple[Family, ...]
+    seconds: float = float("inf")
+    """After this long the task starts no further fit, and leaves the rest for other tasks."""
+    shortcuts: bool = True
+    keep_model: bool = False
+    """Whether the task's result is the fitted estimator of its one pair."""

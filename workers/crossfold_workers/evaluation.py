@@ -1,0 +1,254 @@
+"""Runs a batch: walks its recipes as a tree, so that what they have in common is fitted once."""
+
+import copy
+import random
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+
+from crossfold_workers.batch import Batch, Family, Link, Recipe, Step
+from crossfold_workers.fitting import fit_model, fit_transformer
+from crossfold_workers.job import Job
+from crossfold_workers.notices import recording
+from crossfold_workers.reports import Began, Ended, Failure, Notice, Outcome, Report
+from crossfold_workers.scoring import Remembering
+from crossfold_workers.sharing import Sharing
+from crossfold_workers.shortcuts.cache import Cache
+from crossfold_workers.shortcuts.protocol import Split, Transformed
+from crossfold_workers.stages import FoldData, Stage, private_copy
+
+SHARED_STEPS = "pipeline steps"
+
+
+class Workspace:
+    """What a process keeps from one batch of a job to the next."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.cache = Cache()
+        self.threads = 1
+        self._fold: FoldData | None = None
+
+    def fold(self, index: int, pairwise: bool) -> FoldData:
+        if not self._fold or (self._fold.index, self._fold.pairwise) != (index, pairwise):
+            self._fold = None  # Never two folds in memory at once.
+            self._fold = FoldData(self.job, index, pairwise)
+        return self._fold
+
+    def evaluate(
+        self,
+        batch: Batch,
+        report: Callable[[Report], None],
+        inherited: Mapping[str, Stage],
+        must_stop: Callable[[], bool] = bool,
+    ) -> tuple[Ended, Any]:
+        """Report each pair's outcome. Also gives the model, or the stages that the rest need."""
+        with config_context(**self.job.config), recording(self.job.warning_filters) as notices:
+            walk = _Walk(self, batch, report, notices, must_stop)
+            with suppress(_Pause):
+                for family in batch.families:
+                    walk.run(family, inherited)
+            return walk.end()
+
+
+class _Pause(BaseException):
+    pass
+
+
+class _Walk:
+    def __init__(
+        self,
+        workspace: Workspace,
+        batch: Batch,
+        report: Callable[[Report], None],
+        take_notices: Callable[[], tuple[Notice, ...]],
+        must_stop: Callable[[], bool],
+    ) -> None:
+        self._model: Any = None
+        self._workspace, self._job, self._batch = workspace, workspace.job, batch
+        self._report, self._take_notices, self._must_stop = report, take_notices, must_stop
+        self._real_models = any(metric.inspects_model for metric in self._job.metrics)
+        self._deadline = perf_counter() + batch.seconds
+        self._progressed = False
+        self._savings: dict[str, tuple[int, int]] = {}
+        self._charges: dict[str, float] = defaultdict(float)
+        self._members: dict[str, list[Recipe]] = defaultdict(list)
+        self._opened: set[str] = set()
+        self._in_hand: list[Stage] = []
+        self._waiting: dict[str, Recipe] = {}
+
+    def run(self, family: Family, inherited: Mapping[str, Stage]) -> None:
+        self._waiting = {}
+        self.may_pause()
+        self._waiting = {recipe.key: recipe for recipe in family.recipes}
+        self._opened.clear()
+        self._members.clear()
+        self._index = family.fold
+        first = family.recipes[0]
+        self._pairwise = first.pairwise
+        stages = [inherited[step.key] for step in first.steps if step.key in inherited]
+        stage = [self._fold.root, *stages][-1]
+        self._lap = perf_counter()
+        self._descend(stage, family.recipes)
+
+    @property
+    def _fold(self) -> FoldData:
+        return self._workspace.fold(self._index, self._pairwise)
+
+    def end(self) -> tuple[Ended, Any]:
+        result = self._model if self._batch.keep_model else self._stages_to_pass_on()
+        opened = frozenset(self._opened)
+        return Ended(self._savings, self._index, opened, result is not None), result
+
+    def _stages_to_pass_on(self) -> dict[str, Stage] | None:
+        """The latest stage of each pair left waiting, unless none is new."""
+        in_hand = {stage.key: stage for stage in self._in_hand}
+        needed = {
+            next((step.key for step in reversed(recipe.steps) if step.key in in_hand), "")
+            for recipe in self._waiting.values()
+        } - {""}
+        return {key: in_hand[key] for key in needed} if needed & self._opened else None
+
+    def _descend(self, stage: Stage, recipes: Sequence[Recipe]) -> None:
+        self._in_hand.append(stage)
+        steps = {}
+        for recipe in recipes:
+            step = recipe.steps[stage.depth]
+            steps[step.key] = step
+            self._members[step.key].append(recipe)
+        use_shortcuts = self._batch.shortcuts and stage.intact
+        sharing = Sharing(
+            partial(self._fit, stage), partial(self._split, stage) if use_shortcuts else None, self
+        )
+        for step, product in sharing.products(list(steps.values())):
+            self._progressed = True
+            self._follow(stage, step, product)
+            del product  # A model may be large, and the next is about to be fitted.
+            self._lap = perf_counter()
+        self._in_hand.pop()
+
+    def _follow(self, stage: Stage, step: Step, product: Any) -> None:
+        members = self._members[step.key]
+        seconds = stage.seconds + self._charges.pop(step.key, 0.0) / len(members)
+        notices = stage.notices + self._take_notices()
+        if isinstance(product, Failure):
+            for recipe in members:
+                failed = Outcome(recipe.key, self._index, "error", failures=(product,))
+                self._finish(replace(failed, fit_time=seconds, notices=notices))
+        elif step.key == members[0].key:
+            self._finish(self._score(stage, members[0], product, seconds, notices))
+        else:
+            if isinstance(product, Transformed):
+                product = Stage(step.key, product.train, stage.y, tuple(product.queries))
+            self._opened.add(step.key)
+            self._count(SHARED_STEPS, len(members), 1)
+            following = replace(product, depth=stage.depth + 1, seconds=seconds, notices=notices)
+            self._descend(following, members)
+
+    def _fit(self, stage: Stage, step: Step) -> Any:
+        params = self._fold.fit_params(step.arguments)
+        if step.key == self._members[step.key][0].key:
+            return fit_model(step, stage, params, self._workspace.threads)
+        return fit_transformer(step, stage, params, keep=self._real_models)
+
+    def _split(self, stage: Stage, step: Step) -> Split:
+        return Split(
+            key=f"{self._index}:{stage.key}",
+            X=stage.X,
+            y=stage.y,
+            fit_params=self._fold.fit_params(step.arguments),
+            queries=stage.queries,
+            whole=None if stage.depth else self._fold.whole,
+            cache=self._workspace.cache,
+            fit=lambda positions: iter(()),
+        )
+
+    def _score(
+        self, stage: Stage, recipe: Recipe, model: Any, fit_time: float, notices: tuple[Notice, ...]
+    ) -> Outcome:
+        start = perf_counter()
+        last = recipe.steps[-1]
+        if recipe.pipeline is not None:
+            fitted = dict((*stage.fitted, (last.name, model)))
+            model = copy.copy(recipe.pipeline)
+            model.steps = [(name, fitted.get(name, step)) for name, step in model.steps]
+        if self._batch.keep_model:
+            self._model = model
+        if not len(self._job.folds[self._index].test):
+            return Outcome(recipe.key, self._index, "ok", fit_time=fit_time, notices=notices)
+        scores, failures, predictions, score_time = [], [], None, 0.0
+        for scoring, X in zip(self._fold.scorings, stage.queries, strict=True):
+            if last.may_overwrite or self._real_models:
+                X = private_copy(X)
+            remembering = Remembering(model, last.estimator)
+            side, side_failures = scoring(remembering, X, last.default_formula)
+            if not scores:
+                score_time = perf_counter() - start
+                predictions = self._keep(remembering, X, side_failures)
+            scores.append(side)
+            failures += side_failures
+        return Outcome(
+            recipe.key,
+            self._index,
+            "ok",
+            scores[0],
+            scores[1] if self._job.train_scores else None,
+            fit_time,
+            score_time,
+            tuple(failures),
+            notices + self._take_notices(),
+            predictions,
+        )
+
+    def _keep(self, model: Remembering, X: Any, failures: list[Failure]) -> Any:
+        if self._job.keep is None:
+            return None
+        failure = X
+        if not isinstance(X, Failure):
+            try:
+                return self._job.keep(model, X)
+            except Exception as error:
+                failure = Failure.of(error)
+        if not failures:
+            failures.append(replace(failure, metric="predictions"))
+        return None
+
+    def _finish(self, outcome: Outcome) -> None:
+        del self._waiting[outcome.candidate]
+        self._report(outcome)
+
+    def _count(self, kind: str, pairs: int, fits: int) -> None:
+        before = self._savings.get(kind, (0, 0))
+        self._savings[kind] = (before[0] + pairs, before[1] + fits)
+
+    # The `Observer` of `Sharing`.
+
+    def may_pause(self) -> None:
+        if self._progressed and (perf_counter() > self._deadline or self._must_stop()):
+            raise _Pause
+
+    def begin(self, node: str) -> None:
+        self._opened.add(node)
+        self._report(Began(self._index, node))
+        if self._job.seed is not None:
+            seed = zlib.crc32(f"{self._job.seed} {self._index} {node}".encode())
+            np.random.seed(seed)
+            random.seed(seed)
+
+    def charge(self, steps: Sequence[Step]) -> None:
+        now = perf_counter()
+        per_size = (now - self._lap) / sum(step.size for step in steps)
+        for step in steps:
+            self._charges[step.key] += per_size * step.size
+        self._lap = now
+
+    def served(self, step: Step, link: Link, new_fit: bool) -> None:
+        self._count(link.shortcut.name, 1, new_fit)

@@ -1,0 +1,67 @@
+"""The plain fit of one step, as a pipeline would make it."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from crossfold_workers.batch import Step
+from crossfold_workers.reports import Failure
+from crossfold_workers.stages import Stage, private_copy
+
+_FORESTS = "sklearn.ensemble._forest"
+
+
+def fit_model(step: Step, stage: Stage, params: Mapping[str, Any], threads: int = 1) -> Any:
+    X, y = _inputs(step, stage)
+    model = clone(step.estimator)
+    fit_on_cores(model, (X, y) if y is not None or stage.depth else (X,), params, threads)
+    return model
+
+
+def fit_on_cores(model: Any, data: tuple[Any, ...], params: Mapping[str, Any], cores: int) -> None:
+    """Fit `model`. A forest grows the same trees on any number of threads, so it gets them all."""
+    last = model
+    while isinstance(last, Pipeline):
+        last = last.steps[-1][1]
+    with ExitStack() as restore:
+        if cores > 1 and type(last).__module__ == _FORESTS and last.n_jobs is None:
+            restore.callback(setattr, last, "n_jobs", None)
+            last.n_jobs = cores
+        model.fit(*data, **params)
+
+
+def fit_transformer(step: Step, stage: Stage, params: Mapping[str, Any], keep: bool) -> Stage:
+    """The next stage. With `keep` it holds the fitted step instead of transformed queries."""
+    X, y = _inputs(step, stage)
+    fitted = clone(step.estimator)
+    queries = stage.queries
+    if hasattr(fitted, "fit_resample"):
+        X, y = fitted.fit_resample(X, y, **params)
+    else:
+        if hasattr(fitted, "fit_transform"):
+            X = fitted.fit_transform(X, y, **params)
+        else:
+            X = fitted.fit(X, y, **params).transform(X)
+        if not keep:
+            queries = tuple(_transform(fitted, step, query) for query in queries)
+    kept = (*stage.fitted, (step.name, fitted)) if keep else ()
+    return Stage(step.key, X, y, queries, fitted=kept)
+
+
+def _inputs(step: Step, stage: Stage) -> tuple[Any, Any]:
+    if step.may_overwrite:
+        return private_copy(stage.X), private_copy(stage.y)
+    return stage.X, stage.y
+
+
+def _transform(fitted: Any, step: Step, query: Any) -> Any:
+    if isinstance(query, Failure):
+        return query
+    try:
+        return fitted.transform(private_copy(query) if step.may_overwrite else query)
+    except Exception as error:
+        # As in a pipeline, this costs the scores but is no failure of the fit.
+        return Failure.of(error)

@@ -1,0 +1,107 @@
+"""The main loop of a process that fits: takes orders from its supervisor, one at a time."""
+
+import os
+import pickle
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cloudpickle
+import psutil
+
+from crossfold_workers.evaluation import Workspace
+from crossfold_workers.processes.journal import JournalWriter, Kind
+from crossfold_workers.processes.parcel import Order, Surroundings, load_job
+from crossfold_workers.processes.threads import limit_threads
+from crossfold_workers.processes.user_modules import ShippedModules
+from crossfold_workers.reports import Refused
+from crossfold_workers.stages import Stage
+
+LEAK_BYTES = 512 * 2**20
+
+
+class _Memory:
+    """Tells when the process has grown so much since its first fit that it should be replaced."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._baseline: int | None = None
+        self._next_look = 0.0
+        self._leaked = False
+
+    def leaked(self) -> bool:
+        if time.monotonic() > self._next_look:
+            self._next_look = time.monotonic() + 0.02
+            info = psutil.Process().memory_info()
+            used = info.rss - getattr(info, "shared", 0) - self._workspace.cache.size
+            self._baseline = self._baseline or used
+            self._leaked = used - self._baseline > max(LEAK_BYTES, self._baseline)
+        return self._leaked
+
+
+class FitProcess:
+    def __init__(self, control: int, journal: int, job_file: int) -> None:
+        self._control = Connection(control)
+        self._journal = JournalWriter(journal)
+        self._job_file = job_file
+        self._modules = ShippedModules()
+        self._inherited: dict[str, Stage] = {}
+
+    def serve(self) -> None:
+        spans, surroundings = self._control.recv()
+        _adopt(surroundings)
+        workspace = memory = None
+        while True:
+            order, keep_stages = self._control.recv()
+            stages = self._control.recv_bytes()
+            self._journal.rewind()
+            try:
+                self._modules.add(order.sources)
+                workspace = workspace or self._open(spans)
+                batch = pickle.loads(order.batch)
+            except Exception as error:
+                self._journal.report(Refused(f"{type(error).__name__}: {error}"))
+                self._control.send(False)
+                return
+            if not keep_stages:
+                self._inherit(stages)
+            del stages
+            memory = memory or _Memory(workspace)
+            self._run(workspace, order, batch, memory)
+            self._control.send(not memory.leaked())
+
+    def _open(self, spans: Sequence[slice]) -> Workspace:
+        return Workspace(load_job(self._job_file, spans))
+
+    def _inherit(self, stages: bytes) -> None:
+        self._inherited = {}
+        with suppress(Exception):  # Stages that do not travel are fitted again.
+            self._inherited = pickle.loads(stages) if stages else {}
+
+    def _run(self, workspace: Workspace, order: Order, batch: Any, memory: _Memory) -> None:
+        if order.threads != workspace.threads:
+            workspace.threads = order.threads
+            limit_threads(order.threads)
+        report = self._journal.report
+        ended, result = workspace.evaluate(batch, report, self._inherited, memory.leaked)
+        if result is not None:
+            try:
+                self._journal.write(Kind.RESULT, cloudpickle.dumps(result, protocol=5))
+            except Exception as error:
+                if batch.keep_model:
+                    report(Refused(f"the fitted model cannot be pickled ({error})"))
+        sys.stdout.flush()
+        report(ended)
+
+
+def _adopt(surroundings: Surroundings | None) -> None:
+    if surroundings:
+        os.chdir(surroundings.directory)
+        sys.path[:] = surroundings.import_path
+        os.environ.clear()
+        os.environ.update(surroundings.environment)
+    os.environ["CROSSFOLD_FIT_PROCESS"] = "1"  # A search inside a fit then stays in this process.
+    limit_threads(1, libraries=False)

@@ -1,0 +1,73 @@
+"""An unnamed file that a fit process appends to and its supervisor reads now and then.
+
+Unlike a pipe it never blocks the writer or wakes the reader, which matters at a thousand fits a
+second, and what was written survives the writer's death.
+"""
+
+import os
+import pickle
+import struct
+import sys
+import tempfile
+from enum import IntEnum
+from typing import IO
+
+from crossfold_workers.reports import Report
+
+_HEADER = struct.Struct("<BQ")
+
+
+class Kind(IntEnum):
+    REPORT = 0
+    RESULT = 1
+
+
+def unnamed_file() -> IO[bytes]:
+    """A file that vanishes with the last process that has it open."""
+    if sys.platform == "linux":
+        return os.fdopen(os.memfd_create("crossfold"), "w+b")
+    return tempfile.TemporaryFile()
+
+
+class JournalWriter:
+    def __init__(self, descriptor: int) -> None:
+        self._file = os.fdopen(descriptor, "wb")
+
+    def rewind(self) -> None:
+        self._file.seek(0)
+
+    def report(self, report: Report) -> None:
+        self.write(Kind.REPORT, pickle.dumps(report, protocol=5))
+
+    def write(self, kind: Kind, payload: bytes) -> None:
+        self._file.write(_HEADER.pack(kind, len(payload)))
+        self._file.write(payload)
+        self._file.flush()
+
+
+class JournalReader:
+    def __init__(self) -> None:
+        self.file = unnamed_file()
+        self._position = 0
+
+    def read(self) -> list[tuple[Kind, bytes]]:
+        """The entries completed since the last call."""
+        entries = []
+        size = os.fstat(self.file.fileno()).st_size
+        while (start := self._position + _HEADER.size) <= size:
+            kind, length = _HEADER.unpack(self._bytes(self._position, _HEADER.size))
+            if start + length > size:
+                break
+            entries.append((Kind(kind), self._bytes(start, length)))
+            self._position = start + length
+        return entries
+
+    def clear(self) -> None:
+        os.ftruncate(self.file.fileno(), 0)
+        self._position = 0
+
+    def _bytes(self, start: int, length: int) -> bytes:
+        # One read returns at most 2 GB.
+        end, most = start + length, 2**30
+        spans = ((min(most, end - offset), offset) for offset in range(start, end, most))
+        return b"".join(os.pread(self.file.fileno(), *span) for span in spans)

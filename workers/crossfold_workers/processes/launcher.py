@@ -1,0 +1,111 @@
+"""Starts and ends fit processes through this process's one template."""
+
+import atexit
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from crossfold_workers.processes import template
+from crossfold_workers.processes.threads import VARIABLES
+
+_lock = threading.RLock()
+_current: "Launcher | None" = None
+
+
+class Launcher:
+    def __init__(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._owner = os.getpid()
+        self._wait: Callable[[], object]
+        with theirs:
+            pid = _fork_if_safe(self._socket, theirs)
+            self.forked = pid is not None
+            self._wait = _spawn(theirs).wait if pid is None else lambda: os.waitpid(pid, 0)
+
+    def start(self, libraries: Sequence[str], descriptors: Sequence[int]) -> int:
+        return self._ask("start", libraries, descriptors)
+
+    def end(self, pid: int) -> int | None:
+        """The exit code, or None if the template died, and the fit process with it."""
+        with suppress(ConnectionError):
+            return self._ask("end", pid, ())
+        return None
+
+    @property
+    def usable(self) -> bool:
+        return self._socket.fileno() >= 0 and self._owner == os.getpid()
+
+    def close(self) -> None:
+        with _lock:
+            if self.usable:
+                with suppress(OSError):
+                    self._socket.shutdown(socket.SHUT_RDWR)
+                self._socket.close()
+                with suppress(ChildProcessError):
+                    self._wait()
+
+    def _ask(self, request: str, argument: object, descriptors: Sequence[int]) -> int:
+        with _lock:
+            try:
+                socket.send_fds(self._socket, [pickle.dumps((request, argument))], descriptors)
+                return int(pickle.loads(self._socket.recv(template.MESSAGE_BYTES)))
+            except (OSError, EOFError) as error:
+                self.close()
+                raise ConnectionError("the process that starts fit processes has died") from error
+
+
+def launcher() -> Launcher:
+    """Quickest if first called before this process has started threads."""
+    global _current
+    with _lock:
+        if not (_current and _current.usable):
+            _current = Launcher()
+        return _current
+
+
+@atexit.register
+def close_launcher(unless_costly: bool = False) -> None:
+    """A forked template pins a copy of its owner's memory. A spawned one is only slow to start."""
+    if _current and (_current.forked or not unless_costly):
+        _current.close()
+
+
+def _fork_if_safe(ours: socket.socket, theirs: socket.socket) -> int | None:
+    """Fork this process unless it has other threads, such as OpenMP's, that the copy would miss."""
+    if sys.platform != "linux" or threading.active_count() > 1:
+        return None
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        pid = os.fork()
+    if not pid:
+        ours.close()
+        template.run_and_exit(lambda: template.serve(theirs))
+    # OpenBLAS stops its threads for a fork, so only now can the others be counted.
+    if _native_threads() == 1:
+        return pid
+    os.kill(pid, signal.SIGKILL)
+    os.waitpid(pid, 0)
+    return None
+
+
+def _native_threads() -> int:
+    names = []
+    for task in Path("/proc/self/task").iterdir():
+        with suppress(OSError):
+            names.append((task / "comm").read_text())
+    # Arrow's allocator starts a thread on import, and prepares it for forks.
+    return sum(not name.startswith("jemalloc") for name in names)
+
+
+def _spawn(theirs: socket.socket) -> subprocess.Popen[bytes]:
+    environment = os.environ | dict.fromkeys(VARIABLES, "1")
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+    command = [sys.executable, "-P", "-m", template.__name__, str(theirs.fileno())]
+    return subprocess.Popen(command, pass_fds=[theirs.fileno()], env=environment)

@@ -1,0 +1,91 @@
+"""A job as it travels: bytes that only a fit process unpickles, with the code that they need."""
+
+import mmap
+import pickle
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, Any, Self
+
+import cloudpickle
+import numpy as np
+from numpy.typing import NDArray
+
+from crossfold_workers.job import Job
+from crossfold_workers.processes.journal import unnamed_file
+from crossfold_workers.processes.user_modules import Source
+
+_ALIGNMENT = 64
+_SMALL_BUFFER = 2**16
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a fit process on the driver's own machine takes over from it."""
+
+    directory: str
+    import_path: Sequence[str]
+    environment: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Parcel:
+    key: str
+    """Names the search, and the topic on which its tasks report."""
+    pieces: Sequence[NDArray[np.uint8]]
+    """The pickled job, then its large arrays, which are not copied."""
+    libraries: Sequence[str]
+    """Worth importing once, before the fit processes are forked."""
+    surroundings: Surroundings | None
+    copy: int = 0
+
+    @property
+    def name(self) -> str:
+        """The key of its future."""
+        return f"{self.key}{self.copy:08x}"
+
+    @classmethod
+    def of(cls, job: Job, libraries: Sequence[str], surroundings: Surroundings | None) -> Self:
+        buffers = []
+
+        def stays_inline(buffer: pickle.PickleBuffer) -> bool:
+            if buffer.raw().nbytes >= _SMALL_BUFFER:
+                buffers.append(buffer.raw())
+                return False
+            return True
+
+        pickled = cloudpickle.dumps(job, protocol=5, buffer_callback=stays_inline)
+        pieces = [np.frombuffer(piece, np.uint8) for piece in (pickled, *buffers)]
+        return cls(f"crossfold-job-{uuid.uuid4().hex}", pieces, libraries, surroundings)
+
+    def __sizeof__(self) -> int:
+        return sum(piece.nbytes for piece in self.pieces)
+
+    def unpack(self) -> tuple[IO[bytes], list[slice]]:
+        """Write the job to a file that all fit processes of a worker map into memory."""
+        file, spans = unnamed_file(), []
+        for piece in self.pieces:
+            start = file.tell()
+            spans.append(slice(start, start + piece.nbytes))
+            file.write(piece.data)
+            file.write(bytes(-piece.nbytes % _ALIGNMENT))
+        file.flush()
+        return file, spans
+
+
+@dataclass(frozen=True)
+class Order:
+    """A batch as it travels."""
+
+    ticket: int
+    batch: bytes
+    sources: Mapping[str, Source]
+    threads: int
+    fit_timeout: float | None
+    inherits: int | None
+    """The ticket of the task whose stages this one starts from."""
+
+
+def load_job(descriptor: int, spans: Sequence[slice]) -> Any:
+    memory = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY))
+    return pickle.loads(memory[spans[0]], buffers=[memory[span] for span in spans[1:]])

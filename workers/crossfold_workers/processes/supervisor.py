@@ -1,0 +1,122 @@
+"""Watches one fit process from a Dask worker's thread."""
+
+import pickle
+import signal
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from multiprocessing import Pipe
+from typing import IO
+
+import psutil
+
+from crossfold_workers.processes.journal import JournalReader, Kind
+from crossfold_workers.processes.launcher import launcher
+from crossfold_workers.processes.parcel import Order, Parcel
+from crossfold_workers.reports import Died, Lost
+
+TICK_SECONDS = 0.1
+
+
+class Supervisor:
+    def __init__(self, parcel: Parcel, job_file: IO[bytes], spans: Sequence[slice]) -> None:
+        self._launcher = launcher()
+        self._journal = JournalReader()
+        self._control, theirs = Pipe()
+        self._inherited: int | None = None
+        self._result: bytes | None = None
+        self.alive = True
+        try:
+            descriptors = [theirs.fileno(), self._journal.file.fileno(), job_file.fileno(), 1, 2]
+            self._pid = self._launcher.start(parcel.libraries, descriptors)
+        finally:
+            theirs.close()
+        self._control.send((spans, parcel.surroundings))
+
+    def run(
+        self,
+        order: Order,
+        stages: bytes | None,
+        send: Callable[[list[bytes]], None],
+        cancelled: Callable[[], bool],
+    ) -> bytes | None:
+        """Have the order carried out, and pass on its reports as they are written."""
+        self._journal.clear()
+        held = order.inherits == self._inherited
+        self._inherited = order.inherits
+        ending: Died | Lost | None
+        try:
+            self._control.send((order, held))
+            self._control.send_bytes(b"" if held else stages or b"")
+        except OSError:
+            self.end()  # It died while idle.
+            ending = Lost()
+        else:
+            ending = self._watch(order.fit_timeout, send, cancelled)
+        send(self._reports() + ([pickle.dumps(ending)] if ending else []))
+        result, self._result = self._result, None
+        self._journal.clear()
+        if not self.alive:
+            self.close()
+        return result
+
+    def end(self) -> int | None:
+        if not self.alive:
+            return None
+        self.alive = False
+        return self._launcher.end(self._pid)
+
+    def close(self) -> None:
+        self.end()
+        self._control.close()
+        self._journal.file.close()
+
+    def _watch(
+        self,
+        timeout: float | None,
+        send: Callable[[list[bytes]], None],
+        cancelled: Callable[[], bool],
+    ) -> Died | Lost | None:
+        last_report = None  # Loading the job is not timed.
+        while not self._control.poll(TICK_SECONDS):
+            if reports := self._reports():
+                send(reports)
+                last_report = time.monotonic()
+            elif timeout and last_report and time.monotonic() - last_report > timeout:
+                self.end()
+                return Died("timeout", f"Stopped after the fit timeout of {timeout:g} s")
+            if cancelled():
+                self.end()
+                return Lost()
+            if not self._running():  # A process that it started may hold its pipe open.
+                return _death(self.end())
+        try:
+            if not self._control.recv():
+                self.end()
+        except (EOFError, OSError):
+            return _death(self.end())
+        return None
+
+    def _reports(self) -> list[bytes]:
+        reports = []
+        for kind, payload in self._journal.read():
+            if kind is Kind.RESULT:
+                self._result = payload
+            else:
+                reports.append(payload)
+        return reports
+
+    def _running(self) -> bool:
+        with suppress(psutil.NoSuchProcess):
+            return bool(psutil.Process(self._pid).status() != psutil.STATUS_ZOMBIE)
+        return False
+
+
+def _death(code: int | None) -> Died | Lost:
+    if code is None:
+        return Lost()
+    if code >= 0:
+        return Died("crashed", f"The fit ended its process with exit code {code}")
+    meaning = "killed, often for lack of memory" if -code == signal.SIGKILL else None
+    meaning = meaning or str(signal.strsignal(-code)).lower()
+    return Died("crashed", f"The fit's process died of {signal.Signals(-code).name} ({meaning})")

@@ -1,0 +1,93 @@
+"""The Dask task, and the fit processes that a worker keeps for each search."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from distributed import get_worker
+
+from crossfold_workers.processes.launcher import close_launcher
+from crossfold_workers.processes.parcel import Order, Parcel
+from crossfold_workers.processes.supervisor import TICK_SECONDS, Supervisor
+
+_lock = threading.RLock()
+_crews: dict[tuple[str, str], "_Crew"] = {}
+
+
+def run_batch(parcel: Parcel, order: Order, stages: bytes | None) -> bytes | None:
+    """Reports go to the driver as events. The result is what later tasks may start from."""
+    worker, key, name = get_worker(), parcel.key, parcel.name
+
+    def send(reports: list[bytes]) -> None:
+        worker.log_event(key, (order.ticket, worker.address, reports))
+
+    with _lock:
+        if (name, worker.address) not in _crews:
+            _crews[name, worker.address] = _Crew(parcel, worker.address, lambda: name in worker.data)
+        crew = _crews[name, worker.address]
+        supervisor = crew.hire(parcel)
+    try:
+        return supervisor.run(order, stages, send, lambda: crew.dismissed)
+    except BaseException:
+        supervisor.close()
+        raise
+    finally:
+        crew.release(supervisor)
+
+
+def dismiss(key: str) -> None:
+    """End a search's fit processes in this process, and return once they are gone."""
+    with _lock:
+        crews = [crew for (name, _), crew in _crews.items() if name.startswith(key)]
+    for crew in crews:
+        crew.dismiss()
+
+
+class _Crew:
+    """Lasts while the worker holds the search's data, which Dask drops when a driver vanishes."""
+
+    def __init__(self, parcel: Parcel, worker: str, wanted: Callable[[], bool]) -> None:
+        self.dismissed = False
+        self._name = (parcel.name, worker)
+        self._local = parcel.surroundings is not None
+        self._job_file, self._spans = parcel.unpack()
+        self._idle: list[Supervisor] = []
+        self._busy = 0
+        threading.Thread(target=self._stay_while, args=[wanted], daemon=True).start()
+
+    def hire(self, parcel: Parcel) -> Supervisor:
+        try:
+            supervisor = self._idle.pop() if self._idle else self._start(parcel)
+        except ConnectionError:
+            supervisor = self._start(parcel)  # From a new template.
+        self._busy += 1
+        return supervisor
+
+    def release(self, supervisor: Supervisor) -> None:
+        with _lock:
+            self._busy -= 1
+            if supervisor.alive:
+                self._idle.append(supervisor)
+
+    def dismiss(self) -> None:
+        with _lock:
+            if not self.dismissed:
+                self.dismissed = True
+                del _crews[self._name]
+        while self._busy:
+            time.sleep(0.005)
+        with _lock:
+            while self._idle:
+                self._idle.pop().close()
+            self._job_file.close()
+            if not _crews:
+                close_launcher(unless_costly=self._local)
+
+    def _start(self, parcel: Parcel) -> Supervisor:
+        return Supervisor(parcel, self._job_file, self._spans)
+
+    def _stay_while(self, wanted: Callable[[], bool]) -> None:
+        while not self.dismissed:
+            time.sleep(TICK_SECONDS)
+            if not self.dismissed and not wanted():
+                self.dismiss()

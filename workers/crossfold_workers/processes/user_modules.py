@@ -1,0 +1,45 @@
+"""Imports the user's modules from the text that the driver read, wherever this process runs."""
+
+import linecache
+import sys
+from collections.abc import Mapping, Sequence
+from importlib.abc import MetaPathFinder, SourceLoader
+from importlib.machinery import ModuleSpec
+from importlib.util import decode_source, spec_from_file_location
+from types import ModuleType
+from typing import NamedTuple
+
+
+class Source(NamedTuple):
+    path: str
+    """On the driver. For a package, that of its `__init__.py`."""
+    code: bytes
+
+
+class ShippedModules(MetaPathFinder, SourceLoader):
+    def __init__(self) -> None:
+        self._sources: dict[str, Source] = {}
+        sys.meta_path.insert(0, self)
+
+    def add(self, sources: Mapping[str, Source]) -> None:
+        for name in sources.keys() - self._sources.keys():
+            self._sources[name] = path, code = sources[name]
+            sys.modules.pop(name, None)  # A forked process may have inherited an older one.
+            linecache.cache[path] = (len(code), None, decode_source(code).splitlines(True), path)
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if fullname not in self._sources:
+            return None
+        return spec_from_file_location(fullname, self._sources[fullname].path, loader=self)
+
+    def get_filename(self, fullname: str) -> str:  # type: ignore[override]
+        return self._sources[fullname].path
+
+    def get_data(self, path: str) -> bytes:
+        for source in self._sources.values():
+            if source.path == path:
+                return source.code
+        with open(path, "rb") as file:  # noqa: PTH123
+            return file.read()

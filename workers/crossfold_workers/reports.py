@@ -1,0 +1,99 @@
+"""What a task tells the driver while it runs. Plain data: reading it imports no user code."""
+
+import traceback
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Self
+
+import cloudpickle
+
+Status = Literal["ok", "error", "crashed", "timeout"]
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    cause: str
+    details: str = ""
+    metric: str | None = None
+    """The metric that could not be computed, or None if the fit failed."""
+    exception: bytes | None = None
+    """Pickled, for callers who asked for errors to be raised. Never stored."""
+    misuse: bool = False
+    """A scorer returned something other than a number, which no `error_score` excuses."""
+
+    @classmethod
+    def of(cls, error: BaseException) -> Self:
+        pickled = None
+        with suppress(Exception):
+            pickled = cloudpickle.dumps(error)
+        details = "".join(traceback.format_exception(error))
+        return cls(f"{type(error).__name__}: {error}", details, exception=pickled)
+
+
+class Notice(NamedTuple):
+    """A warning."""
+
+    category: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """The result of one pair."""
+
+    candidate: str
+    fold: int
+    status: Status
+    """Of the fit. A metric that failed is missing from `scores` and has a failure."""
+    scores: Mapping[str, float] = field(default_factory=dict)
+    train_scores: Mapping[str, float] | None = None
+    fit_time: float = 0.0
+    score_time: float = 0.0
+    failures: tuple[Failure, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    predictions: Any = None
+    model: Any = None
+
+
+class Began(NamedTuple):
+    """A fit has started. If the process now dies, the pairs that need it are the suspects."""
+
+    fold: int
+    node: str
+
+
+@dataclass(frozen=True)
+class Ended:
+    """The task is over. Pairs that have no outcome yet are left for other tasks."""
+
+    savings: Mapping[str, tuple[int, int]]
+    """Kind of sharing -> the pairs that it served, and the fits that it took."""
+    fold: int
+    opened: frozenset[str]
+    """The fits begun on that fold, which no longer bind their pairs together."""
+    has_result: bool
+    """Whether the task returns a model, or stages for the pairs that it left."""
+
+
+@dataclass(frozen=True)
+class Died:
+    """The fit process is gone, through the fault of the fit that it was running."""
+
+    status: Literal["crashed", "timeout"]
+    cause: str
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The task is gone, through no fault of its own."""
+
+
+@dataclass(frozen=True)
+class Refused:
+    """The worker cannot run any of this search."""
+
+    reason: str
+
+
+Report = Outcome | Began | Ended | Died | Lost | Refused
