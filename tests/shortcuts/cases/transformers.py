@@ -97,7 +97,8 @@ def branches():
     sizes = {"pca__n_components": [1, 2, 99]}
     yield case(BRANCHES, "a failing branch", union, sizes, served=2)
     in_place = FeatureUnion([("scale", StandardScaler(copy=False)), ("pca", PCA())])
-    yield case(BRANCHES, "in place", in_place, {"pca__n_components": [1, 2]}, fits=0)
+    # scikit-learn's training scores would come from rows that the fit has overwritten.
+    yield case(BRANCHES, "in place", in_place, sizes, fits=0, train_scores=False)
 
 
 CASES = [*pca(), *selection(), *text(), *branches()]
