@@ -141,7 +141,9 @@ class _Influence:
                 scores = self._formula.score(truth, fold, tally)
                 change = (scores[:, :1] - scores[:, 1:]) / _NUDGE
                 # Where a formula is undefined, as R2 is for a constant, the score is fixed.
-                parts[:, tally.units] += np.where(np.isfinite(change), change, 0)
+                change = np.where(np.isfinite(change), change, 0)
+                # Influences sum to zero, but for the error of a finite step.
+                parts[:, tally.units] += change - change.mean(axis=1, keepdims=True)
 
     def _read(self, candidate: int) -> Array:
         methods = METHODS[self._formula.reads]
