@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
+from crossfold_workers.wrappers import EncodedLabels
 from shortcuts.cases.case import VARIANTS, Case, Data, table
 
 LABELS_ONLY = ("classes", "rare class")
@@ -29,6 +30,8 @@ def across(shortcut, classifier, regressor, grid, without=(), declined=(), **opt
                 continue
             case = Case(shortcut, f"{kind}, {variant}", estimator, grid, variant, **options)
             yield replace(case, fits=0) if names & set(declined) else case
+    one_row = ShuffleSplit(1, train_size=45, test_size=1, random_state=0)
+    yield Case(shortcut, "one test row", classifier, grid, cv=one_row, **options)
 
 
 def settings(shortcut, estimator, grid, data, *each, **options):
@@ -161,6 +164,9 @@ def xgboost():
     yield Case(name, "invalid sizes", regressor, {"n_estimators": [0, 2, 3, 2.5]}, served=2)
     grid = {"n_estimators": [2, 4], "max_depth": [1, 20, 30]}
     yield Case("XGBoost depth", "reached and not", classifier, grid, served=4)
+    grid = {"estimator__n_estimators": [2, 4], "estimator__max_depth": [1, 3]}
+    for variant in ("frame", "weights", "rare class"):
+        yield Case(f"{name}, any labels", variant, EncodedLabels(classifier), grid, variant, fits=2)
 
 
 def lightgbm():

@@ -1,6 +1,7 @@
 """Shortcuts for the last step of a pipeline."""
 
 from crossfold_workers.shortcuts.models import boosting, unreached
+from crossfold_workers.shortcuts.models.encoded import EncodedXGBoostSize
 from crossfold_workers.shortcuts.models.forest import ForestSize
 from crossfold_workers.shortcuts.models.kernel import Kernel
 from crossfold_workers.shortcuts.models.leave_one_out import RidgeLeaveOneOut
@@ -21,6 +22,7 @@ SHORTCUTS: list[Shortcut] = [
     boosting.HistogramBoostingSize(),
     boosting.AdaBoostSize(),
     boosting.XGBoostSize(),
+    EncodedXGBoostSize(),
     boosting.LightGBMSize(),
     ForestSize(),
     TreeLimits(),

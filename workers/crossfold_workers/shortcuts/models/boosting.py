@@ -60,6 +60,8 @@ class _Stages:
             # A fit that stopped early is also the fit of every later limit.
             result = next(stages, result)
         self._walks[key] = (stages, rounds, result)
+        # Unlike the plain methods, staged ones may drop the axis of one row or keep one column.
+        result = np.atleast_1d(result)
         binary = method == "decision_function" and result.shape[1:] == (1,)
         return result.ravel() if binary else result
 
