@@ -101,10 +101,16 @@ class EncodedLabels(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, codes = np.unique(y, return_inverse=True)
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
+        encode = self.classes_.searchsorted
+        if "eval_y" in params:
+            params["eval_y"] = encode(params["eval_y"])
         if "eval_set" in params:
-            encode = self.classes_.searchsorted
             params["eval_set"] = [(rows, encode(labels)) for rows, labels in params["eval_set"]]
-        self.estimator_ = clone(self.estimator).fit(X, codes, **params)
+        self.estimator_ = clone(self.estimator)
+        if isinstance(by_label := getattr(self.estimator, "class_weight", None), dict):
+            by_code = {code: by_label.get(label, 1) for code, label in enumerate(self.classes_)}
+            self.estimator_.set_params(class_weight=by_code)
+        self.estimator_.fit(X, codes, **params)
         return self
 
     def predict(self, X: Any) -> Any:

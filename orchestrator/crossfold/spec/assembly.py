@@ -137,7 +137,8 @@ def _stops_early(final: Any, searched: Collection[str]) -> bool:
 
 def _wrapped(steps: Steps, dataset: Dataset, stops: bool) -> Any:
     *front, (name, final) = steps
-    if library_of(final) == "xgboost" and dataset.task == "classification":
+    # LightGBM takes any labels, except in a stopping set.
+    if (library_of(final) == "xgboost" or stops) and dataset.task == "classification":
         classes = np.unique(dataset.y)
         if classes.dtype.kind not in "iu" or classes.tolist() != list(range(len(classes))):
             final = EncodedLabels(final)

@@ -91,7 +91,7 @@ def _reason(column: pd.Series) -> str | None:
         is_id = named_so or column.str.fullmatch(r"[A-Za-z0-9_.#-]+").all()
     elif types.is_numeric_dtype(column) and (column % 1 == 0).all():
         # A row number still counts up from 0 or 1 once a test set has been cut from it.
-        is_id = named_so or (column.min() >= 0 and column.max() < 2 * len(column))
+        is_id = named_so or (0 <= column.min() < 10 and column.max() < 2 * len(column))
     else:
         is_id = False
     return "an id" if is_id else None

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -16,8 +17,12 @@ _TAG = "tag:yaml.org,2002:"
 _TOO_DEEP = f"Entries are nested more than {MAX_DEPTH} deep, or an alias refers to itself."
 _HINTS = {
     "'\\t'": "Indent with spaces, not tabs.",
+    "'`'": "Remove the ``` lines that came along with the pasted text.",
     "escape": "Put a Windows path in single quotes, or write it with forward slashes.",
-    "mapping values are not allowed": "Check the indentation, and quote text that holds ': '.",
+    "mapping values are not allowed": (
+        "Check the indentation, and that each colon above is followed by a plain space (pasted "
+        "text may hold no-break ones). Quote text that holds ': '."
+    ),
 }
 
 
@@ -29,7 +34,7 @@ def read_document(path: Path) -> tuple[Any, dict[Key, int]]:
         raise InputError(f"Cannot read the spec {path}: {error.strerror}.") from None
     if len(content) > MAX_BYTES:
         raise InputError(
-            f"{path}: A spec may be at most {MAX_BYTES // 1000} kB. Write long lists as ranges. "
+            f"{path}: A spec may be at most {MAX_BYTES // 10**6} MB. Write long lists as ranges. "
             "If this is a data file, name its target with --target."
         )
     return parse_yaml(content, str(path))
@@ -37,6 +42,7 @@ def read_document(path: Path) -> tuple[Any, dict[Key, int]]:
 
 def parse_yaml(content: bytes | str, origin: str) -> tuple[Any, dict[Key, int]]:
     yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = MAX_DEPTH
     try:
         root = yaml.compose(content)
         if root is None:
@@ -45,7 +51,7 @@ def parse_yaml(content: bytes | str, origin: str) -> tuple[Any, dict[Key, int]]:
         return yaml.constructor.construct_document(root), lines
     except InputError:
         raise
-    except RecursionError:
+    except MaxDepthExceededError:
         raise InputError(f"{origin}: {_TOO_DEEP}") from None
     except MarkedYAMLError as error:
         raise InputError(_describe(error, origin)) from None
@@ -70,8 +76,8 @@ def _inspect(root: Node, origin: str) -> dict[Key, int]:
             raise InputError(f"{origin}:{line}: {_TOO_DEEP}")
         if visited > MAX_VALUES:
             raise InputError(
-                f"{origin}:{line}: With its aliases written out, the spec has more than "
-                f"{MAX_VALUES:,} values. Use fewer aliases."
+                f"{origin}:{line}: With any aliases written out, the spec has more than "
+                f"{MAX_VALUES:,} values. Use fewer aliases, or ranges."
             )
         if isinstance(node, ScalarNode):
             _retag(node)

@@ -5,9 +5,9 @@ from math import log10
 from crossfold.errors import InputError
 from crossfold.spec.imports import Key
 
-MAX_BYTES = 100_000
+MAX_BYTES = 1_000_000
 MAX_DEPTH = 40
-MAX_VALUES = 100_000
+MAX_VALUES = 200_000
 MAX_VARIANTS = 2_000
 MAX_CANDIDATES = 1_000_000
 MAX_PAIRS = 10_000_000

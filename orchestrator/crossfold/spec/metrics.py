@@ -63,7 +63,7 @@ def build_metrics(spec: Spec, dataset: Dataset) -> tuple[list[Metric], list[str]
         other = "" if spec.positive is not None else " To choose the other, set `positive:`."
         notes.append(f"The positive class for {', '.join(sided)} is {positive!r}.{other}")
     if dataset.weights is not None:
-        metrics = [_weighted(metric) for metric in metrics]
+        metrics = [_weighted(metric, len(classes)) for metric in metrics]
         if unweighted := [metric.name for metric in metrics if not metric.arguments]:
             notes.append(f"Scored without weights, as they take none: {', '.join(unweighted)}.")
     return metrics, notes
@@ -159,8 +159,9 @@ def _import_scorer(name: str, key: Key) -> Callable[..., Any]:
     return scorer
 
 
-def _weighted(metric: Metric) -> Metric:
-    if not _takes_weights(metric):
+def _weighted(metric: Metric, n_classes: int) -> Metric:
+    refuses_them = metric.name.startswith("roc_auc_ovo") and n_classes > 2
+    if refuses_them or not _takes_weights(metric):
         return metric
     return replace(metric, arguments={"sample_weight": "weights"})
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from crossfold.errors import InputError
+from crossfold.folds.options import SchemeOptions
 from crossfold.spec.dimensions import read_dimension
 from crossfold.spec.document import read_document
 from crossfold.spec.imports import Key
@@ -90,6 +91,8 @@ def _merge(written: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str
     merged = dict(written)
     for name, new in overrides.items():
         old = merged.get(name)
+        if name == "cv" and type(old) in (str, int):
+            old = SchemeOptions.model_validate(old).model_dump(exclude_unset=True)
         if name == "drop" and old is not None:
             # Replacing the list would let back in a column that the spec keeps from leaking.
             merged[name] = [*(old if isinstance(old, list | tuple) else [old]), *new]
@@ -122,12 +125,19 @@ def _check_search(spec: Spec) -> None:
             ("select",),
         )
     counts = {name: _count(model, ("models", name)) for name, model in spec.models.items()}
+    n_folds = _least_folds(spec.cv) * _least_folds(spec.nested)
     if spec.search.kind == "random":
-        check_size(spec.search.n_iter, 1, ("search", "n_iter"))
+        check_size(spec.search.n_iter, n_folds, ("search", "n_iter"))
     elif spec.grid:
-        check_size(_count_grid(spec.grid, ("grid",)), 1, ("grid",))
+        check_size(_count_grid(spec.grid, ("grid",)), n_folds, ("grid",))
     elif counts := {name: n for name, n in counts.items() if name in (spec.only or counts)}:
-        check_size(sum(counts.values()), 1, ("models", max(counts, key=counts.__getitem__)))
+        check_size(sum(counts.values()), n_folds, ("models", max(counts, key=counts.__getitem__)))
+
+
+def _least_folds(scheme: SchemeOptions | None) -> int:
+    arguments = scheme.arguments if scheme else {}
+    counts = (arguments.get(name) for name in ("n_splits", "n_repeats"))
+    return prod(count for count in counts if isinstance(count, int) and count > 0)
 
 
 def _count(model: EstimatorSpec, key: Key) -> int:

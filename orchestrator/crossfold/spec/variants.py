@@ -109,7 +109,10 @@ class _Expansion:
 
     def _shapes_estimator(self, maker: Any, name: str, dimension: Dimension) -> bool:
         """Whether the estimator has to be made anew for each value, as set_params will not do."""
-        if isinstance(dimension, Choice) and holds_estimator(dimension.values):
+        values = dimension.values if isinstance(dimension, Choice) else ()
+        if holds_estimator(values) or "passthrough" in values:
+            return True
+        if isinstance(maker, type) and not hasattr(maker, "set_params"):
             return True
         if argument := callable(maker) and estimators.arguments_of(maker).get(name):
             return not hasattr(maker, "set_params") or argument.default is Parameter.empty
