@@ -37,7 +37,7 @@ def across(shortcut, classifier, regressor, grid, without=(), declined=(), **opt
 def settings(shortcut, estimator, grid, data, *each, **options):
     """A case for each of these settings of the estimator."""
     for params in each:
-        label = f"{type(estimator).__name__} {params}, {getattr(data, '__name__', data)}"
+        label = f"{type(estimator).__name__} with {', '.join(params) or 'defaults'}, {getattr(data, '__name__', data)}"
         changed = type(estimator)(**estimator.get_params(deep=False) | params)
         yield Case(shortcut, label, changed, grid, data, **options)
 
@@ -141,6 +141,8 @@ def histogram_boosting():
     stopping = {"max_iter": [2, 30, 40], "learning_rate": [1.0], "n_iter_no_change": [1]}
     cv = ShuffleSplit(1, test_size=200, random_state=0)
     yield Case(name, "stops early above 10,000 rows", classifier, stopping, many_rows, cv=cv)
+    own_scorer = {"early_stopping": True, "scoring": lambda model, X, y: model.score(X, y)}
+    yield from settings(name, regressor, grid, "plain", own_scorer)
     grid = {"max_iter": [2, 4], "max_depth": [1, 20, None]}
     yield Case("histogram boosting depth", "reached and not", classifier, grid, served=4)
 
@@ -220,6 +222,8 @@ def ridge():
     yield from settings(name, regressor, grid, wide, {}, {"fit_intercept": False})
     yield from settings(name, classifier, grid, "weights", {"class_weight": "balanced"})
     yield from settings(name, regressor, grid, "plain", {"solver": "lsqr"}, fits=0)
+    in_place = linear_model.Ridge(copy_X=False)
+    yield Case(name, "in place", in_place, grid, fits=0, train_scores=False)
     yield Case(name, "ill-conditioned", regressor, grid, nearly_collinear)
     yield Case(name, "negative alpha", regressor, {"alpha": [-1, 0, 1, 2]}, served=3)
 

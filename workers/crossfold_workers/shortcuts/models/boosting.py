@@ -47,19 +47,19 @@ class _Stages:
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._walks: dict[tuple[str, int], tuple[Iterator[Any], int, Any]] = {}
+        self._walks: dict[tuple[str, int], tuple[Iterator[Any], int, Any, Any]] = {}
 
     def answer(self, rounds: int, method: str, X: Any) -> Any:
         if method == "predict_log_proba":
             return np.log(self.answer(rounds, "predict_proba", X))
         key = (method, id(X))
         if key not in self._walks:
-            self._walks[key] = (getattr(self._model, f"staged_{method}")(X), 0, None)
-        stages, done, result = self._walks[key]
+            self._walks[key] = (getattr(self._model, f"staged_{method}")(X), 0, None, X)
+        stages, done, result, _ = self._walks[key]
         for _ in range(rounds - done):
             # A fit that stopped early is also the fit of every later limit.
             result = next(stages, result)
-        self._walks[key] = (stages, rounds, result)
+        self._walks[key] = (stages, rounds, result, X)  # Held, so that its id is not reused.
         # Unlike the plain methods, staged ones may drop the axis of one row or keep one column.
         result = np.atleast_1d(result)
         binary = method == "decision_function" and result.shape[1:] == (1,)

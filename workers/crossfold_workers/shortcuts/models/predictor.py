@@ -17,7 +17,7 @@ class Predictor:
     def __init__(self, model: Any, answer: Callable[[str, Any], Any]) -> None:
         self.model = model
         self._answer = answer
-        self._results: dict[tuple[str, int], Any] = {}
+        self._results: dict[tuple[str, int], tuple[Any, Any]] = {}
 
     @classmethod
     def of(cls, fitted: Any) -> "Predictor":
@@ -35,6 +35,7 @@ class Predictor:
     def _result(self, method: str, X: Any) -> Any:
         key = (method, id(X))
         if key not in self._results:
-            self._results[key] = self._answer(method, X)
+            # Holding the input keeps its id from being reused.
+            self._results[key] = (self._answer(method, X), X)
         # A user's metric may write to the array it is given.
-        return deepcopy(self._results[key])
+        return deepcopy(self._results[key][0])

@@ -27,6 +27,7 @@ def solved_directly(estimator: Any) -> bool:
         and isinstance(estimator.alpha, Real)
         and estimator.solver in ("auto", "cholesky")
         and not estimator.positive
+        and estimator.copy_X
     )
 
 
@@ -41,7 +42,7 @@ class RidgePenalty:
         several_labels = is_classifier(estimators[0]) and np.ndim(split.y) > 1
         if len(estimators) < FEWEST_FITS or sparse.issparse(split.X) or several_labels:
             return
-        model = clone(max(estimators, key=lambda e: e.alpha)).set_params(copy_X=True)
+        model = clone(max(estimators, key=lambda e: e.alpha))
         model.fit(split.X, split.y, **split.fit_params)
         equations = _Equations(model, split)
         # Equal to the last bit, or ill-conditioning could magnify the difference.
