@@ -37,7 +37,7 @@ def across(shortcut, classifier, regressor, grid, without=(), declined=(), **opt
 def settings(shortcut, estimator, grid, data, *each, **options):
     """A case for each of these settings of the estimator."""
     for params in each:
-        label = f"{type(estimator).__name__} with {', '.join(params) or 'defaults'}, {getattr(data, '__name__', data)}"
+        label = f"{type(estimator).__name__} {list(params)}, {getattr(data, '__name__', data)}"
         changed = type(estimator)(**estimator.get_params(deep=False) | params)
         yield Case(shortcut, label, changed, grid, data, **options)
 
