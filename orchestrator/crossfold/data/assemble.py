@@ -1,7 +1,8 @@
 """Turns a file's batches into a Dataset, once its columns have their roles."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from crossfold.data.dataset import Dataset, Task
 from crossfold.data.memory import require_memory
 from crossfold.data.options import DataOptions
 from crossfold.data.roles import Roles
-from crossfold.data.table import Table, concatenate
+from crossfold.data.table import Cells, Table, concatenate, is_text
 from crossfold.data.task import infer_task
 from crossfold.errors import InputError
 
@@ -23,23 +24,19 @@ _FIELDS = {"id": "ids", "fold": "fold_labels"}
 _KINDS: dict[str, Kind] = {"O": "text", "M": "date", "b": "boolean"}
 
 
-def gather(batches: Iterable[Table], roles: Roles) -> Table:
-    """The columns in use. The first batch already tells whether all of them will fit."""
-    used, kept, held, cells = roles.used(), [], 0, 0
-    for batch in batches:
-        columns = {name: column for name, column in batch.columns.items() if name in used}
-        kept.append(replace(batch, columns=columns))
-        held += sum(column.get_total_buffer_size() for column in columns.values())
-        cells += len(batch) * len(columns)
-        require_memory((held + 8 * cells) / batch.progress, held)
-    return concatenate(kept)
-
-
 def assemble(
-    name: str, table: Table, roles: Roles, options: DataOptions, reference: Dataset | None = None
+    name: str,
+    batches: Iterator[Table],
+    roles: Roles,
+    options: DataOptions,
+    reference: Dataset | None = None,
 ) -> Dataset:
-    """Empties `table` as it goes, so that the text and the typed columns are not both held."""
-    typist = Typist(options, roles.types)
+    """With a `reference`, the columns get its dtypes."""
+    first = next(batches)
+    typist = Typist(first, options, roles.types)
+    numeric = _numeric_columns(first, roles, typist, reference)
+    table = gather(chain([first], batches), roles.used(), numeric, typist)
+    del first
     notes = [*table.notes, *roles.notes]
     labels = typist.type(table, roles.target, _target_kind(options, reference))
     labelled = ~labels.is_null(nan_is_null=True).to_numpy()
@@ -57,7 +54,7 @@ def assemble(
     if roles.matrix_columns is None:
         columns = _features(table, roles, typist, reference.dtypes if reference else {})
         checks.check_no_totals(table, columns | {roles.target: y})
-        X = pd.DataFrame(columns, index=pd.Index(rows) if unlabelled else None)
+        X = pd.DataFrame(columns, index=pd.Index(rows) if unlabelled else None, copy=False)
     else:
         X = matrix_columns(table.matrix, roles.matrix_columns)
     task = reference.task if reference else _task(y, roles.target, options.task, notes)
@@ -72,6 +69,41 @@ def assemble(
         matrix_columns=roles.matrix_columns,
         **steering,
     )
+
+
+def _numeric_columns(
+    first: Table, roles: Roles, typist: Typist, reference: Dataset | None
+) -> list[str]:
+    """The features that the first block of a long text file shows to be numbers."""
+    if first.separator is None or first.progress >= 1:
+        return []
+    dtypes = reference.dtypes if reference else {}
+    return [
+        source
+        for name, source in roles.features.items()
+        if source not in roles.steering.values()
+        and dtypes.get(name, "float").startswith(("int", "float"))
+        and typist.holds_numbers(first, source)
+    ]
+
+
+def gather(batches: Iterable[Table], used: set[str], numeric: list[str], typist: Typist) -> Table:
+    """The columns in use. The first batch already tells whether all of them will fit.
+
+    Those in `numeric` are typed batch by batch, so that their text is never held whole.
+    """
+    kept, held = [], 0
+    for batch in batches:
+        columns = {name: column for name, column in batch.columns.items() if name in used}
+        for name in numeric:
+            if is_text(columns[name]):
+                columns[name] = typist.type(batch, name, "number")
+                if typist.is_plain(name) and batch.parse_as.get(name) != pa.float64():
+                    batch.parse_as[name] = columns[name].type
+        kept.append(replace(batch, columns=columns))
+        held += sum(column.get_total_buffer_size() for column in columns.values())
+        require_memory(2 * held / batch.progress, held)
+    return concatenate(kept)
 
 
 def convert(typist: Typist, table: Table, name: str, dtype: str) -> Any:
@@ -103,13 +135,14 @@ def matrix_columns(matrix: Any, positions: NDArray[np.intp]) -> Any:
     return matrix if np.array_equal(positions, np.arange(matrix.shape[1])) else matrix[:, positions]
 
 
-def _plain(cells: pa.ChunkedArray) -> NDArray[Any]:
+def _plain(cells: Cells) -> NDArray[Any]:
     """Text as objects, of which equal ones are shared, and None for its gaps."""
     values = to_pandas(cells)
     if isinstance(values, np.ndarray):
         return values
     codes, distinct = values.factorize()
-    return np.append(distinct.to_numpy(dtype=object), np.array([None]))[codes]
+    labels: NDArray[Any] = np.append(distinct.to_numpy(dtype=object), np.array([None]))[codes]
+    return labels
 
 
 def _target_kind(options: DataOptions, reference: Dataset | None) -> Kind | None:
@@ -133,13 +166,13 @@ def _features(
             if cells.null_count == len(cells):
                 typist.notes[name] = f"Column {name!r} has no values."
         checks.check_finite(table, source, columns[name], "missing")
-        del table.columns[source]
-    pa.default_memory_pool().release_unused()
+        del table.columns[source]  # So that the file is not held twice.
     return columns
 
 
 def _steering(table: Table, roles: Roles, typist: Typist) -> dict[str, Any]:
     found: dict[str, NDArray[Any]] = {}
+    values: NDArray[Any]
     for key, name in roles.steering.items():
         if key == "weights":
             values = _plain(typist.type(table, name, "number")).astype(np.float64)

@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 
 from crossfold.data import dates, numbers
 from crossfold.data.options import ColumnType, DataOptions
-from crossfold.data.table import Table
+from crossfold.data.table import Cells, Table, is_text
 from crossfold.errors import InputError
 
-Cells = pa.ChunkedArray
 Kind = ColumnType | Literal["boolean"]
 
 MISSING = frozenset(
@@ -28,7 +27,10 @@ _FEW_VALUES = 12
 class Typist:
     """Types the columns of one file. What a batch shows of its spelling holds for later ones."""
 
-    def __init__(self, options: DataOptions, chosen: Mapping[str, ColumnType]) -> None:
+    def __init__(
+        self, first: Table, options: DataOptions, chosen: Mapping[str, ColumnType]
+    ) -> None:
+        self._head = [cells[:_SAMPLE] for cells in first.columns.values() if is_text(cells)]
         self.notes: dict[str, str] = {}
         self._options, self._chosen = options, chosen
         self._date_formats: dict[str, str] = {}
@@ -41,11 +43,11 @@ class Typist:
         cells = _widened(table.columns[name], name)
         if kind in ("text", "date") and not pa.types.is_timestamp(cells.type):
             cells = cells.cast(pa.large_string())
-        if _is_text(cells):
+        if is_text(cells):
             cells = self._from_text(table, name, cells, kind or table.declared.get(name))
         elif pa.types.is_timestamp(cells.type) and kind not in (None, "date"):
             cells = self._from_text(table, name, cells.cast(pa.large_string()), kind)
-        codes = [code for code in self._options.missing if not isinstance(code, str)]
+        codes = [code for code in self._options.missing if not _is_word(code)]
         if codes and (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
             coded = pc.is_in(cells.cast(pa.float64(), safe=False), pa.array(codes, pa.float64()))
             cells = pc.if_else(coded, None, cells)
@@ -54,12 +56,24 @@ class Typist:
     def labels(self, table: Table, name: str) -> Cells:
         """Ids or groups: numbers where no two are merged by that, and otherwise text."""
         cells = _widened(table.columns[name], name)
-        if not _is_text(cells) or name in self._chosen or name in table.declared:
+        if not is_text(cells) or name in self._chosen or name in table.declared:
             return self.type(table, name)
         text = self.type(table, name, "text")
         values = numbers.parse_plain(text)
         distinct = values is not None and len(values.unique()) == len(text.unique())
         return values if distinct else text
+
+    def holds_numbers(self, table: Table, name: str) -> bool:
+        cells = table.columns[name]
+        if self._chosen.get(name, "number") != "number" or not (filled := _sample(cells)):
+            return False
+        sample = _without(pc.utf8_trim_whitespace(filled), [*MISSING, *_NO_VALUE]).drop_null()
+        plain = len(sample) > 0 and numbers.parse_plain(sample) is not None
+        return plain or bool(pc.all(numbers.fits(sample, ",")).as_py())
+
+    def is_plain(self, name: str) -> bool:
+        """Whether a column of numbers has needed no more than a parser of numbers does."""
+        return name not in self._marks and not any(map(_is_word, self._options.missing))
 
     def _from_text(self, table: Table, name: str, cells: Cells, kind: Kind | None) -> Cells:
         numeric = kind in (None, "number")
@@ -67,15 +81,16 @@ class Typist:
         if numeric and not words and (plain := self._plain(table, name, cells)) is not None:
             return plain
         standard = [""] if self._chosen.get(name) == "text" else MISSING
-        trimmed = pc.utf8_trim_whitespace(cells)
+        in_ascii = pc.all(pc.string_is_ascii(cells)).as_py()
+        trimmed = pc.ascii_trim_whitespace(cells) if in_ascii else _cleaned(cells)
         text = _without(trimmed, [*standard, *words])
         kind = kind or self._infer(name, _without(_sample(text), _NO_VALUE).drop_null())
         if kind == "text":
-            if "NA" in standard and _first(pc.equal(trimmed, "NA")) >= 0:
+            if text is not trimmed and "NA" in standard and _first(pc.equal(trimmed, "NA")) >= 0:
                 self.notes[name] = (
                     f"Took 'NA' in column {name!r} for a gap; `types: {{{name!r}: text}}` keeps it."
                 )
-            return _composed(text)
+            return text
         text = _without(text, _NO_VALUE)
         if kind == "date":
             return self._dates(table, name, text)
@@ -98,7 +113,8 @@ class Typist:
         words = sample.filter(pc.invert(pc.or_(*(numbers.fits(spelled, m) for m in ".,"))))
         if len(distinct) <= _FEW_VALUES and len(words) >= 3:
             return "text"  # Such as 0, 1, 2 and 3+.
-        few_words = len(words.unique()) <= 3 and len(words) < len(sample) * 0.7
+        outnumbered = len(words) <= len(sample) / 2 or len(distinct) > _FEW_VALUES
+        few_words = len(words.unique()) <= 3 and outnumbered
         return "number" if few_words or len(words) <= len(sample) / 10 else "text"
 
     def _plain(self, table: Table, name: str, cells: Cells) -> Cells | None:
@@ -123,17 +139,17 @@ class Typist:
         if known := self._marks.get(name) or self._options.decimal:
             return known
         if self._file_marks is None:
-            self._file_marks = _decimal_marks(table)
+            self._file_marks = _decimal_marks(self._head)
         commas = pc.any(pc.match_substring(cells, ",")).as_py()
-        if commas and len(self._file_marks) == 1:
-            return next(iter(self._file_marks))
+        marked = pc.match_substring_regex(cells, "[.,]")
         if not commas and "," not in self._file_marks:
             return "."
-        marked = pc.match_substring_regex(cells, "[.,]")
-        # Programs that group thousands with points do not separate cells with commas.
-        if not commas and table.separator == "," and pc.all(marked).as_py():
-            self.notes[name] = f"Took the points in column {name!r} for decimals; see `decimal`."
-            return "."
+        # Programs that set off thousands with points do not separate cells with commas.
+        mixed = not commas and table.separator == ","
+        if pc.all(marked).as_py() if mixed else len(self._file_marks) == 1:
+            mark = "." if mixed else min(self._file_marks)
+            self.notes[name] = f"Took {mark!r} for the decimal mark of {name!r}; see `decimal`."
+            return mark
         position = _first(marked)
         raise InputError(
             f"In column {name!r}, the mark in {cells[position].as_py()!r} on "
@@ -177,19 +193,19 @@ class Typist:
 
 def to_pandas(cells: Cells) -> np.ndarray | pd.api.extensions.ExtensionArray:
     """Whole numbers and booleans with gaps become float64."""
-    if _is_text(cells):
+    if is_text(cells):
         return pd.array(cells, dtype="str")
     if cells.null_count and pa.types.is_boolean(cells.type):
         cells = cells.cast(pa.float64())
     return np.require(cells.to_numpy(), requirements="W")
 
 
+def _is_word(marker: object) -> bool:
+    return isinstance(marker, str)
+
+
 def _gaps(reading: tuple[Cells, str]) -> int:
     return int(reading[0].null_count)
-
-
-def _is_text(cells: Cells) -> bool:
-    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
 
 
 def _widened(cells: Cells, name: str) -> Cells:
@@ -200,7 +216,7 @@ def _widened(cells: Cells, name: str) -> Cells:
     if types.is_nested(kind):
         message = f"Column {name!r} holds lists. Leave it out with `drop` under `data:`."
         raise InputError(message, ("data", "drop"))
-    if _is_text(cells) or kind in (pa.float32(), pa.float64(), pa.bool_()):
+    if is_text(cells) or kind in (pa.float32(), pa.float64(), pa.bool_()):
         return cells
     if types.is_timestamp(kind) or types.is_date(kind):
         return cells.cast(dates.TIMESTAMP, safe=False)
@@ -215,7 +231,11 @@ def _widened(cells: Cells, name: str) -> Cells:
 
 def _sample(cells: Cells) -> Cells:
     filled = cells.drop_null()
-    return filled if len(filled) <= _SAMPLE else filled[:: len(filled) // _SAMPLE]
+    if len(filled) <= _SAMPLE:
+        return filled
+    # Runs from all through the column, since a file may be sorted. `take` would copy it whole.
+    runs = (filled.slice(len(filled) * n // 20, _SAMPLE // 20) for n in range(20))
+    return pa.chunked_array([pa.concat_arrays([chunk for run in runs for chunk in run.chunks])])
 
 
 def _without(cells: Cells, markers: list[str]) -> Cells:
@@ -223,11 +243,9 @@ def _without(cells: Cells, markers: list[str]) -> Cells:
     return pc.if_else(marked, None, cells) if pc.any(marked).as_py() else cells
 
 
-def _composed(cells: Cells) -> Cells:
+def _cleaned(cells: Cells) -> Cells:
     """macOS stores an accent apart from its letter, which would make two labels of one."""
-    if pc.all(pc.string_is_ascii(cells)).as_py() is not False:
-        return cells
-    return pc.utf8_normalize(cells, "NFC")
+    return pc.utf8_normalize(pc.utf8_trim_whitespace(cells), "NFC")
 
 
 def _first(mask: Cells) -> int:
@@ -240,11 +258,11 @@ def _booleans(table: Table, name: str, cells: Cells) -> Cells:
     return cells.cast(pa.bool_())
 
 
-def _decimal_marks(table: Table) -> set[str]:
-    """The decimal marks that some column of the table leaves in no doubt."""
+def _decimal_marks(columns: list[Cells]) -> set[str]:
+    """The decimal marks that some column leaves in no doubt."""
     marks = set()
-    for cells in filter(_is_text, table.columns.values()):
-        text = _without(pc.utf8_trim_whitespace(cells[:_SAMPLE]), [*MISSING, *_NO_VALUE])
+    for cells in columns:
+        text = _without(pc.utf8_trim_whitespace(cells), [*MISSING, *_NO_VALUE])
         spelled = numbers.respelled(text)
         if len(fit := [m for m in ".," if pc.all(numbers.fits(spelled, m)).as_py()]) == 1:
             marks.add(fit[0])

@@ -5,7 +5,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import _safe_indexing
 
 Task = Literal["classification", "regression"]
 
@@ -50,5 +49,6 @@ class Dataset:
 
     def take(self, positions: NDArray[np.intp]) -> Self:
         columns = {name: getattr(self, name) for name in _PER_ROW}
-        taken = {k: _safe_indexing(v, positions) for k, v in columns.items() if v is not None}
+        present = {name: values for name, values in columns.items() if values is not None}
+        taken = {name: getattr(v, "iloc", v)[positions] for name, v in present.items()}
         return replace(self, **taken)

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
+from crossfold.data.table import Cells
+
 ISO = "ISO8601"
 TIMESTAMP = pa.timestamp("us")
 LOOKS_LIKE_DATE = (
@@ -32,7 +34,7 @@ def formats_of(cell: str) -> list[str]:
     return sorted(found | {guess.replace("%B", "%b") for guess in found})  # May is both.
 
 
-def parse(cells: pa.ChunkedArray, date_format: str) -> pa.ChunkedArray:
+def parse(cells: Cells, date_format: str) -> Cells:
     """Cells that do not fit the format become null."""
     if date_format == ISO:
         try:

@@ -7,8 +7,9 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
+from pyarrow import ArrowInvalid, ArrowNotImplementedError, ArrowTypeError
 
-from crossfold.data.assemble import assemble, convert, gather, matrix_columns
+from crossfold.data.assemble import assemble, convert, matrix_columns
 from crossfold.data.cells import Typist, to_pandas
 from crossfold.data.checks import check_finite
 from crossfold.data.dataset import Dataset
@@ -27,7 +28,7 @@ def load_dataset(options: DataOptions, fold_column: Column | None = None) -> Dat
     location = Location(options.path)
     with _reading(location, options, _named_target(options)) as (first, rest):
         roles = assign_roles(first, options, fold_column)
-        return assemble(location.stem, gather(chain([first], rest), roles), roles, options)
+        return assemble(location.stem, chain([first], rest), roles, options)
 
 
 def load_like(path: str, options: DataOptions, reference: Dataset) -> Dataset:
@@ -37,8 +38,7 @@ def load_like(path: str, options: DataOptions, reference: Dataset) -> Dataset:
     try:
         with _reading(location, like, [reference.target, *reference.dtypes]) as (first, rest):
             roles = _roles_like(first, like, reference)
-            table = gather(chain([first], rest), roles)
-            return assemble(location.stem, table, roles, like, reference)
+            return assemble(location.stem, chain([first], rest), roles, like, reference)
     except InputError as error:
         raise InputError(str(error), ("test", "path")) from None
 
@@ -60,7 +60,7 @@ def read_batches(
         first = _renamed(first, renamed)
         names = Names(list(first.columns))
         features = {names.find(name, ("data", "features")): name for name in columns}
-        typist = Typist(options, _chosen_types(names, options))
+        typist = Typist(first, options, _chosen_types(names, options))
         blank, done = first.blank_columns() - set(features), 0
         for table in chain([first], (_renamed(table, renamed) for table in rest)):
             frame = {}
@@ -83,6 +83,8 @@ def _reading(
             yield next(batches), batches
     except InputError as error:
         raise InputError(f"{location}: {error}", error.key) from None
+    except (ArrowInvalid, ArrowTypeError, ArrowNotImplementedError) as error:
+        raise InputError(f"{location}: A column cannot be converted: {error}") from None
 
 
 def _named_target(options: DataOptions) -> list[str]:
@@ -90,13 +92,9 @@ def _named_target(options: DataOptions) -> list[str]:
 
 
 def _for_another_file(options: DataOptions, columns: Collection[str]) -> DataOptions:
-    """Line numbers and a sheet belong to one file, and the training names tell of a header."""
-    changes: dict[str, object] = {"skip_rows": None}
-    if options.header is None:
-        changes["header"] = None if all(map(UNNAMED.fullmatch, columns)) else True
-    if isinstance(options.skip_rows, int) and options.header is False:
-        del changes["skip_rows"]
-    return options.model_copy(update=changes)
+    """Line numbers belong to one file. The training names tell whether there is a header."""
+    header = not all(map(UNNAMED.fullmatch, columns))
+    return options.model_copy(update={"skip_rows": None, "header": header})
 
 
 def _by_name(options: DataOptions) -> DataOptions:
@@ -128,8 +126,8 @@ def _roles_like(table: Table, options: DataOptions, reference: Dataset) -> Roles
     return Roles(target, features, steering, types, reference.matrix_columns)
 
 
-def _positions(columns: Collection[Column]) -> list[int]:
-    return [int(match[1]) for name in columns if (match := UNNAMED.fullmatch(str(name)))]
+def _positions(columns: Collection[str]) -> list[int]:
+    return [int(match[1]) for name in columns if (match := UNNAMED.fullmatch(name))]
 
 
 def _around_absent_target(
@@ -139,8 +137,9 @@ def _around_absent_target(
     names = list(table.columns)
     if names[0] != "column_0" or len(_positions(names)) < len(names):
         return names
-    references = [options.target, *options.drop, *(getattr(options, key) for key in STEERING)]
-    given = [int(c) for c in references if str(c).isdecimal()] + _positions(references)
+    steering = (getattr(options, key) for key in STEERING)
+    references = [str(column) for column in (options.target, *options.drop, *steering)]
+    given = [int(c) for c in references if c.isdecimal()] + _positions(references)
     width = max(given + _positions(columns), default=0) + 1
     training = [f"column_{position}" for position in range(width)]
     target = Names(training).get(options.target) if options.target is not None else None

@@ -25,7 +25,8 @@ def available_memory() -> int:
     import psutil
 
     used = psutil.Process().memory_info().rss
-    return int(min([psutil.virtual_memory().available, *(n - used for n in _cgroup_limits())]))
+    headroom = (max(limit - used, 0) for limit in _cgroup_limits())
+    return int(min([psutil.virtual_memory().available, *headroom]))
 
 
 def _cgroup_limits() -> Iterator[int]:

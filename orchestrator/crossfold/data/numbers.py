@@ -3,13 +3,15 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crossfold.data.table import Cells
+
 _UNITS = "$€£¥%"
 _STYLE = r"^[-+]?((\d+|[1-9]\d{{0,2}}([{0} ']\d{{3}})+)([{1}]\d*)?|[{1}]\d+)([eE][-+]?\d+)?$"
 _STYLES = {".": _STYLE.format(",", "."), ",": _STYLE.format(".", ",")}
 _EITHER = r"^[-+]?(\d+|[1-9]\d{0,2}[.,]\d{3})$"
 
 
-def parse_plain(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+def parse_plain(cells: Cells) -> Cells | None:
     """The column as int64 or float64, if all of it is in the notation of programs."""
     head = cells[:32].drop_null().to_pylist()
     whole = all(cell.lstrip("+-").isdecimal() for cell in head)
@@ -24,7 +26,7 @@ def parse_plain(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     return None
 
 
-def respelled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def respelled(cells: Cells) -> Cells:
     """With ASCII digits and spaces, the sign in front, and no unit that all cells share."""
     cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\u2212", "-")
     for unit in _UNITS:
@@ -33,12 +35,12 @@ def respelled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
 
 
-def fits(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
+def fits(cells: Cells, mark: str) -> Cells:
     """Which cells are numbers, if `mark` is the decimal mark."""
     return pc.match_substring_regex(cells, _STYLES[mark])
 
 
-def is_ambiguous(cells: pa.ChunkedArray) -> bool:
+def is_ambiguous(cells: Cells) -> bool:
     """Whether every mark could as well set off thousands as decimals."""
     return bool(
         pc.all(pc.match_substring_regex(cells, _EITHER)).as_py()
@@ -46,6 +48,6 @@ def is_ambiguous(cells: pa.ChunkedArray) -> bool:
     )
 
 
-def parse(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray | None:
+def parse(cells: Cells, mark: str) -> Cells | None:
     digits = pc.replace_substring_regex(cells, "[, ']" if mark == "." else "[. ']", "")
     return parse_plain(pc.replace_substring(digits, ",", "."))

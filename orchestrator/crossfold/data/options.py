@@ -1,8 +1,19 @@
 """The `data:` section of a spec."""
 
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+)
 
 Column = str | int
 """A name in any letter case, or a position from 0; -1 is the last column."""
@@ -16,6 +27,14 @@ def _listed(value: Any) -> Any:
 
 def _unescaped(value: Any) -> Any:
     return "\t" if value in ("tab", r"\t") else value
+
+
+def _date_format(value: str) -> str:
+    example = datetime(2001, 2, 3, tzinfo=UTC)
+    with suppress(ValueError, re.error):
+        if "%" in value and datetime.strptime(example.strftime(value), value):
+            return value
+    raise ValueError("write the format with strptime's codes, such as '%d/%m/%Y'")
 
 
 Columns = Annotated[tuple[Column, ...], BeforeValidator(_listed)]
@@ -47,5 +66,5 @@ class DataOptions(BaseModel):
     """How many lines to skip at the top, or a list of line numbers from 1."""
     sheet: str | int | None = None
     missing: Annotated[tuple[str | int | float, ...], BeforeValidator(_listed)] = ()
-    date_format: str | None = None
+    date_format: Annotated[str, AfterValidator(_date_format)] | None = None
     types: dict[Column, ColumnType] = {}

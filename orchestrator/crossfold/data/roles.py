@@ -87,5 +87,5 @@ def _matrix_columns(table: Table, options: DataOptions) -> NDArray[np.intp]:
                     f"Features here go by position, 0 to {len(positions) - 1}: not {column!r}."
                 )
                 raise InputError(message, ("data", key))
-    chosen = positions if options.features is None else positions[list(options.features)]
+    chosen = positions if options.features is None else positions[np.array(options.features)]
     return chosen[~np.isin(chosen, positions[np.array(options.drop, dtype=np.intp)])]

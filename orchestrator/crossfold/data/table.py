@@ -4,14 +4,17 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crossfold.data.options import Column, ColumnType
 from crossfold.errors import InputError, suggest
+
+Cells: TypeAlias = pa.ChunkedArray
 
 UNNAMED = re.compile(r"(?:Unnamed: |column_)(\d+)")
 """The names given to columns that have none: under a header, and in a file without one."""
@@ -21,7 +24,7 @@ UNNAMED = re.compile(r"(?:Unnamed: |column_)(\d+)")
 class Table:
     """A whole file, or a batch of its rows."""
 
-    columns: dict[str, pa.ChunkedArray]
+    columns: dict[str, Cells]
     lines: NDArray[np.int64]
     """Each row's number as the user sees it, from 1."""
     unit: str = "row"
@@ -36,6 +39,8 @@ class Table:
     progress: float = 1.0
     """The share of the file that has been read with this batch."""
     notes: tuple[str, ...] = ()
+    parse_as: dict[str, pa.DataType] = field(default_factory=dict)
+    """Shared with a text file's reader, which parses the columns entered here as it reads on."""
 
     @classmethod
     def of(cls, arrow: pa.Table, start: int = 1, **fields: Any) -> Self:
@@ -58,8 +63,17 @@ class Table:
 
     def blank_columns(self) -> set[str]:
         """Those with neither a name nor a value, as trailing separators leave."""
-        empty = (name for name, cells in self.columns.items() if cells.null_count == len(self))
-        return set(filter(UNNAMED.fullmatch, empty))
+        unnamed = filter(UNNAMED.fullmatch, self.columns)
+        return {name for name in unnamed if blanks(self.columns[name]).all()}
+
+
+def is_text(cells: Cells) -> bool:
+    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+
+
+def blanks(cells: Cells) -> NDArray[np.bool_]:
+    blank = pc.equal(pc.utf8_trim_whitespace(cells), "") if is_text(cells) else cells.is_null()
+    return np.asarray(blank.fill_null(True))
 
 
 def concatenate(batches: Sequence[Table]) -> Table:

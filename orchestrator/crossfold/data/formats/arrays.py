@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterator
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import pyarrow as pa
 
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
-from crossfold.data.options import DataOptions
+from crossfold.data.options import ColumnType, DataOptions
 from crossfold.data.table import Table
 
 _SVMLIGHT_BYTES_PER_STORED_BYTE = 2
@@ -18,9 +19,10 @@ def read_npz(
     location: Location, options: DataOptions, expected: Collection[str]
 ) -> Iterator[Table]:
     """The features are `X`, and every other array with a value for each row is a column."""
-    with location.open() as (content, _), np.lib.npyio.NpzFile(content) as archive:
-        require_memory(sum(member.file_size for member in archive.zip.infolist()))
-        arrays = dict(archive)
+    with location.open() as (content, _), ZipFile(content) as archive:
+        require_memory(sum(member.file_size for member in archive.infolist()))
+        content.seek(0)
+        arrays = dict(np.load(content, allow_pickle=False))
     key = next((key for key in ("X", "x", "data") if key in arrays), None)
     if key is None or arrays[key].dtype.kind not in "biuf":
         raise ValueError(f"it needs an array of numbers named X, and has {', '.join(arrays)}")
@@ -49,5 +51,5 @@ def read_svmlight(
 def _table(matrix: Any, arrays: dict[str, Any], target: str) -> Table:
     columns = {name: pa.chunked_array([pa.array(array)]) for name, array in arrays.items()}
     lines = np.arange(1, matrix.shape[0] + 1)
-    declared = dict.fromkeys(columns, "text")
+    declared: dict[str, ColumnType] = dict.fromkeys(columns, "text")
     return Table(columns, lines, declared=declared, target=target, matrix=matrix)

@@ -1,4 +1,4 @@
-"""CSV and TSV, in blocks of lines whose cells are all read as text.
+"""CSV and TSV, in blocks of lines whose cells are text until they are known to be numbers.
 
 Arrow parses a block in which each line is one full row. Any other block goes to the `csv` module,
 which is slower but takes padded quotes and line breaks in cells, and can name a faulty line.
@@ -7,13 +7,16 @@ which is slower but takes padded quotes and line breaks in cells, and can name a
 import csv
 import io
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from crossfold.data.cells import MISSING
 from crossfold.data.formats.dialect import Dialect, find_dialect, open_text
 from crossfold.data.formats.grid import from_rows, skipped_lines, tidied, wanted_rows
 from crossfold.data.formats.header import HEAD_ROWS, Row, find_header
@@ -42,7 +45,8 @@ def read_delimited(
         table = replace(table, notes=text.notes + header.notes)
         while len(table) or not parser.finished:
             progress = text.stored.tell() / size if size else 1.0
-            yield replace(tidied(table, options), separator=dialect.separator, progress=progress)
+            table = replace(table, separator=dialect.separator, parse_as=parser.parse_as)
+            yield replace(tidied(table, options), progress=progress)
             table = parser.block(header.names)
 
 
@@ -54,6 +58,7 @@ class Parser:
         self._stream, self._dialect, self._options = stream, dialect, options
         self.line = 0
         self.finished = False
+        self.parse_as: dict[str, pa.DataType] = {}
 
     def rows(self, block: IO[str] | None = None) -> Iterator[Row]:
         """The rows that start in `block`, or else all that are left."""
@@ -96,20 +101,24 @@ class Parser:
             return None
         # The extra empty line is swallowed if the last row leaves a quote open.
         data = block.encode() + (b"\n" if block.endswith("\n") else b"\n\n")
-        try:
-            table = arrow_csv.read_csv(
-                pa.BufferReader(data),
-                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data)),
-                arrow_csv.ParseOptions(
-                    delimiter=separator, quote_char=quote or False, ignore_empty_lines=False
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    check_utf8=False,
-                ),
+        lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        large = len(data) >= BLOCK_CHARACTERS
+        size = len(data) // 4 if large else len(data)
+        read = arrow_csv.ReadOptions(column_names=names, use_threads=large, block_size=size)
+        parse = arrow_csv.ParseOptions(
+            delimiter=separator,
+            quote_char=quote or False,
+            newlines_in_values=bool(quote) and quote in block,
+            ignore_empty_lines=False,
+        )
+        for numeric in (self.parse_as, {}) if self.parse_as else ({},):
+            convert = arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()) | numeric,
+                null_values=list(MISSING) if numeric else [""],
+                strings_can_be_null=not numeric,
+                check_utf8=False,
             )
-        except pa.ArrowInvalid:
-            return None
-        return table[:-1] if len(table) == data.count(b"\n") else None
+            with suppress(pa.ArrowInvalid):
+                table = arrow_csv.read_csv(pa.BufferReader(data), read, parse, convert)
+                return table[:-1] if len(table) == lines else None
+        return None

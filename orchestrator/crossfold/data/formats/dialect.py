@@ -2,10 +2,12 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -19,7 +21,7 @@ from crossfold.errors import InputError
 _SAMPLE_BYTES = 2**20
 _SAMPLE_LINES = 200
 # Left to choose among all code pages, the library takes Windows-1252 for its neighbours.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp932"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932"]
 _SEPARATORS = ",;\t|"
 
 
@@ -54,20 +56,25 @@ def open_text(location: Location, options: DataOptions) -> Iterator[Text]:
         sample = content.read(_SAMPLE_BYTES)
     if len(sample) == _SAMPLE_BYTES and (end := sample.rfind(b"\n")) > 0:
         sample = sample[: end + end % 2]  # Between characters, in UTF-16 too.
-    encoding, notes = options.encoding, []
-    if encoding is None:
-        if (match := from_bytes(sample, cp_isolation=_ENCODINGS, threshold=9).best()) is None:
-            raise UnicodeError("it is not UTF-8, UTF-16, Windows-1252 or Shift_JIS")
-        encoding = match.encoding
-        if encoding.startswith("cp"):
-            notes = [f"Read the text as {encoding}; if it looks wrong, set `encoding`."]
+    encoding = options.encoding or _encoding(sample)
+    guessed = options.encoding is None and encoding.startswith("cp")
+    notes = [f"Read the text as {encoding}; if it looks wrong, set `encoding`."] if guessed else []
     if re.fullmatch("utf[-_]?8", encoding, re.IGNORECASE):
         encoding = "utf_8_sig"
     head = io.TextIOWrapper(io.BytesIO(sample), encoding).read()
     if head.count("\0") > len(head) / 5 or head.startswith(("PK\3\4", "PAR1\25")):
-        raise OSError("it is not text. Give it the extension of its format, such as .xlsx")
+        raise OSError("it is not text. Give it the extension of its format, or set `encoding`")
     with location.open() as (content, stored), io.TextIOWrapper(content, encoding) as stream:
         yield Text(stream, head, stored, tuple(notes))
+
+
+def _encoding(sample: bytes) -> str:
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if (best := matches.best()) is None:
+        raise UnicodeError("it is not UTF-8, UTF-16, Windows-1252 or Shift_JIS")
+    # The ranking goes by how natural the text looks, but text is not valid UTF-8 by chance.
+    valid = any("utf_8" in match.could_be_from_charset for match in matches)
+    return "utf_8" if valid else best.encoding
 
 
 def find_dialect(sample: str, suffix: str, options: DataOptions) -> Dialect:
@@ -86,13 +93,14 @@ def find_dialect(sample: str, suffix: str, options: DataOptions) -> Dialect:
 def _separator(lines: list[str], suffix: str) -> str:
     if lines and (stated := re.fullmatch(r"sep=(.)", lines[0])):  # Excel's convention.
         return stated[1]
-    tabs = any("\t" in line for line in lines)
-    if suffix in (".tsv", ".tab") and (tabs or not _on_every_line(lines)):
+    # Lines of one cell at the top are titles, which say nothing of the separator.
+    titled = bool(lines) and set(_SEPARATORS).isdisjoint(lines[0])
+    lines = list(dropwhile(set(_SEPARATORS).isdisjoint, lines))
+    found = _on_every_line(lines) if lines else []
+    if suffix in (".tsv", ".tab") and (titled or not found or any("\t" in line for line in lines)):
         return "\t"
-    if len(found := _on_every_line(lines)) == 1:
-        return found[0]
-    if not any(mark in line for line in lines for mark in _SEPARATORS):
-        return ","
+    if len(found) == 1 or not lines:
+        return found[0] if found else ","
     separator = _sniff(lines)[0]
     rivals = [mark for mark in _on_every_line(lines[len(lines) // 2 :]) if mark != ","]
     if separator == "," and rivals:  # Decimal commas pass for separators.

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from crossfold.data.formats.header import Row
 from crossfold.data.options import DataOptions
-from crossfold.data.table import Table
+from crossfold.data.table import Table, blanks, is_text
 from crossfold.errors import InputError
 
 
@@ -45,8 +45,7 @@ def tidied(table: Table, options: DataOptions) -> Table:
     blank = np.arange(len(table))
     for cells in table.columns.values():
         if len(blank):
-            text = pc.utf8_trim_whitespace(cells if len(blank) == len(table) else cells.take(blank))
-            blank = blank[pc.equal(text, "").fill_null(True).to_numpy()]
+            blank = blank[blanks(cells if len(blank) == len(table) else cells.take(blank))]
     keep = ~np.isin(table.lines, skipped_lines(options))
     keep[blank] = False
     table = table.filter(keep)
@@ -56,7 +55,7 @@ def tidied(table: Table, options: DataOptions) -> Table:
 
 def _refuse_second_header(table: Table) -> None:
     named = [name for name in table.columns if not name.startswith("Unnamed: ")][:4]
-    if len(named) < 2 or named[0].isdecimal():
+    if len(named) < 2 or named[0].isdecimal() or not all(map(is_text, table.columns.values())):
         return
     suspects = np.arange(len(table))
     for name in named:

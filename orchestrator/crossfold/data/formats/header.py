@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from crossfold.data.cells import MISSING
 from crossfold.data.options import DataOptions
-from crossfold.data.table import folded, unique_names
+from crossfold.data.table import UNNAMED, folded, unique_names
 from crossfold.errors import InputError
 
 HEAD_ROWS = 100
@@ -31,7 +31,9 @@ def find_header(head: list[Row], options: DataOptions, expected: Collection[str]
         raise InputError("The file is empty.", ("data", "path"))
     rows = [[cell.strip() for cell in cells] for _, cells in head]
     width = max(map(len, rows[:20]))
-    start = None if options.header is False else _naming_row(rows, expected)
+    if options.header is False:  # Unless the names for a file with no header are written in it.
+        expected = list(filter(UNNAMED.fullmatch, expected))
+    start = _naming_row(rows, expected)
     if start is None:
         if options.header is False or (options.header is None and _is_data(rows, head[0][0])):
             names = [f"column_{position}" for position in range(len(rows[0]))]

@@ -1,0 +1,86 @@
+"""Time and peak memory of reading a CSV file, beside pandas.read_csv.
+
+python benchmarks/reading.py              # 100 MB and 1 GB
+python benchmarks/reading.py 100 --repeats 1
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+import numpy as np
+import pandas as pd
+
+ROWS_A_BLOCK = 20_000
+READERS = {
+    "crossfold": (
+        "from crossfold.data.load import DataOptions, load_dataset\n"
+        "rows = len(load_dataset(DataOptions(path=path, target='target')))"
+    ),
+    "pandas": "import pandas\nrows = len(pandas.read_csv(path))",
+}
+# The peak is VmHWM, since ru_maxrss starts from that of the parent process. Linux only.
+PROGRAM = """
+import json, re, sys, time
+path, start = sys.argv[1], time.perf_counter()
+{reader}
+seconds = time.perf_counter() - start
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
+print(json.dumps([seconds, time.process_time(), peak, rows]))
+"""
+
+
+def numeric_block(random: np.random.Generator) -> pd.DataFrame:
+    values = random.normal(size=(ROWS_A_BLOCK, 30)).round(6)
+    return pd.DataFrame(values).add_prefix("x").assign(target=random.integers(2, size=ROWS_A_BLOCK))
+
+
+def mixed_block(random: np.random.Generator) -> pd.DataFrame:
+    size = ROWS_A_BLOCK
+    columns = {f"amount{n}": random.lognormal(5, 1, size).round(2) for n in range(6)}
+    columns |= {f"count{n}": random.poisson(50, size) for n in range(3)}
+    return pd.DataFrame(columns).assign(
+        score=np.where(random.random(size) < 0.1, np.nan, random.random(size).round(4)),
+        day=np.datetime64("2020-01-01") + random.integers(2000, size=size),
+        city=random.choice(["Lisbon", "Osaka", "Portland, OR", "Nairobi"], size),
+        code=[f"order-{n:x}" for n in random.integers(2**40, size=size)],
+        target=random.choice(["yes", "no"], size),
+    )
+
+
+def write(path: Path, block: pd.DataFrame, megabytes: int) -> None:
+    body = block.to_csv(index=False, header=False).encode()
+    with path.open("wb") as file:
+        file.write(block[:0].to_csv(index=False).encode())
+        while file.tell() < megabytes * 1e6:
+            file.write(body)
+
+
+def measure(reader: str, path: Path) -> list[float]:
+    command = [sys.executable, "-c", PROGRAM.format(reader=READERS[reader]), str(path)]
+    figures: list[float] = json.loads(subprocess.check_output(command))
+    return figures
+
+
+@click.command(help=__doc__)
+@click.argument("megabytes", nargs=-1, type=click.IntRange(min=1))
+@click.option("--repeats", default=3, help="Runs of each reader; the median is shown.")
+def main(megabytes: tuple[int, ...], repeats: int) -> None:
+    print("| File | Reader | Seconds, with imports | CPU seconds | Peak MB | Rows |")
+    print("|---|---|---|---|---|---|")
+    for size in megabytes or (100, 1000):
+        for kind, block in {"numeric": numeric_block, "mixed": mixed_block}.items():
+            with TemporaryDirectory() as folder:
+                path = Path(folder, "data.csv")
+                write(path, block(np.random.default_rng(0)), size)
+                runs = [[measure(reader, path) for reader in READERS] for _ in range(repeats)]
+            for reader, (wall, cpu, peak, rows) in zip(READERS, np.median(runs, 0), strict=True):
+                figures = f"{wall:.2f} | {cpu:.2f} | {peak / 1e6:.0f} | {rows:.0f}"
+                print(f"| {size} MB {kind} | {reader} | {figures} |")
+
+
+if __name__ == "__main__":
+    main()

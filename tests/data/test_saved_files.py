@@ -1,0 +1,177 @@
+"""A file as people save it gives the clean file's data, or a message that names the cause."""
+
+import bz2
+import csv
+import gzip
+import re
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from crossfold.errors import InputError
+
+
+def text(frame, **options):
+    return frame.to_csv(index=False, **options)
+
+
+def spelled(frame, spelling, **options):
+    columns = {name: frame[name].map(spelling, na_action="ignore") for name in ("income", "count")}
+    return text(frame.assign(**columns), **options)
+
+
+def german(number):
+    return f"{number:,}".translate(str.maketrans(",.", ".,"))
+
+
+def with_line(frame, number, line):
+    lines = text(frame).splitlines()
+    return "\n".join([*lines[: number - 1], line, *lines[number - 1 :]])
+
+
+SAVED = {
+    "clean": text,
+    "semicolons": lambda f: text(f, sep=";"),
+    "tabs": lambda f: text(f, sep="\t"),
+    "bars": lambda f: text(f, sep="|"),
+    "decimal commas": lambda f: text(f, sep=";", decimal=","),
+    "quoted decimal commas": lambda f: text(f, decimal=","),
+    "thousands commas": lambda f: spelled(f, "{:,}".format),
+    "thousands points": lambda f: spelled(f, german, sep=";", decimal=","),
+    "currency": lambda f: spelled(f, "${:,}".format),
+    "typographic minus": lambda f: text(f).replace(",-", ",\u2212"),
+    "byte-order mark": lambda f: text(f).encode("utf-8-sig"),
+    "utf-16": lambda f: text(f, sep="\t").encode("utf-16"),
+    "windows-1252": lambda f: text(f).encode("cp1252"),
+    "separate accents": lambda f: unicodedata.normalize("NFD", text(f)),
+    "crlf": lambda f: text(f, lineterminator="\r\n"),
+    "cr": lambda f: text(f, lineterminator="\r"),
+    "all quoted": lambda f: text(f, quoting=csv.QUOTE_ALL),
+    "title": lambda f: "Customers, 2024\n\n" + text(f),
+    "title and decimal commas": lambda f: "Kunden\n" + text(f, sep=";", decimal=","),
+    "stated separator": lambda f: "sep=;\n" + text(f, sep=";"),
+    "empty rows": lambda f: with_line(f, 5, ",,,,,,\n\n   ") + "\n,,,,,,\n",
+    "trailing separators": lambda f: text(f).replace("\n", ",,\n"),
+    "trailing separators in rows": lambda f: text(f).replace("\n", ",\n").replace(",\n", "\n", 1),
+    "padding": lambda f: re.sub(",(?! OR)", ", ", text(f)).replace("\n", " \n"),
+    "question marks": lambda f: text(f, na_rep="?"),
+    "NA": lambda f: text(f, na_rep="NA"),
+    "day first": lambda f: text(f, date_format="%d/%m/%Y"),
+    "month first": lambda f: text(f, date_format="%m/%d/%y"),
+    "dotted dates": lambda f: text(f, date_format="%d.%m.%Y %H:%M"),
+    "month names": lambda f: text(f, date_format="%d %b %Y"),
+    "row labels": lambda f: f.to_csv(),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_gives_the_clean_data(way, clean, load):
+    data = load(SAVED[way](clean), target="BOUGHT")
+    pd.testing.assert_frame_equal(data.X, clean.drop(columns="bought"), check_exact=True)
+    assert data.y.dtype == object
+    assert list(data.y) == list(clean["bought"])
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_gives_the_clean_data_in_many_blocks(way, clean, load, small_blocks):
+    long = pd.concat([clean] * 10, ignore_index=True)
+    data = load(SAVED[way](long), target="bought")
+    pd.testing.assert_frame_equal(data.X, long.drop(columns="bought"), check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"), [("a.csv.gz", gzip.compress), ("a.CSV.bz2", bz2.compress)]
+)
+def test_compressed(name, pack, clean, load):
+    data = load(pack(text(clean).encode()), name, target="bought")
+    assert (data.name, data.X.shape) == ("a", (40, 6))
+
+
+@pytest.mark.parametrize("encoding", ["cp932", "utf-8", "utf-16"])
+def test_japanese(encoding, load):
+    data = load("年齢,地域,結果\n31,東京,合格\n45,大阪,不合格\n".encode(encoding), target="結果")
+    assert data.X.to_dict("list") == {"年齢": [31, 45], "地域": ["東京", "大阪"]}
+    assert list(data.y) == ["合格", "不合格"]
+
+
+def test_odd_looking_utf8_is_still_utf8(load):
+    assert load("a,y\n" + "Gaë Rîfô-Raçgânî,1\n" * 9).X["a"][0] == "Gaë Rîfô-Raçgânî"
+
+
+def test_numbers_come_back_exactly(load, small_blocks):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(400, 4)) * [1, 1e-30, 1e30, 1e5], columns=[*"abcy"])
+    frame["big"] = random.integers(2**62, size=400)
+    frame["late"] = pd.Series([*range(399), 0.5], dtype=object)
+    expected = frame.drop(columns="y").astype({"late": float})
+    pd.testing.assert_frame_equal(load(text(frame)).X, expected, check_exact=True)
+
+
+def test_no_header(clean, load):
+    data = load(text(clean, header=False), target=-1)
+    assert (data.X.shape, data.target) == ((40, 6), "column_6")
+
+
+def test_stray_quotes_in_a_tsv_lose_no_row(load):
+    messages = ["hi", '"Call me', "ok, then", '"no" she said', "bye"]
+    data = load("".join(f"ham\t{message}\n" for message in messages), "a.tsv", target=0)
+    assert list(data.X["column_1"]) == messages
+
+
+def test_line_breaks_in_cells_across_blocks(load, small_blocks):
+    frame = pd.DataFrame({"y": range(500), "a": [f'say\n"{n}",\nx' for n in range(500)]})
+    assert list(load(text(frame)).X["a"]) == list(frame["a"])
+
+
+def test_codes_with_a_few_words_are_categories(load):
+    assert load("a,y\n" + "0,1\n1,0\n2,1\n3+,0\n" * 20).X["a"].dtype == "str"
+
+
+ROWS = "".join(f"{n * 7 % 31}.5,{n % 2}\n" for n in range(300))
+AMBIGUOUS = {
+    "stray cell": (f"a,y\n{ROWS}\nabout 3,1\n", "'about 3' on line 303", {"missing": "about 3"}),
+    "units": (f"a,y\nkg,1\n{ROWS}", "'kg' on line 2", {"skip_rows": [2]}),
+    "second header": (f"a,y\n{ROWS}a,y\n", "line 302", {"skip_rows": [302]}),
+    "long row": (f"a,y\n{ROWS}1,2,3\n", "line 302", {"skip_rows": [302]}),
+    "short row": (f"a,y\n{ROWS}1\n", "line 302", {"skip_rows": [302]}),
+    "totals": ("a,y\n" + "2,3\n" * 9 + "18,27\n", "line 11", {"skip_rows": [11]}),
+    "infinity": (f"a,y\n{ROWS}inf,1\n", "line 302", {"missing": ["inf"]}),
+    "open quote": (f'a,y\n{ROWS}1,"0\n1,0\n', "line 302", {"quote": "", "types": {"y": "text"}}),
+    "dates": ("a,y\n01/02/2024,1\n03/04/2024,0\n", "line 2", {"date_format": "%d/%m/%Y"}),
+    "comma": ('a,y\n"1,234",1\n987,0\n', "'1,234' on line 2", {"decimal": "."}),
+    "point": ('a,b,y\n1.234,"0,5",1\n987,"1,5",0\n', "'1.234' on line 2", {"decimal": ","}),
+    "years": ("2019,2020,2021,2022\n5,3,8,1\n9,2,4,0\n", "Line 1", {"header": True}),
+    "separator": ("1,5;2,5;1\n0,5;7,5;0\n", "separated by", {"separator": ";"}),
+}
+
+
+@pytest.mark.parametrize("case", AMBIGUOUS)
+def test_an_ambiguous_file_names_the_place_and_the_option_that_settles_it(case, load, small_blocks):
+    content, place, options = AMBIGUOUS[case]
+    with pytest.raises(InputError, match=f"{place}.*`{next(iter(options))}"):
+        load(content, target=-1)
+    assert len(load(content, target=-1, **options)) >= 2
+
+
+def test_the_decimal_option_settles_the_value(load):
+    assert load('a,y\n"1,234",1\n987,0\n', decimal=",").X["a"][0] == 1.234
+    assert load('a,y\n"1,234",1\n987,0\n', decimal=".").X["a"][0] == 1234
+
+
+def test_missing_codes_match_in_any_spelling(load):
+    assert load("a;y\n-200,0;1\n-200;0\n1,5;1\n", missing=-200).X["a"].isna().sum() == 2
+
+
+def test_na_can_be_kept_as_a_word(load):
+    assert "'NA'" in load("a,y\nNA,1\nEU,0\n").notes[0]
+    assert list(load("a,y\nNA,1\nEU,0\n", types={"a": "text"}).X["a"]) == ["NA", "EU"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [("", "empty"), ("a,y\n", "no rows"), (b"PK\3\4\0\0\0", "not text")]
+)
+def test_no_data(content, message, load):
+    with pytest.raises(InputError, match=message):
+        load(content)
