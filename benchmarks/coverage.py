@@ -1,6 +1,6 @@
 """How often the corrected estimate's interval holds the winner's true score.
 
-Each trial draws a small data set, cross-validates 40 models on it, refits the winner, and scores
+Each trial draws a small data set, cross-validates 100 models on it, refits the winner, and scores
 that on a large fresh sample. Run: python benchmarks/coverage.py [--trials N]
 """
 
@@ -19,7 +19,7 @@ from crossfold_workers.formulas import FORMULAS, Tally, Truth
 from crossfold_workers.job import Fold, Metric
 from crossfold_workers.predictions import Array
 
-N_FEATURES, N_CANDIDATES, N_FRESH = 30, 40, 10_000
+N_FEATURES, N_CANDIDATES, N_FRESH = 30, 100, 10_000
 SPLITTERS = {
     "5-fold": KFold(5),
     "stratified": StratifiedKFold(5),
@@ -123,7 +123,7 @@ def trial(setting: Setting, seed: int) -> tuple[float, float, Estimate]:
 
 
 @click.command(help=__doc__)
-@click.option("--trials", default=200, show_default=True, type=click.IntRange(1))
+@click.option("--trials", default=300, show_default=True, type=click.IntRange(1))
 def main(trials: int) -> None:
     click.echo("| Metric | Scheme | Rows | Data | True | Best CV | Estimate | Width | Coverage |")
     click.echo("|---" * 9 + "|")

@@ -34,11 +34,26 @@ def coins(seed, *shape):
 
 
 @pytest.mark.parametrize("keep", [True, False])
-def test_on_noise_the_best_score_beats_chance_and_the_estimate_does_not(keep):
+def test_among_guessers_the_best_score_beats_chance_and_the_estimate_does_not(keep):
     runs = [estimate(coins(i, 100, 100), coins(99 - i, 100), keep=keep) for i in range(40)]
     assert np.mean([best for best, _ in runs]) > 0.61
     assert np.mean([each.value for _, each in runs]) == pytest.approx(0.5, abs=0.015)
     assert np.mean([each.low <= 0.5 <= each.high for _, each in runs]) >= 0.9
+
+
+def test_fitted_on_noise_the_best_score_beats_chance_and_the_estimate_hardly_does():
+    runs = []
+    for seed in range(60):
+        y, features = coins(seed, 100), np.random.default_rng(99 + seed).normal(size=(100, 100))
+        guesses = np.empty((100, 100), int)
+        for train, test in FIVE.split(y):
+            # Each candidate is a nearest-centroid classifier on a feature of its own.
+            centres = [features[:, train[y[train] == c]].mean(axis=1)[:, None] for c in (0, 1)]
+            guesses[:, test] = np.argmin([abs(features[:, test] - c) for c in centres], axis=0)
+        runs.append(estimate(guesses, y))
+    assert np.mean([best for best, _ in runs]) > 0.62
+    assert np.mean([each.value for _, each in runs]) < 0.55
+    assert np.mean([each.low <= 0.5 <= each.high for _, each in runs]) >= 0.95
 
 
 @pytest.mark.parametrize("splitter", [FIVE, ShuffleSplit(1, random_state=0), LeaveOneOut()])

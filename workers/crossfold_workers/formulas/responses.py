@@ -21,7 +21,11 @@ def log_loss(truth: Truth, probabilities: Array, tally: Tally) -> Any:
 
 
 def brier(truth: Truth, probabilities: Array, tally: Tally) -> Any:
-    return -tally.mean(((truth.members - probabilities) ** 2).sum(axis=-2))
+    errors = (truth.members - probabilities) ** 2
+    if truth.n_classes == 2:
+        # Both classes have the same error, but scikit-learn rounds each apart.
+        errors = (errors + (~truth.members - (1 - probabilities)) ** 2) / 2
+    return -tally.mean(errors.sum(axis=-2))
 
 
 class _Ranking:
