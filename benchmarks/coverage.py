@@ -93,7 +93,8 @@ def trial(setting: Setting, seed: int) -> tuple[float, float, Estimate]:
     X, y, groups = draw(setting, setting.n_rows, setting.group_size, rng)
     blocks = groups if setting.group_size > 1 else None
     subsets = rng.random((N_CANDIDATES, N_FEATURES)).argsort(axis=1)[:, :5]
-    folds = [Fold.of(*pair, len(y)) for pair in SPLITTERS[setting.scheme].split(X, y, blocks)]
+    pairs = SPLITTERS[setting.scheme].split(X, y, blocks)
+    folds = [Fold.of(train, test, len(y)) for train, test in pairs]
     outputs = [fit_and_predict(X[f.train], y[f.train], X[f.test], subsets, setting) for f in folds]
     scores = np.column_stack(
         [score(setting, y[fold.test], each) for fold, each in zip(folds, outputs, strict=True)]
