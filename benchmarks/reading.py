@@ -40,7 +40,9 @@ def numeric_block(random: np.random.Generator) -> pd.DataFrame:
 
 def mixed_block(random: np.random.Generator) -> pd.DataFrame:
     size = ROWS_A_BLOCK
-    columns = {f"amount{n}": random.lognormal(5, 1, size).round(2) for n in range(6)}
+    columns: dict[str, object] = {
+        f"amount{n}": random.lognormal(5, 1, size).round(2) for n in range(6)
+    }
     columns |= {f"count{n}": random.poisson(50, size) for n in range(3)}
     return pd.DataFrame(columns).assign(
         score=np.where(random.random(size) < 0.1, np.nan, random.random(size).round(4)),

@@ -61,6 +61,7 @@ SAVED = {
     "day first": lambda f: text(f, date_format="%d/%m/%Y"),
     "month first": lambda f: text(f, date_format="%m/%d/%y"),
     "dotted dates": lambda f: text(f, date_format="%d.%m.%Y %H:%M"),
+    "twelve hours": lambda f: text(f, date_format="%m/%d/%Y %I:%M %p"),
     "month names": lambda f: text(f, date_format="%d %b %Y"),
     "row labels": lambda f: f.to_csv(),
 }
@@ -94,6 +95,10 @@ def test_japanese(encoding, load):
     data = load("年齢,地域,結果\n31,東京,合格\n45,大阪,不合格\n".encode(encoding), target="結果")
     assert data.X.to_dict("list") == {"年齢": [31, 45], "地域": ["東京", "大阪"]}
     assert list(data.y) == ["合格", "不合格"]
+
+
+def test_a_lone_degree_sign_is_not_japanese(load):
+    assert list(load("°C,y\n1,0\n".encode("cp1252")).X) == ["°C"]
 
 
 def test_odd_looking_utf8_is_still_utf8(load):
@@ -158,6 +163,11 @@ def test_an_ambiguous_file_names_the_place_and_the_option_that_settles_it(case, 
 def test_the_decimal_option_settles_the_value(load):
     assert load('a,y\n"1,234",1\n987,0\n', decimal=",").X["a"][0] == 1.234
     assert load('a,y\n"1,234",1\n987,0\n', decimal=".").X["a"][0] == 1234
+
+
+def test_a_repeated_target_is_not_a_feature(load):
+    with pytest.raises(InputError, match="second column"):
+        load("y,a,y\n1,2,1\n0,3,0\n")
 
 
 def test_missing_codes_match_in_any_spelling(load):

@@ -20,6 +20,7 @@ from crossfold.data.table import Cells, Table, concatenate, is_text
 from crossfold.data.task import infer_task
 from crossfold.errors import InputError
 
+_CELLS_WORTH_COPYING = 2**21
 _FIELDS = {"id": "ids", "fold": "fold_labels"}
 _KINDS: dict[str, Kind] = {"O": "text", "M": "date", "b": "boolean"}
 
@@ -54,7 +55,9 @@ def assemble(
     if roles.matrix_columns is None:
         columns = _features(table, roles, typist, reference.dtypes if reference else {})
         checks.check_no_totals(table, columns | {roles.target: y})
-        X = pd.DataFrame(columns, index=pd.Index(rows) if unlabelled else None, copy=False)
+        # The copy joins the columns in blocks, whose rows are quicker to take.
+        small = len(y) * len(columns) < _CELLS_WORTH_COPYING
+        X = pd.DataFrame(columns, index=pd.Index(rows) if unlabelled else None, copy=small)
     else:
         X = matrix_columns(table.matrix, roles.matrix_columns)
     task = reference.task if reference else _task(y, roles.target, options.task, notes)

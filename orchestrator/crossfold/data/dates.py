@@ -16,6 +16,7 @@ LOOKS_LIKE_DATE = (
     r"^(\d{4}-\d\d$|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T,]|$)|\d{4}年"
     r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})"
 )
+_TWELVE_HOURS = re.compile(r"(.+) \d\d?:\d\d(:\d\d)? [AaPp][Mm]")
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w+[-/. ])(\d\d)\b")
 
 
@@ -25,6 +26,9 @@ def formats_of(cell: str) -> list[str]:
         return [ISO]
     if re.match(r"\d{4}年", cell):
         return ["%Y年%m月%d日"]
+    if clock := _TWELVE_HOURS.fullmatch(cell):  # pandas guesses these for some hours only.
+        time = "%I:%M:%S %p" if clock[2] else "%I:%M %p"
+        return [f"{day} {time}" for day in formats_of(clock[1]) if day != ISO]
     longer = _SHORT_YEAR.sub(r"\g<1>20\2", cell)
     # Nobody puts the day first after the year, or second between dots.
     orders = [False] if cell[:4].isdigit() else [True] if "." in cell[:3] else [True, False]

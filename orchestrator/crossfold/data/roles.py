@@ -61,6 +61,9 @@ def assign_roles(table: Table, options: DataOptions, fold_column: Column | None)
     if options.features is None:
         dropped |= {target, *steering.values()}
         features = [name for name in table.columns if name not in dropped]
+        if (twin := f"{target}.1") in features:
+            message = f"A second column is named {target!r}. List {twin!r} in `drop` or `features`."
+            raise InputError(message, ("data", "drop"))
         if features[:1] == ["Unnamed: 0"] and table.columns["Unnamed: 0"].null_count == 0:
             del features[0]
             notes.append("Left out the first column: with no name, it is taken for row labels.")

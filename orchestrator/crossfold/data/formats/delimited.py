@@ -14,6 +14,7 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
 from crossfold.data.cells import MISSING
@@ -97,18 +98,20 @@ class Parser:
 
     def _parse_plain(self, block: str, names: list[str]) -> pa.Table | None:
         separator, quote = self._dialect.separator, self._dialect.quote
-        if separator == " " or (quote and quote in block and f"{separator} {quote}" in block):
-            return None
         # The extra empty line is swallowed if the last row leaves a quote open.
         data = block.encode() + (b"\n" if block.endswith("\n") else b"\n\n")
-        lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        codes = np.frombuffer(data, np.uint8)
+        quoted = bool(quote) and quote in block
+        if separator == " " or (quoted and _has_padded_quote(codes, self._dialect)):
+            return None
+        lines = np.count_nonzero(codes == ord("\n"))
         large = len(data) >= BLOCK_CHARACTERS
         size = len(data) // 4 if large else len(data)
         read = arrow_csv.ReadOptions(column_names=names, use_threads=large, block_size=size)
         parse = arrow_csv.ParseOptions(
             delimiter=separator,
             quote_char=quote or False,
-            newlines_in_values=bool(quote) and quote in block,
+            newlines_in_values=quoted,
             ignore_empty_lines=False,
         )
         for numeric in (self.parse_as, {}) if self.parse_as else ({},):
@@ -122,3 +125,10 @@ class Parser:
                 table = arrow_csv.read_csv(pa.BufferReader(data), read, parse, convert)
                 return table[:-1] if len(table) == lines else None
         return None
+
+
+def _has_padded_quote(codes: NDArray[np.uint8], dialect: Dialect) -> bool:
+    """Whether a quote follows a space that follows a separator or another space."""
+    quotes = np.flatnonzero(codes == ord(dialect.quote))
+    padded = quotes[codes[quotes - 1] == ord(" ")]
+    return bool(np.isin(codes[padded - 2], [ord(dialect.separator), ord(" ")]).any())

@@ -72,9 +72,11 @@ def _encoding(sample: bytes) -> str:
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
     if (best := matches.best()) is None:
         raise UnicodeError("it is not UTF-8, UTF-16, Windows-1252 or Shift_JIS")
-    # The ranking goes by how natural the text looks, but text is not valid UTF-8 by chance.
-    valid = any("utf_8" in match.could_be_from_charset for match in matches)
-    return "utf_8" if valid else best.encoding
+    # The ranking goes by how natural the text looks. But text is not valid UTF-8 by chance, and
+    # Japanese is not all single bytes, as the degree sign of Windows-1252 is.
+    if any("utf_8" in match.could_be_from_charset for match in matches):
+        return "utf_8"
+    return "cp1252" if len(str(best)) == len(sample) else best.encoding
 
 
 def find_dialect(sample: str, suffix: str, options: DataOptions) -> Dialect:
