@@ -97,8 +97,9 @@ def branches():
     sizes = {"pca__n_components": [1, 2, 99]}
     yield case(BRANCHES, "a failing branch", union, sizes, served=2)
     in_place = FeatureUnion([("scale", StandardScaler(copy=False)), ("pca", PCA())])
-    # scikit-learn's training scores would come from rows that the fit has overwritten.
-    yield case(BRANCHES, "in place", in_place, sizes, fits=0, train_scores=False)
+    # One prediction only: scikit-learn would make any other from rows that it has overwritten.
+    once = {"train_scores": False, "scoring": "neg_log_loss"}
+    yield case(BRANCHES, "in place", in_place, sizes, fits=0, **once)
 
 
 CASES = [*pca(), *selection(), *text(), *branches()]
