@@ -17,11 +17,11 @@ TOOLS = (*PEERS, *OURS)
 
 FEWEST_ROWS = 200
 HERE = Path(__file__).parent
-DATA, SPEC = "data.parquet", "spec.yaml"
+DATA, SCRIPT, SPEC = "data.parquet", "script.py", "spec.yaml"
 
 
 def prepare(name: str, scale: float, folder: Path) -> None:
-    """Write a search's data, its spec and the modules that the spec names into `folder`."""
+    """Write a search's data, spec and script, and the modules that those import, into `folder`."""
     _, search = load(name)
     data = {"path": f"sklearn:{search.data}"}
     if search.rows is not None:
@@ -37,12 +37,14 @@ def prepare(name: str, scale: float, folder: Path) -> None:
     }
     (folder / SPEC).write_text(json.dumps(spec, indent=2))  # JSON is YAML.
     shutil.copytree(HERE / "searches", folder / "searches")
+    # Run from here, the script would let other benchmarks shadow modules that the tools import.
+    shutil.copy(HERE / SCRIPT, folder)
 
 
 def command(tool: str, name: str, folder: Path) -> list[str]:
     """What to run in a prepared `folder`."""
     if tool != "cli":
-        return [sys.executable, str(HERE / "script.py"), tool, name, DATA]
+        return [sys.executable, SCRIPT, tool, name, DATA]
     program = str(Path(sysconfig.get_path("scripts"), "crossfold"))
     # A new output folder each time, or a repeat would resume the finished run.
     return [program, "run", SPEC, "--json", "--out", mkdtemp(dir=folder)]
