@@ -119,6 +119,13 @@ def test_no_header(clean, load):
     assert (data.X.shape, data.target) == ((40, 6), "column_6")
 
 
+def test_a_first_row_of_words_is_never_taken_for_a_header_silently(load):
+    rows = "ham\thi\nspam\twin\n"
+    assert "line 1 for the header" in load(f"label\ttext\n{rows}", target=0).notes[0]
+    with pytest.raises(InputError, match="`header: true`"):
+        load(f"rare\tThis is the only message with its label\n{rows}", target=0)
+
+
 def test_stray_quotes_in_a_tsv_lose_no_row(load):
     messages = ["hi", '"Call me', "ok, then", '"no" she said', "bye"]
     data = load("".join(f"ham\t{message}\n" for message in messages), "a.tsv", target=0)

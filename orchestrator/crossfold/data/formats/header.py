@@ -14,6 +14,7 @@ HEAD_ROWS = 100
 Row = tuple[int, Sequence[str]]
 """A line number and its cells."""
 
+_LONG_NAME = 30
 _FIGURES = re.compile(r"[-+\u2212($€£]*[.,]?\d[-+\d\s.,:/eET%)]*")
 
 
@@ -34,6 +35,7 @@ def find_header(head: list[Row], options: DataOptions, expected: Collection[str]
     if options.header is False:  # Unless the names for a file with no header are written in it.
         expected = list(filter(UNNAMED.fullmatch, expected))
     start = _naming_row(rows, expected)
+    guessed = start is None and options.header is None
     if start is None:
         if options.header is False or (options.header is None and _is_data(rows, head[0][0])):
             names = [f"column_{position}" for position in range(len(rows[0]))]
@@ -47,11 +49,11 @@ def find_header(head: list[Row], options: DataOptions, expected: Collection[str]
                 ("data", "skip_rows"),
             )
     line = head[start][0]
-    notes = (f"The header is on line {line}; the text above it is not data.",) if start else ()
+    notes = (f"Took line {line} for the header, and the data to follow it.",)
     # Rows may end in a separator that the header lacks.
     spare = not any(any(row[len(rows[start]) :]) for row in rows[start:])
     padding = [""] * (width - len(rows[start]) if spare else 0)
-    return Header(unique_names(rows[start] + padding), line + 1, notes)
+    return Header(unique_names(rows[start] + padding), line + 1, notes if start or guessed else ())
 
 
 def _filled(row: list[str]) -> int:
@@ -95,7 +97,9 @@ def _is_data(rows: list[list[str]], line: int) -> bool:
         else:
             repeated |= cell in cells
             stands_out |= len(set(cells)) * 10 <= len(cells)
-    if figures and not repeated and (stands_out or _counts_up(figures)):
+    # With words alone, a first row of sentences is more likely data with a rare label.
+    doubtful = stands_out or _counts_up(figures) if figures else max(map(len, first)) > _LONG_NAME
+    if doubtful and not repeated:
         raise InputError(
             f"Line {line} may hold column names or data. Set `header: true` or `header: false` "
             "under `data:`.",
