@@ -5,14 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crossfold.api.searches import GridSearchCV, RandomizedSearchCV
+    from crossfold.runs import Run, load, run
     from crossfold_workers.shortcuts import register_shortcut
 
-__all__ = ["GridSearchCV", "RandomizedSearchCV", "register_shortcut"]
+__all__ = ["GridSearchCV", "RandomizedSearchCV", "Run", "load", "register_shortcut", "run"]
 
 # Imported on first use, so that `crossfold --help` needs neither Dask nor scikit-learn.
 _HOMES = {
     "GridSearchCV": "crossfold.api.searches",
     "RandomizedSearchCV": "crossfold.api.searches",
+    "Run": "crossfold.runs",
+    "load": "crossfold.runs",
+    "run": "crossfold.runs",
     "register_shortcut": "crossfold_workers.shortcuts",
 }
 

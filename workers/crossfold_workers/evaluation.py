@@ -82,6 +82,7 @@ class _Walk:
         self._charges: dict[str, float] = defaultdict(float)
         self._members: dict[str, list[Recipe]] = defaultdict(list)
         self._opened: set[str] = set()
+        self._by_shortcut: set[str] = set()
         self._in_hand: list[Stage] = []
         self._waiting: dict[str, Recipe] = {}
 
@@ -91,6 +92,7 @@ class _Walk:
         self._waiting = {recipe.key: recipe for recipe in family.recipes}
         self._opened.clear()
         self._members.clear()
+        self._by_shortcut.clear()
         self._index = family.fold
         first = family.recipes[0]
         self._pairwise = first.pairwise
@@ -184,9 +186,11 @@ class _Walk:
             self._model = model
         if not len(self._job.folds[self._index].test):
             return Outcome(recipe.key, self._index, "ok", fit_time=fit_time, notices=notices)
-        scores, failures, predictions, score_time = [], [], None, 0.0
+        scores: list[dict[str, float]] = []
+        failures, predictions, score_time = [], None, 0.0
         for scoring, X in zip(self._fold.scorings, stage.queries, strict=True):
-            if last.may_overwrite or self._real_models:
+            # Shortcuts know their queries by identity, and leave them unchanged.
+            if (last.may_overwrite and last.key not in self._by_shortcut) or self._real_models:
                 X = private_copy(X)
             remembering = Remembering(model, last.estimator)
             side, side_failures = scoring(remembering, X, last.default_formula)
@@ -251,4 +255,5 @@ class _Walk:
         self._lap = now
 
     def served(self, step: Step, link: Link, new_fit: bool) -> None:
+        self._by_shortcut.add(step.key)
         self._count(link.shortcut.name, 1, new_fit)

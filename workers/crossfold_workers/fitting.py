@@ -16,7 +16,7 @@ _FORESTS = "sklearn.ensemble._forest"
 
 def fit_model(step: Step, stage: Stage, params: Mapping[str, Any], threads: int = 1) -> Any:
     X, y = _inputs(step, stage)
-    model = clone(step.estimator)
+    model = clone(step.estimator, safe=False)
     fit_on_cores(model, (X, y) if y is not None or stage.depth else (X,), params, threads)
     return model
 
@@ -36,7 +36,7 @@ def fit_on_cores(model: Any, data: tuple[Any, ...], params: Mapping[str, Any], c
 def fit_transformer(step: Step, stage: Stage, params: Mapping[str, Any], keep: bool) -> Stage:
     """The next stage. With `keep` it holds the fitted step instead of transformed queries."""
     X, y = _inputs(step, stage)
-    fitted = clone(step.estimator)
+    fitted = clone(step.estimator, safe=False)
     queries = stage.queries
     if hasattr(fitted, "fit_resample"):
         X, y = fitted.fit_resample(X, y, **params)

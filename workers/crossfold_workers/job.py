@@ -53,6 +53,8 @@ class Metric:
     """The positive class, where the scorer was given one."""
     arguments: Mapping[str, str] = field(default_factory=dict)
     """Keyword of the scorer -> the entry of `Job.metadata` that it receives."""
+    pooled: bool = False
+    """One row cannot give it, so for such folds the driver scores the pooled predictions."""
 
     @property
     def inspects_model(self) -> bool:

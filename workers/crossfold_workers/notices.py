@@ -34,8 +34,8 @@ def recording(filters: Sequence[Filter]) -> Iterator[Callable[[], tuple[Notice, 
         for action, message, name, module, line in filters:
             if category := category_named(name):
                 # Every pair keeps its own warnings; the driver shows each cause once.
-                action = action if action in ("ignore", "error") else "always"
-                warnings.filterwarnings(action, message, category, module, line, append=True)
+                kept: Any = action if action in ("ignore", "error") else "always"
+                warnings.filterwarnings(kept, message, category, module, line, append=True)
         warnings.simplefilter("always", append=True)
 
         def take() -> tuple[Notice, ...]:
@@ -46,7 +46,7 @@ def recording(filters: Sequence[Filter]) -> Iterator[Callable[[], tuple[Notice, 
         yield take
 
 
-def _name(category: type) -> str:
+def _name(category: Any) -> str:
     return f"{category.__module__}.{category.__name__}"
 
 

@@ -45,7 +45,7 @@ class Remembering:
 
 class Scoring:
     def __init__(self, metrics: Sequence[Metric], y: Any, metadata: Mapping[str, Any]) -> None:
-        self._metrics = metrics
+        self._metrics = [m for m in metrics if not (m.pooled and len(y) == 1)]
         self._y = y
         self._metadata = metadata
         self._quick: dict[tuple[str, str], Callable[[Any, Any], float | None] | None] = {}

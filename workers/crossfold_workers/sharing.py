@@ -97,7 +97,11 @@ class Sharing:
         yield from failed
 
     def _ask(
-        self, group: list[Step], level: int, failed: list[tuple[Step, Failure]], asked: Sequence[int]
+        self,
+        group: list[Step],
+        level: int,
+        failed: list[tuple[Step, Failure]],
+        asked: Sequence[int],
     ) -> Products:
         """`Split.fit`. Failures go around the shortcut, which only knows of fits that worked."""
         positions = {group[position].key: position for position in asked}

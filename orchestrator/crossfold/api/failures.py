@@ -42,7 +42,8 @@ def report_failures(outcomes: Sequence[Outcome], error_score: float | str) -> No
     advice = f"To debug, set error_score='raise'. Here are more details about the failures:{causes}"
     if len(failed_fits) == len(outcomes):
         raise ValueError(
-            f"\nAll the {len(outcomes)} fits failed.\nMost likely your model is misconfigured.\n{advice}"
+            f"\nAll the {len(outcomes)} fits failed.\n"
+            f"Most likely your model is misconfigured.\n{advice}"
         )
     warnings.warn(
         f"\n{len(failed_fits)} fits failed out of a total of {len(outcomes)}.\nThe score on these "

@@ -16,6 +16,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.validation import check_is_fitted
 
 from crossfold.api import problem, tables
 from crossfold.api.failures import report_failures
@@ -44,15 +45,10 @@ _EXTRA_KEYWORDS = """
         Seconds, or text such as "90s", after which a fit is stopped and counts as failed.
     share : bool, default=True
         False fits every candidate from nothing, with one Dask task for each pair.
-
-    Attributes
-    ----------
-    shortcuts_ : dict
-        For each kind of sharing, the `pairs` that it served and the `fits` that it took.
     """
 
 
-class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc,name-defined]
+class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
     """The `fit` of all the searches."""
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -83,6 +79,11 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc,name-d
         self.cv_results_ = results
         return self
 
+    def savings(self) -> dict[str, dict[str, int]]:
+        """For each kind of sharing in the last `fit`, the `pairs` served and the `fits` taken."""
+        check_is_fitted(self)
+        return getattr(self, "_savings", {})
+
     def _parameter_sets(self) -> Iterable[dict[str, Any]]:
         raise NotImplementedError
 
@@ -105,7 +106,13 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc,name-d
         with session.repeatable():
             splits = cv.split(X, y, **routed.split)
             job, model = problem.make_job(
-                self.estimator, X, y, splits, self.scoring, routed, train_scores=self.return_train_score
+                self.estimator,
+                X,
+                y,
+                splits,
+                self.scoring,
+                routed,
+                train_scores=self.return_train_score,
             )
         if len(job.folds) != self.n_splits_:
             raise ValueError(
@@ -126,9 +133,11 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc,name-d
                 f"Fitting {len(folds)} folds for each of {len(candidates)} candidates, "
                 f"totalling {len(folds) * len(candidates)} fits"
             )
-        with session.engine(job, candidates, partial(print_outcome, self.verbose, len(folds))) as engine:
+        with session.engine(
+            job, candidates, partial(print_outcome, self.verbose, len(folds))
+        ) as engine:
             results = engine.run(exhaustive(candidates, folds))
-        self.shortcuts_ = {kind: dict(counts) for kind, counts in engine.savings.items()}
+        self._savings = {kind: dict(counts) for kind, counts in engine.savings.items()}
         found = (results.outcome(candidate, fold) for candidate in candidates for fold in folds)
         outcomes = list(filter(None, found))
         report_failures(outcomes, self.error_score)
@@ -139,8 +148,9 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc,name-d
             return
         if self.refit not in names:
             raise ValueError(
-                "For multi-metric scoring, the parameter refit must be set to a scorer key "
-                f"({', '.join(names)}), to a callable, or to False. {self.refit!r} was passed."
+                "For multi-metric scoring, the parameter refit must be set to a scorer key or a "
+                f"callable to refit the best, or to False. The keys are {', '.join(names)}, and "
+                f"{self.refit!r} was passed."
             )
 
     def _choose(self, results: dict[str, Any], outcomes: Sequence[Outcome]) -> None:
@@ -153,8 +163,8 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc,name-d
         else:
             metric = self.refit if self.multimetric_ else "score"
             # A numeric `error_score` can outrank real scores, but a failed candidate never wins.
-            failed = np.array([outcome.status != "ok" for outcome in outcomes])
-            failed = failed.reshape(-1, self.n_splits_).any(axis=1)
+            failed_fits = np.array([outcome.status != "ok" for outcome in outcomes])
+            failed = failed_fits.reshape(-1, self.n_splits_).any(axis=1)
             unscored = np.isnan(results[f"mean_test_{metric}"])
             best = np.lexsort((results[f"rank_test_{metric}"], failed, unscored))[0]
             self.best_score_ = results[f"mean_test_{metric}"][best]
@@ -172,13 +182,13 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc,name-d
             self.feature_names_in_ = best.feature_names_in_
 
     def _set_keywords(self, keywords: dict[str, Any]) -> None:
-        vars(self).update({k: v for k, v in keywords.items() if k not in ("self", "__class__")})
+        self.__dict__.update({k: v for k, v in keywords.items() if k not in ("self", "__class__")})
 
     # A client is a live connection: clones share it, and pickles leave it behind.
 
     def __sklearn_clone__(self) -> Self:
         twin = type(self).__new__(type(self))
-        vars(twin).update(vars(self), client=None)
+        twin.__dict__.update(vars(self), client=None)
         cloned: Self = super(Search, twin).__sklearn_clone__()
         cloned.client = self.client
         return cloned

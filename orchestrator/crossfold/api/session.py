@@ -79,10 +79,12 @@ class Session:
                 )
                 keeper = resources.enter_context(run)
                 metrics = [metric.name for metric in job.metrics if metric.name]
-                keeper.store.set_facts(
-                    outline={"metrics": metrics, "folds": len(job.folds), "candidates": len(candidates)}
+                keeper.begin(
+                    {"metrics": metrics, "n_folds": len(job.folds), "n_candidates": len(candidates)}
                 )
-            engine = Engine(job, fingerprint, placement.connect, share=self.share, keeper=keeper, watch=watch)
+            engine = Engine(
+                job, fingerprint, placement.connect, share=self.share, keeper=keeper, watch=watch
+            )
             yield resources.enter_context(engine)
 
     def _folder_seed(self) -> int:

@@ -21,5 +21,7 @@ def _scores(outcome: Outcome) -> str:
     for name, score in sorted(outcome.scores.items()):
         train = (outcome.train_scores or {}).get(name)
         sides = f"({'' if train is None else f'train={train:.3f}, '}test={score:.3f})"
-        text += f" {name}: {sides}" if name else f", score={f'{score:.3f}' if train is None else sides}"
+        text += (
+            f" {name}: {sides}" if name else f", score={f'{score:.3f}' if train is None else sides}"
+        )
     return text

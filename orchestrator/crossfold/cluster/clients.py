@@ -38,7 +38,8 @@ _LOCAL_SETTINGS = {
 class _PrivateWorker(Worker):
     def __init__(self, *args: Any, **options: Any) -> None:
         # With no address, its web server would listen on every interface.
-        super().__init__(*args, **options | {"dashboard_address": _LOOPBACK})
+        options["dashboard_address"] = _LOOPBACK
+        super().__init__(*args, **options)
 
 
 def current_client() -> Client | None:
@@ -82,7 +83,7 @@ def _local_cluster(placement: "Placement") -> Any:
         del settings["distributed.admin.low-level-log-length"]
     with dask.config.set(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
-        cluster = LocalCluster(
+        cluster: Any = LocalCluster(
             n_workers=1,
             threads_per_worker=placement.local_workers,
             processes=False,

@@ -78,7 +78,9 @@ def _compare(worker: str, theirs: dict[str, str] | Exception) -> None:
             "versions of Python, scikit-learn and crossfold."
         )
     ours = _version_reader()()
-    if differences := [f"{n} {theirs[n]} (driver: {ours[n]})" for n in ours if theirs[n] != ours[n]]:
+    if differences := [
+        f"{n} {theirs[n]} (driver: {ours[n]})" for n in ours if theirs[n] != ours[n]
+    ]:
         raise CrossfoldError(
             f"Worker {worker} has {', '.join(differences)}, so its scores could differ. "
             "Install the driver's versions on it."

@@ -64,6 +64,8 @@ class Placement:
         if self.this_process:
             yield ThisProcess(replace(job, seed=None))
             return
+        if self.local and launcher().forked:
+            launcher().preload(sorted(code.libraries))
         from crossfold.cluster.clients import client_for
         from crossfold.cluster.dask_runner import DaskRunner
 

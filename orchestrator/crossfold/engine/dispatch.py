@@ -34,7 +34,9 @@ class _Flight:
 
 
 class Dispatcher:
-    def __init__(self, backlog: Backlog, runner: Runner, deliver: Callable[[Outcome], None]) -> None:
+    def __init__(
+        self, backlog: Backlog, runner: Runner, deliver: Callable[[Outcome], None]
+    ) -> None:
         self.savings: dict[str, Counter[str]] = defaultdict(Counter)
         self.tasks = 0
         self.runner = runner
@@ -106,13 +108,17 @@ class Dispatcher:
         for work in list(flight.left()):
             fold, recipes = work.family.fold, work.family.recipes
             suspects = {
-                r.key: r for r in recipes if not began or (began.fold == fold and began.node in r.path)
+                r.key: r
+                for r in recipes
+                if not began or (began.fold == fold and began.node in r.path)
             }
             # A time-out needs no second look if no other pair had a part in the fit.
             proven = death.status == "timeout" and len(suspects) == 1
             for recipe in suspects.values():
                 if work.alone or proven:
-                    failed = Outcome(recipe.key, fold, death.status, failures=(Failure(death.cause),))
+                    failed = Outcome(
+                        recipe.key, fold, death.status, failures=(Failure(death.cause),)
+                    )
                     self._settle(flight, failed)
                 else:
                     yield replace(work, family=Family(fold, (recipe,)), alone=True)

@@ -45,7 +45,9 @@ class Planner:
         model = candidate.model
         configured = StepMaker(self._fingerprint)(model.estimator, candidate.params)
         pairwise = configured.pairwise
-        return Recipe(self._chain([("", configured, model.arguments)], pairwise, False), pairwise, None)
+        return Recipe(
+            self._chain([("", configured, model.arguments)], pairwise, False), pairwise, None
+        )
 
     def _recipe(self, candidate: Candidate, make: StepMaker) -> Recipe:
         if not self._share:
@@ -68,7 +70,9 @@ class Planner:
         if candidate not in self._unshared_keys:
             self._repeats[recipe.key] += 1
             self._unshared_keys[candidate] = digest(recipe.key, str(self._repeats[recipe.key]))
-        return replace(recipe, steps=(replace(recipe.steps[0], key=self._unshared_keys[candidate]),))
+        return replace(
+            recipe, steps=(replace(recipe.steps[0], key=self._unshared_keys[candidate]),)
+        )
 
     def _take_apart(
         self,

@@ -50,7 +50,9 @@ class Results:
 
     def enrol(self, candidates: Mapping[Candidate, str]) -> set[tuple[str, int]]:
         """Gives the pairs that an earlier run has done."""
-        new = {candidate: key for candidate, key in candidates.items() if candidate not in self.keys}
+        new = {
+            candidate: key for candidate, key in candidates.items() if candidate not in self.keys
+        }
         self.keys.update(new)
         recalled = self.keeper.enrol(new) if self.keeper and new else []
         return {

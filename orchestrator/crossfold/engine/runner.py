@@ -23,8 +23,10 @@ Receive = Callable[[Ticket, Report], None]
 class Runner(Protocol):
     commit_seconds: float
     """How long outcomes may wait to be stored. Zero where a fit would hold up the storing."""
-    trouble: str | None
-    """Why nothing can run at the moment."""
+
+    @property
+    def trouble(self) -> str | None:
+        """Why nothing can run at the moment."""
 
     @property
     def slots(self) -> int:

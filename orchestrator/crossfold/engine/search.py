@@ -33,7 +33,7 @@ class Round:
     folds: Sequence[int]
 
 
-Strategy = Generator[Round, Results, object]
+Strategy = Generator[Round, Results, None]
 """Yields a round, and is resumed with the results when all of the round's pairs have one."""
 
 
@@ -49,6 +49,12 @@ class Progress:
     trouble: str | None = None
     news: list[tuple[Candidate, Outcome]] = field(default_factory=list)
     """Since the watcher was last called."""
+    busy: bool = False
+    """Whether any fit is queued or running."""
+
+    @property
+    def done(self) -> int:
+        return self.computed + self.reused
 
 
 @dataclass(eq=False)
@@ -70,7 +76,7 @@ class Engine(AbstractContextManager["Engine"]):
         keeper: Keeper | None = None,
         watch: Callable[[Progress], None] = lambda progress: None,
     ) -> None:
-        """`connect` is not called until there is something to compute. `watch` may raise to stop."""
+        """`connect` is only called if there is something to compute. `watch` may raise to stop."""
         self.results = Results(keeper)
         self.progress = Progress()
         self._planner = Planner(job, fingerprint, share)
@@ -142,7 +148,9 @@ class Engine(AbstractContextManager["Engine"]):
         if opened.planned == len(opened.round.candidates):
             self._unplanned.popleft()
         recipes = self._planner.recipes(candidates)
-        keys = {candidate: recipe.key for candidate, recipe in zip(candidates, recipes, strict=True)}
+        keys = {
+            candidate: recipe.key for candidate, recipe in zip(candidates, recipes, strict=True)
+        }
         self._recalled |= self.results.enrol(keys)
         to_compute: dict[int, list[Recipe]] = defaultdict(list)
         for candidate, recipe in zip(candidates, recipes, strict=True):
@@ -199,9 +207,10 @@ class Engine(AbstractContextManager["Engine"]):
             runner, mean = dispatcher.runner, self._backlog.timings.mean
             if time.monotonic() - self._committed >= runner.commit_seconds:
                 self._commit()
-            left = progress.total - progress.computed - progress.reused
+            left = progress.total - progress.done
             progress.running, progress.trouble = dispatcher.running, runner.trouble
             progress.seconds_left = mean * left / runner.slots if mean and runner.slots else None
+        progress.busy = bool(self._waiting) or None in self._models.values()
         self._watch(progress)
         progress.news.clear()
 

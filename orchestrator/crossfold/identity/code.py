@@ -91,7 +91,9 @@ def _imported_names(code: bytes, package: str) -> Iterator[str]:
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
-                origin = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                origin = importlib.util.resolve_name(
+                    "." * node.level + (node.module or ""), package
+                )
                 yield origin
                 yield from (f"{origin}.{alias.name}" for alias in node.names)
 

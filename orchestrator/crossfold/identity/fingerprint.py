@@ -93,7 +93,9 @@ class Fingerprint:
 
 
 def _importable(value: Any, module: str, name: str) -> bool:
-    found = reduce(lambda at, part: getattr(at, part, None), name.split("."), sys.modules.get(module))
+    found = reduce(
+        lambda at, part: getattr(at, part, None), name.split("."), sys.modules.get(module)
+    )
     return module != "__main__" and found is value
 
 
@@ -125,7 +127,7 @@ def _array_parts(array: Any) -> list[Any]:
     if array.dtype.hasobject:
         return ["objects", array.shape, *array.ravel().tolist()]
     flat = np.ascontiguousarray(array.T if array.flags.f_contiguous else array).reshape(-1)
-    content = hashlib.sha256(flat.view(np.uint8)).hexdigest()
+    content = hashlib.sha256(flat.view(np.uint8).data).hexdigest()
     return [str(array.dtype), array.shape, array.flags.f_contiguous, content]
 
 

@@ -78,7 +78,9 @@ class Store:
         rows = ((*outcome_row(entry.outcome), *entry[1:]) for entry in entries)
         with self._explaining(), self._db:
             self._db.executemany("REPLACE INTO candidates VALUES (?, ?, ?, ?)", named)
-            self._db.executemany("REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            self._db.executemany(
+                "REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
+            )
 
     def candidates(self) -> list[Enrolled]:
         rows = self._read("SELECT position, key, model, params FROM candidates ORDER BY position")

@@ -16,6 +16,8 @@ from crossfold.store.files import write_text
 STORE = "store.sqlite"
 SUMMARY = "summary.json"
 MODEL = "model.joblib"
+RESULTS = "results.csv"
+PREDICTIONS = "predictions.csv"
 
 _HOLDER = ".holder"
 _LOCK = ".lock"
@@ -61,7 +63,9 @@ def holding(folder: Path) -> Iterator[None]:
                 f"Cannot write to {folder}: {error.strerror}. Choose another output folder."
             ) from error
         since = datetime.now().astimezone().isoformat(" ", "seconds")
-        write_text(folder / _HOLDER, f"process {os.getpid()} on {socket.gethostname()} since {since}")
+        write_text(
+            folder / _HOLDER, f"process {os.getpid()} on {socket.gethostname()} since {since}"
+        )
         yield
 
 

@@ -38,6 +38,13 @@ class RunKeeper:
         self._new_candidates: list[Enrolled] = []
         self._new_entries: list[Entry] = []
 
+    def begin(self, outline: Mapping[str, Any]) -> dict[str, Any]:
+        """Store what `show` needs to know. A summary of an earlier attempt is now out of date."""
+        attempt = (self.store.fact("outline") or {}).get("attempt", 0) + 1
+        outline = {**outline, "attempt": attempt, "versions": versions()}
+        self.store.set_facts(outline=outline)
+        return outline
+
     def enrol(self, candidates: Mapping[Candidate, str]) -> list[Outcome]:
         for candidate, key in candidates.items():
             row = Enrolled(self._enrolled, key, candidate.model.name, dict(candidate.shown))
@@ -96,7 +103,7 @@ def open_run(
     context = digest(context, fingerprint(config, versions()))
     folder = run_folder(out, name, digest(context, search))
     with holding(folder), closing(Store(folder / STORE, writable=True)) as store:
-        store.set_facts(context=context, versions=versions())
+        store.set_facts(context=context)
         others = (run / STORE for run in reversed(runs_in(out)) if run != folder)
         relatives = [path for path in others if _context_of(path) == context]
         yield RunKeeper(store, relatives, fit_timeout, retry_failed)
@@ -112,7 +119,10 @@ def identify(candidates: Sequence[Candidate], fingerprint: Fingerprint) -> str:
         return described[id(value)]
 
     return digest(
-        *(" ".join([describe(c.model), *c.params, *map(describe, c.params.values())]) for c in candidates)
+        *(
+            " ".join([describe(c.model), *c.params, *map(describe, c.params.values())])
+            for c in candidates
+        )
     )
 
 

@@ -30,8 +30,13 @@ class Launcher:
             self.forked = pid is not None
             self._wait = _spawn(theirs).wait if pid is None else lambda: os.waitpid(pid, 0)
 
-    def start(self, libraries: Sequence[str], descriptors: Sequence[int]) -> int:
-        return self._ask("start", libraries, descriptors)
+    def preload(self, libraries: Sequence[str]) -> None:
+        """Have the template import these while the caller goes on."""
+        with suppress(ConnectionError):
+            self._ask("import", libraries, ())
+
+    def start(self, descriptors: Sequence[int]) -> int:
+        return self._ask("start", None, descriptors)
 
     def end(self, pid: int) -> int | None:
         """The exit code, or None if the template died, and the fit process with it."""

@@ -28,7 +28,8 @@ class Supervisor:
         self.alive = True
         try:
             descriptors = [theirs.fileno(), self._journal.file.fileno(), job_file.fileno(), 1, 2]
-            self._pid = self._launcher.start(parcel.libraries, descriptors)
+            self._launcher.preload(parcel.libraries)
+            self._pid = self._launcher.start(descriptors)
         finally:
             theirs.close()
         self._control.send((spans, parcel.surroundings))

@@ -23,7 +23,9 @@ def run_batch(parcel: Parcel, order: Order, stages: bytes | None) -> bytes | Non
 
     with _lock:
         if (name, worker.address) not in _crews:
-            _crews[name, worker.address] = _Crew(parcel, worker.address, lambda: name in worker.data)
+            _crews[name, worker.address] = _Crew(
+                parcel, worker.address, lambda: name in worker.data
+            )
         crew = _crews[name, worker.address]
         supervisor = crew.hire(parcel)
     try:

@@ -40,13 +40,15 @@ def serve(owner: socket.socket) -> None:
             if not message:
                 return
             request, argument = pickle.loads(message)
+            reply = 0
             if request == "start":
-                reply = _start(owner, argument, descriptors)
-                children.add(reply)
-            else:
+                children.add(reply := _start(owner, descriptors))
+            elif request == "end":
                 children.remove(argument)
                 reply = _end(argument)
             owner.sendall(pickle.dumps(reply))
+            if request == "import":
+                _import(argument)
     finally:
         for child in children:
             _end(child)
@@ -82,11 +84,14 @@ def _detach(owner: socket.socket) -> None:
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
 
 
-def _start(owner: socket.socket, libraries: Sequence[str], descriptors: Sequence[int]) -> int:
+def _import(libraries: Sequence[str]) -> None:
     for library in libraries:
         with suppress(Exception):  # The fit process will report it.
             importlib.import_module(library)
     gc.freeze()
+
+
+def _start(owner: socket.socket, descriptors: Sequence[int]) -> int:
     if not (pid := os.fork()):
         owner.close()
         run_and_exit(lambda: _become_fit_process(*descriptors))

@@ -3,7 +3,7 @@
 import linecache
 import sys
 from collections.abc import Mapping, Sequence
-from importlib.abc import MetaPathFinder, SourceLoader
+from importlib.abc import SourceLoader
 from importlib.machinery import ModuleSpec
 from importlib.util import decode_source, spec_from_file_location
 from types import ModuleType
@@ -16,7 +16,7 @@ class Source(NamedTuple):
     code: bytes
 
 
-class ShippedModules(MetaPathFinder, SourceLoader):
+class ShippedModules(SourceLoader):
     def __init__(self) -> None:
         self._sources: dict[str, Source] = {}
         sys.meta_path.insert(0, self)
@@ -34,7 +34,7 @@ class ShippedModules(MetaPathFinder, SourceLoader):
             return None
         return spec_from_file_location(fullname, self._sources[fullname].path, loader=self)
 
-    def get_filename(self, fullname: str) -> str:  # type: ignore[override]
+    def get_filename(self, fullname: str) -> str:
         return self._sources[fullname].path
 
     def get_data(self, path: str) -> bytes:

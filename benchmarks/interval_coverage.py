@@ -1,7 +1,7 @@
 """How often the corrected estimate's interval holds the winner's true score.
 
 Each trial draws a small data set, cross-validates 100 models on it, refits the winner, and scores
-that on a large fresh sample. Run: python benchmarks/coverage.py [--trials N]
+that on a large fresh sample. Run: python benchmarks/interval_coverage.py [--trials N]
 """
 
 from dataclasses import dataclass

@@ -1,0 +1,3 @@
+from crossfold.cli import main
+
+main()

@@ -1,0 +1,97 @@
+"""The commands that fit nothing."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crossfold.cli import options
+
+
+@click.command()
+@options.spec_options
+@options.no_share
+@options.as_json
+def plan(no_share: bool, as_json: bool, **source: Any) -> None:
+    """Check a search, and count its pairs, tasks and the fits that sharing saves.
+
+    \b
+    Example:
+      crossfold plan search.yaml
+    """
+    spec_file = options.read_source(**source)
+
+    from crossfold.cli import terminal, views
+    from crossfold.experiment.planning import plan_experiment
+    from crossfold.experiment.preparation import prepare
+
+    with terminal.keeping_stdout_clean():
+        planned = plan_experiment(prepare(spec_file), share=not no_share)
+    terminal.present(planned, as_json, views.plan)
+
+
+@click.command()
+@options.spec_options
+@options.as_json
+def folds(as_json: bool, **source: Any) -> None:
+    """Show each fold's sizes, class shares, groups and time span.
+
+    \b
+    Example:
+      crossfold folds titanic.csv --target Survived
+    """
+    spec_file = options.read_source(**source)
+
+    from crossfold.cli import terminal, views
+    from crossfold.experiment.preparation import split_data
+    from crossfold.folds.checks import find_hazards
+    from crossfold.folds.overview import describe_folds
+
+    with terminal.keeping_stdout_clean(), spec_file.located():
+        splits = split_data(spec_file.spec)
+    overview = {
+        "scheme": splits.description,
+        "n_folds": len(splits.folds),
+        "folds": describe_folds(splits),
+        "notes": [*splits.train.notes, *splits.notes],
+        "warnings": [*splits.warnings, *find_hazards(splits)],
+    }
+    terminal.present(overview, as_json, views.folds)
+
+
+@click.command()
+@options.spec_options
+def init(**source: Any) -> None:
+    """Print the default search for a data file as a commented spec, to edit.
+
+    \b
+    Example:
+      crossfold init titanic.csv --target Survived > search.yaml
+    """
+    spec_file = options.read_source(**source)
+
+    from crossfold.data.load import load_dataset
+    from crossfold.spec.template import commented_spec
+
+    with spec_file.located():
+        text = commented_spec(spec_file.spec, load_dataset(spec_file.spec.data))
+    click.echo(text.encode(), nl=False)
+
+
+@click.command()
+@options.run_path
+@options.as_json
+def show(path: Path, as_json: bool) -> None:
+    """Print the summary of a finished or running run.
+
+    PATH is a run's folder, or an output folder for its latest run.
+
+    \b
+    Example:
+      crossfold show crossfold-runs
+    """
+    from crossfold.cli import terminal, views
+    from crossfold.store.folders import find_run
+    from crossfold.summary.reading import read_summary
+
+    terminal.present(read_summary(find_run(path)), as_json, views.summary)

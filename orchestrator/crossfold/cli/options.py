@@ -1,0 +1,73 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from crossfold.errors import InputError
+from crossfold.quantities import seconds
+
+if TYPE_CHECKING:
+    from crossfold.spec.reading import SpecFile
+
+Decorator = Callable[[Any], Any]
+
+DEFAULT_OUT = "crossfold-runs"
+
+
+class Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        try:
+            return seconds(value)
+        except InputError as error:
+            self.fail(str(error), param, ctx)
+
+
+def option(flag: str, *names: str, **settings: Any) -> Decorator:
+    """An option that also reads CROSSFOLD_<OPTION>."""
+    variable = "CROSSFOLD_" + flag.removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, *names, envvar=variable, **settings)
+
+
+as_json = option("--json", "as_json", is_flag=True, help="Print JSON.")
+no_share = option(
+    "--no-share", is_flag=True, help="Fit every pair from nothing, as a Dask task of its own."
+)
+run_path = click.argument(
+    "path", default=DEFAULT_OUT, envvar="CROSSFOLD_OUT", type=click.Path(path_type=Path)
+)
+
+_SPEC_OPTIONS = [
+    click.argument("source", metavar="SPEC.yaml|DATA"),
+    option("--target", metavar="COL", help="The column to predict: a name, or a position from 0."),
+    option("--model", multiple=True, metavar="NAME", help="Search only these models."),
+    option("--param", multiple=True, metavar="NAME=A,B", help="Values to try for a parameter."),
+    option("--cv", metavar="KIND", help="How to split, such as kfold or time-series."),
+    option("--folds", type=int, metavar="K", help="The number of folds."),
+    option("--scoring", multiple=True, metavar="NAME", help="Metrics. The first one ranks."),
+    option("--groups", metavar="COL", help="Keep rows with the same value here together."),
+    option("--time", metavar="COL", help="Always train on the past and score on the future."),
+    option("--drop", multiple=True, metavar="COL", help="Columns to leave out."),
+]
+
+
+def spec_options(command: Any) -> Any:
+    """The arguments of `read_source`."""
+    for decorate in reversed(_SPEC_OPTIONS):
+        command = decorate(command)
+    return command
+
+
+def read_source(source: str, **narrowing: Any) -> "SpecFile":
+    from crossfold.spec.options import overrides_from_options
+    from crossfold.spec.reading import read_spec
+
+    if source.lower().endswith((".yaml", ".yml")):
+        return read_spec(Path(source), overrides_from_options(**narrowing))
+    return read_spec({}, overrides_from_options(path=source, **narrowing))

@@ -1,0 +1,88 @@
+"""Progress: a live display on a terminal, and plain lines anywhere else."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from crossfold.cli.terminal import console, log, printable
+from crossfold.cli.views import count, describe_candidate, describe_data
+from crossfold.cluster.placement import Placement
+from crossfold.engine.search import Progress
+from crossfold.experiment.outline import outline_of
+from crossfold.experiment.preparation import Experiment
+from crossfold.experiment.watching import Leader, Show
+from crossfold.quantities import duration_text
+
+_REDRAW_SECONDS = 0.2
+
+
+@contextmanager
+def showing_progress(experiment: Experiment, placement: Placement) -> Iterator[Show]:
+    log.info("%s", describe_data(outline_of(experiment)))
+    where = (
+        f"with {count(placement.local_workers, 'worker')}" if placement.local else "on a cluster"
+    )
+    log.info("Searching %s %s.", count(len(experiment.candidates), "candidate"), where)
+    for warning in experiment.warnings:
+        log.warning("%s", warning)
+    if sys.stderr.isatty():
+        with _live(experiment.metric.name) as show:
+            yield show
+    else:
+        yield _Lines(experiment.metric.name)
+
+
+class _Lines:
+    """Often at first, then about once a minute, and at once when the cluster's state changes."""
+
+    def __init__(self, metric: str) -> None:
+        self._metric = metric
+        self._interval = 2.0
+        self._due = time.monotonic() + self._interval
+        self._state: tuple[str | None, bool] = (None, False)
+
+    def __call__(self, progress: Progress, leader: Leader | None) -> None:
+        state = (progress.trouble, progress.done == progress.total)
+        if time.monotonic() > self._due or state != self._state:
+            self._state, self._interval = state, min(self._interval * 1.5, 60)
+            self._due = time.monotonic() + self._interval
+            log.info("%s. %s", _counts(progress), _best(leader, self._metric))
+
+
+@contextmanager
+def _live(metric: str) -> Iterator[Show]:
+    from rich.console import Group
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.text import Text
+
+    due = 0.0
+
+    def show(progress: Progress, leader: Leader | None) -> None:
+        nonlocal due
+        if time.monotonic() > due:
+            due = time.monotonic() + _REDRAW_SECONDS
+            best = Text(printable(_best(leader, metric)), no_wrap=True, overflow="ellipsis")
+            bar = ProgressBar(progress.total, progress.done, width=60)
+            live.update(Group(Text(_counts(progress)), best, bar), refresh=True)
+
+    with Live(console=console(stderr=True), auto_refresh=False, transient=True) as live:
+        yield show
+
+
+def _counts(progress: Progress) -> str:
+    text = f"{progress.done:,}/{progress.total:,} pairs done, {progress.failed:,} failed"
+    text += f", {progress.running:,} running"
+    if progress.trouble:
+        return f"{text}. {progress.trouble}"
+    if progress.done < progress.total and progress.seconds_left is not None:
+        text += f", about {duration_text(progress.seconds_left)} left"
+    return text
+
+
+def _best(leader: Leader | None, metric: str) -> str:
+    if leader is None:
+        return "No scores yet."
+    name = describe_candidate(leader.candidate.model.name, leader.candidate.shown)
+    return f"Best so far: {metric} {leader.mean:.4g} on {count(leader.folds, 'fold')}, {name}"

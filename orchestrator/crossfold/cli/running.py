@@ -1,0 +1,85 @@
+"""`crossfold run`."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crossfold.cli import options
+from crossfold.cli.options import Duration, option
+
+UNDER_MIN_SCORE = 4
+
+_PLACEMENT = ("workers", "scheduler", "scheduler_file", "worker_wait", "fit_timeout", "dashboard")
+
+
+@click.command()
+@options.spec_options
+@option(
+    "--out",
+    default=options.DEFAULT_OUT,
+    type=click.Path(file_okay=False, path_type=Path),
+    show_default=True,
+    help="Each run gets a folder in it.",
+)
+@option("--workers", type=click.IntRange(1), metavar="N", help="Fits at once. [default: all cores]")
+@option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")
+@option("--scheduler-file", metavar="FILE", help="Run on the Dask scheduler named in this file.")
+@option(
+    "--worker-wait",
+    type=Duration(),
+    default="60s",
+    show_default=True,
+    help="How long to go without workers or scheduler before giving up.",
+)
+@option("--fit-timeout", type=Duration(), help="Stop any fit that takes longer, such as 90s.")
+@option("--time-limit", type=Duration(), help="Stop the run after this long, such as 2h.")
+@option("--retry-failed", is_flag=True, help="Try again the pairs that failed or timed out.")
+@option("--min-score", type=float, metavar="X", help="Exit with 4 if the winner's mean is lower.")
+@options.no_share
+@option("--dashboard", is_flag=True, help="Serve Dask's dashboard on this machine only.")
+@options.as_json
+def run(
+    out: Path,
+    time_limit: float | None,
+    retry_failed: bool,
+    min_score: float | None,
+    no_share: bool,
+    as_json: bool,
+    **others: Any,
+) -> None:
+    """Run a search, refit the winner and print a summary. The same command again resumes.
+
+    Each option can also be set as CROSSFOLD_<OPTION>, such as CROSSFOLD_TIME_LIMIT.
+
+    \b
+    Example:
+      crossfold run search.yaml --time-limit 2h
+      crossfold run titanic.csv --target Survived --model forest
+    """
+    started = time.monotonic()
+    where = {name: others.pop(name) for name in _PLACEMENT}
+    if where["scheduler"] and where["scheduler_file"]:
+        raise click.UsageError("Give either --scheduler or --scheduler-file, not both.")
+    spec_file = options.read_source(**others)
+
+    from crossfold.cli import terminal, views
+    from crossfold.cli.progress import showing_progress
+    from crossfold.cluster.placement import Placement
+    from crossfold.experiment.preparation import prepare
+    from crossfold.experiment.running import RunOptions, run_experiment
+
+    placement = Placement(**where)
+    settings = RunOptions(out, placement, not no_share, retry_failed, time_limit, started)
+    with terminal.keeping_stdout_clean(), placement.prepared():
+        experiment = prepare(spec_file)
+        with showing_progress(experiment, placement) as show:
+            ending = run_experiment(experiment, settings, show)
+    terminal.present(ending.summary, as_json, views.summary)
+    if ending.stopped_by:
+        raise ending.stopped_by
+    if min_score is not None and (mean := ending.summary["best"]["mean"]) < min_score:
+        terminal.log.error("The winner's mean of %.6g is under --min-score %g.", mean, min_score)
+        sys.exit(UNDER_MIN_SCORE)

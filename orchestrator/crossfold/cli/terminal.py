@@ -1,0 +1,74 @@
+"""Results on standard output, logs on standard error, and users' text as text on both."""
+
+import logging
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from crossfold.data.locations import redact
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: object) -> str:
+    """With control characters spelt out, so that a label cannot drive the terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], redact(str(text)))
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        level = f"{record.levelname.capitalize()}: " if record.levelno > logging.INFO else ""
+        # Looked up each time, as the live display swaps it for one that prints above itself.
+        print(level + printable(record.getMessage()), file=sys.stderr, flush=True)
+
+
+log = logging.getLogger("crossfold")
+log.addHandler(_StandardError())
+log.setLevel(logging.INFO)
+log.propagate = False
+
+
+def console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def present(
+    facts: Mapping[str, Any],
+    as_json: bool,
+    view: Callable[[Mapping[str, Any]], Iterable["RenderableType"]],
+) -> None:
+    if as_json:
+        from crossfold.summary.formats import to_json
+
+        click.echo(to_json(facts).encode())
+        return
+    screen = console()
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")
+    for part in view(facts):
+        # A file keeps each message on one line, to be searched for.
+        screen.print(part, soft_wrap=not screen.is_terminal and not hasattr(part, "columns"))
+
+
+@contextmanager
+def keeping_stdout_clean() -> Iterator[None]:
+    """Whatever estimators print, from Python or from C, goes to standard error."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(original, 1)
+        os.close(original)

@@ -1,0 +1,60 @@
+"""Nested cross-validation: the whole search, repeated within each outer fold and scored on it."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from crossfold.engine.candidates import Candidate
+from crossfold.engine.results import Results
+from crossfold.engine.search import Round, Strategy
+from crossfold.estimates.results import Estimate, Withheld
+from crossfold.experiment.preparation import Experiment, Nest
+from crossfold.experiment.selection import choose, is_pooled, pool, score_table
+from crossfold_workers.job import Metric
+
+
+def search_within(experiment: Experiment, nest: Nest, winners: dict[int, Candidate]) -> Strategy:
+    candidates = experiment.candidates
+    results = yield Round(candidates, nest.inner)
+    table = score_table(experiment, results, candidates, nest.inner, experiment.metric)
+    if (best := choose(experiment, candidates, table)) is not None:
+        winners[nest.outer] = candidates[best]
+        yield Round([candidates[best]], [nest.outer])
+
+
+def nested_summary(
+    experiment: Experiment, results: Results, winners: Mapping[int, Candidate]
+) -> dict[str, Any]:
+    outer = [nest.outer for nest in experiment.nests]
+
+    def scores(metric: Metric) -> list[float]:
+        if winners.keys() != set(outer):
+            return [math.nan] * len(outer)
+        if is_pooled(experiment, metric, outer):
+            kept = [results.predictions(winners[fold], fold) for fold in outer]
+            return [pool(experiment, kept, outer, metric)]
+        return [results.scores([winners[fold]], [fold], metric.name).item() for fold in outer]
+
+    table = {metric.name: scores(metric) for metric in experiment.job.metrics}
+    chosen = (winners.get(fold) for fold in outer)
+    return {
+        "mean": float(np.mean(table[experiment.metric.name])),
+        "scores": table,
+        "winners": [c and {"model": c.model.name, "params": dict(c.shown)} for c in chosen],
+    }
+
+
+def nested_estimate(experiment: Experiment, scores: list[float]) -> Estimate | Withheld:
+    """The interval allows for overlapping training sets, as Nadeau and Bengio's test does."""
+    if not np.isfinite(scores).all():
+        return Withheld("Some outer folds have no score.")
+    if len(scores) < 2:
+        return Withheld("One outer score gives no interval. It is under `nested`.")
+    folds = [experiment.job.folds[nest.outer] for nest in experiment.nests[:100]]
+    overlap = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
+    error = math.sqrt((1 / len(scores) + overlap) * np.var(scores, ddof=1))
+    mean, margin = float(np.mean(scores)), float(stdtrit(len(scores) - 1, 0.975) * error)
+    return Estimate(mean, mean - margin, mean + margin, "nested cross-validation, 95% interval")

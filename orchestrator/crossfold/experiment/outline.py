@@ -1,0 +1,30 @@
+"""What is known of a run before it starts. It is stored, so that `show` needs no spec."""
+
+from datetime import datetime
+from typing import Any
+
+from crossfold.data.locations import redact
+from crossfold.experiment.preparation import Experiment
+
+
+def outline_of(experiment: Experiment) -> dict[str, Any]:
+    data, options = experiment.data, experiment.spec.data
+    return {
+        "metrics": [metric.name for metric in experiment.job.metrics],
+        "n_folds": len(experiment.folds),
+        "n_candidates": len(experiment.candidates),
+        "started": datetime.now().astimezone().isoformat(timespec="seconds"),
+        "data": {
+            "name": data.name,
+            "target": data.target,
+            "task": data.task,
+            "rows": len(data),
+            "features": data.X.shape[1],
+            "dtypes": data.dtypes,
+            "options": options.model_dump(exclude_unset=True) | {"path": redact(options.path)},
+        },
+        "scheme": experiment.splits.description,
+        "seed": experiment.spec.seed,
+        "notes": list(experiment.notes),
+        "warnings": list(experiment.warnings),
+    }

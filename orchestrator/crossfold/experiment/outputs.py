@@ -1,0 +1,45 @@
+"""The files of a run's folder, other than its store."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from crossfold.estimates.pooling import pool
+from crossfold.experiment.preparation import Experiment
+from crossfold.store.files import replacing, write_text
+from crossfold.store.folders import MODEL, PREDICTIONS, RESULTS, SUMMARY
+from crossfold.summary.formats import ranking_columns, to_json, write_csv
+from crossfold_workers.predictions import Kept, prediction_columns
+
+
+def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
+    """The summary goes last, as it says that the rest is there."""
+    with replacing(folder / RESULTS) as file:
+        write_csv(ranking_columns(summary), file)
+    write_text(folder / SUMMARY, to_json(summary))
+
+
+def write_model(folder: Path, model: Any) -> None:
+    """`joblib.load` reads any pickle, and this one may hold a factory's lambdas."""
+    with replacing(folder / MODEL) as file:
+        cloudpickle.dump(model, file, protocol=5)
+
+
+def write_out_of_fold(folder: Path, experiment: Experiment, kept: Sequence[Kept | None]) -> None:
+    data, folds = experiment.data, experiment.splits.folds
+    if not (pooled := pool(kept)):
+        return
+    scored = np.concatenate([fold.test for fold in folds])
+    columns = {
+        "row": data.rows[scored],
+        **({} if data.ids is None else {"id": data.ids[scored]}),
+        "fold": np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds]),
+        "actual": data.y[scored],
+        **prediction_columns(pooled, experiment.keep.classes),
+    }
+    order = np.argsort(columns["row"], kind="stable")
+    with replacing(folder / PREDICTIONS) as file:
+        write_csv({name: column[order] for name, column in columns.items()}, file)

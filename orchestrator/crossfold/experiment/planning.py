@@ -1,0 +1,30 @@
+"""What a run would come to."""
+
+from typing import Any
+
+from crossfold.engine.plan import plan_of
+from crossfold.engine.recipes import Planner
+from crossfold.experiment.outline import outline_of
+from crossfold.experiment.preparation import Experiment
+from crossfold.identity.fingerprint import Fingerprint
+
+
+def plan_experiment(experiment: Experiment, share: bool) -> dict[str, Any]:
+    recipes = Planner(experiment.job, Fingerprint(), share).recipes(experiment.candidates)
+    n_folds = len(experiment.folds) + sum(len(nest.inner) for nest in experiment.nests)
+    plan, outline = plan_of(recipes, n_folds), outline_of(experiment)
+    # Each outer fold also fits whichever candidate wins within it.
+    outer = len(experiment.nests)
+    models = [candidate.model.name for candidate in experiment.candidates]
+    return {
+        **{key: outline[key] for key in ("data", "scheme", "metrics", "notes", "warnings")},
+        "models": {name: models.count(name) for name in dict.fromkeys(models)},
+        "candidates": plan.candidates,
+        "distinct_candidates": plan.distinct_candidates,
+        "folds": n_folds,
+        "pairs": plan.pairs + outer,
+        "tasks": plan.tasks + outer,
+        "fits": plan.fits,
+        "unshared_fits": plan.unshared_fits,
+        "savings": {kind: {"pairs": p, "fits": f} for kind, (p, f) in plan.sharing.items()},
+    }

@@ -1,0 +1,134 @@
+"""Everything that follows from a spec without fitting. Whatever is wrong with it is found here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossfold.data.dataset import Dataset
+from crossfold.data.load import load_dataset, load_like
+from crossfold.engine.candidates import Candidate
+from crossfold.estimates.pooling import needs_pooling
+from crossfold.folds.checks import find_hazards
+from crossfold.folds.splits import Splits, make_splits
+from crossfold.spec.limits import check_size
+from crossfold.spec.metrics import build_metrics
+from crossfold.spec.models import build_search
+from crossfold.spec.reading import SpecFile
+from crossfold.spec.schema import Spec
+from crossfold.spec.space import SearchSpace
+from crossfold_workers.job import Fold, Job, Metric
+from crossfold_workers.predictions import KeepPredictions
+
+MOST_KEPT_PREDICTIONS = 250_000_000
+"""Over all candidates. Beyond about 2 GB, only the winner's are kept."""
+
+
+@dataclass(frozen=True)
+class Nest:
+    """An outer fold and the folds within its training rows, as positions in `Job.folds`."""
+
+    outer: int
+    inner: range
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    spec: Spec
+    splits: Splits
+    space: SearchSpace
+    candidates: Sequence[Candidate]
+    job: Job
+    folds: range
+    """The positions in `job.folds` of those that rank the candidates."""
+    nests: Sequence[Nest]
+    all_rows: int
+    """The position of the fold on which the winner is refitted."""
+    keep: KeepPredictions
+    notes: Sequence[str]
+    warnings: Sequence[str]
+
+    @property
+    def data(self) -> Dataset:
+        return self.splits.train
+
+    @property
+    def metric(self) -> Metric:
+        """The one that ranks."""
+        return self.job.metrics[0]
+
+
+def split_data(spec: Spec) -> Splits:
+    fold_column = next((s.column for s in (spec.cv, spec.nested) if s and s.column), None)
+    dataset = load_dataset(spec.data, fold_column)
+    test_path = spec.test and spec.test.path
+    return make_splits(
+        dataset,
+        cv=spec.cv,
+        nested=spec.nested,
+        test=spec.test,
+        test_data=load_like(test_path, spec.data, dataset) if test_path else None,
+        seed=spec.seed,
+    )
+
+
+def prepare(spec_file: SpecFile) -> Experiment:
+    spec = spec_file.spec
+    with spec_file.located():
+        splits = split_data(spec)
+        data = splits.train
+        metrics, metric_notes = build_metrics(spec, data)
+        space = build_search(spec, data)
+        folds, nests = _number_folds(splits)
+        check_size(space.size, len(folds))
+    if any(len(fold.test) == 1 for fold in folds):
+        metrics = [replace(metric, pooled=needs_pooling(metric)) for metric in metrics]
+    pooled = [metric.name for metric in metrics if metric.pooled]
+    if pooled:
+        metric_notes.append(
+            f"One row cannot give {' or '.join(pooled)}, so the folds' predictions are pooled "
+            "and scored once."
+        )
+    classes = np.unique(data.y) if data.task == "classification" else None
+    keep = KeepPredictions(classes, metrics, pooled=bool(pooled))
+    affordable = pooled or _prediction_count(folds, classes) * space.size <= MOST_KEPT_PREDICTIONS
+    everything = Fold.of(np.arange(len(data)), np.empty(0, np.intp), len(data))
+    columns = {"weights": data.weights, "groups": data.groups}
+    job = Job(
+        data.X,
+        data.y,
+        [*folds, everything],
+        metrics,
+        metadata={name: column for name, column in columns.items() if column is not None},
+        keep=keep if affordable else None,
+        seed=spec.seed,
+    )
+    return Experiment(
+        name=spec_file.name or data.name,
+        spec=spec,
+        splits=splits,
+        space=space,
+        candidates=space.candidates(),
+        job=job,
+        folds=range(len(splits.folds)),
+        nests=nests,
+        all_rows=len(folds),
+        keep=keep,
+        notes=[*data.notes, *splits.notes, *metric_notes, *space.notes],
+        warnings=[*splits.warnings, *find_hazards(splits)],
+    )
+
+
+def _number_folds(splits: Splits) -> tuple[list[Fold], list[Nest]]:
+    folds, nests = list(splits.folds), []
+    for outer in splits.outer:
+        at = len(folds)
+        folds += [outer.fold, *outer.inner]
+        nests.append(Nest(at, range(at + 1, len(folds))))
+    return folds, nests
+
+
+def _prediction_count(folds: Sequence[Fold], classes: NDArray[np.generic] | None) -> int:
+    return sum(len(fold.test) for fold in folds) * (1 if classes is None else len(classes) - 1)

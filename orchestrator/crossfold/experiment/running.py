@@ -1,0 +1,195 @@
+"""Runs an experiment in its folder, and leaves a summary there however it ends."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from crossfold.cluster.placement import Placement
+from crossfold.data.locations import redact
+from crossfold.engine.candidates import Candidate
+from crossfold.engine.search import Engine
+from crossfold.errors import CrossfoldError, IncompleteError
+from crossfold.estimates.results import Estimate
+from crossfold.estimates.ties import tied_with_best
+from crossfold.experiment import judging, nesting, outputs
+from crossfold.experiment.outline import outline_of
+from crossfold.experiment.preparation import Experiment
+from crossfold.experiment.selection import Table, choose, score_table
+from crossfold.experiment.watching import Show, Watcher
+from crossfold.identity.fingerprint import Fingerprint
+from crossfold.store.folders import MODEL
+from crossfold.store.keeper import RunKeeper, identify, open_run
+from crossfold.strategies.exhaustive import exhaustive
+from crossfold.summary.ranking import Row, summarise
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    out: Path = Path("crossfold-runs")
+    placement: Placement = field(default_factory=Placement)
+    share: bool = True
+    retry_failed: bool = False
+    time_limit: float | None = None
+    started: float = field(default_factory=time.monotonic)
+
+
+@dataclass(frozen=True)
+class Ending:
+    summary: dict[str, Any]
+    stopped_by: BaseException | None
+
+
+def run_experiment(experiment: Experiment, options: RunOptions, show: Show) -> Ending:
+    fingerprint, spec, test = Fingerprint(), experiment.spec, experiment.splits.test
+    search = fingerprint(
+        identify(experiment.candidates, fingerprint),
+        spec.model_dump(include={"search", "select", "simplest"}),
+        test and (test.X, test.y, test.weights),
+        options.share,
+    )
+    with open_run(
+        options.out,
+        experiment.name,
+        experiment.job,
+        search,
+        fingerprint,
+        fit_timeout=options.placement.fit_timeout,
+        retry_failed=options.retry_failed,
+    ) as keeper:
+        return _Run(experiment, options, keeper, fingerprint, show).to_the_end()
+
+
+class _Run:
+    def __init__(
+        self,
+        experiment: Experiment,
+        options: RunOptions,
+        keeper: RunKeeper,
+        fingerprint: Fingerprint,
+        show: Show,
+    ) -> None:
+        self._experiment, self._options, self._keeper = experiment, options, keeper
+        deadline = options.time_limit and options.started + options.time_limit
+        self._engine = Engine(
+            experiment.job,
+            fingerprint,
+            options.placement.connect,
+            share=options.share,
+            keeper=keeper,
+            watch=Watcher(experiment, deadline, show),
+        )
+        self._outline = keeper.begin(outline_of(experiment))
+        self._tables: dict[str, Table] = {}
+        self._winner: int | None = None
+        self._findings: dict[str, Any] = {}
+        self._warnings: list[str] = []
+
+    def to_the_end(self) -> Ending:
+        stopped_by: BaseException | None = None
+        try:
+            with self._engine:
+                self._search_and_conclude()
+        except (CrossfoldError, KeyboardInterrupt) as error:
+            stopped_by = error
+        summary = self._summary(stopped_by)
+        # If the disk is what stopped the run, that is the error to report.
+        with suppress(CrossfoldError if stopped_by else ()):  # type: ignore[arg-type]
+            outputs.write_summary(self._keeper.folder, summary)
+        return Ending(summary, stopped_by)
+
+    def _search_and_conclude(self) -> None:
+        experiment, candidates = self._experiment, self._experiment.candidates
+        inner_winners: dict[int, Candidate] = {}
+        results = self._engine.run(
+            exhaustive(candidates, experiment.folds),
+            *(nesting.search_within(experiment, nest, inner_winners) for nest in experiment.nests),
+        )
+        self._tables = {
+            metric.name: score_table(experiment, results, candidates, experiment.folds, metric)
+            for metric in experiment.job.metrics
+        }
+        table = self._tables[experiment.metric.name]
+        self._winner = choose(experiment, candidates, table)
+        if self._winner is None:
+            raise CrossfoldError(f"No candidate has a {experiment.metric.name} on every fold.")
+        winner = candidates[self._winner]
+        if experiment.nests:
+            nested = nesting.nested_summary(experiment, results, inner_winners)
+            self._findings["nested"] = nested
+            estimate = nesting.nested_estimate(experiment, nested["scores"][experiment.metric.name])
+        else:
+            estimate = judging.estimate(experiment, results, table, self._winner)
+        if isinstance(estimate, Estimate):
+            self._findings["estimate"] = asdict(estimate)
+        else:
+            self._warnings.append(f"There is no corrected estimate. {estimate.reason}")
+        self._findings["baseline"] = judging.baseline_scores(experiment)
+        self._warnings += judging.edge_warnings(candidates, winner)
+        refit = self._refit(winner)
+        self._findings["test"] = refit["test"]
+        self._warnings += refit["warnings"]
+
+    def _refit(self, winner: Candidate) -> Any:
+        """Write the winner's model and predictions, unless an earlier attempt got that far."""
+        experiment, store, folder = self._experiment, self._keeper.store, self._keeper.folder
+        key, done = self._engine.results.keys[winner], store.fact("refit")
+        if done and done["candidate"] == key and (folder / MODEL).exists():
+            return done
+        store.set_facts(refit=None)
+        outputs.write_out_of_fold(folder, experiment, self._out_of_fold(winner))
+        [outcome] = self._engine.fit(winner, [experiment.all_rows])
+        if outcome.status != "ok":
+            raise CrossfoldError(f"Refitting the winner failed. {outcome.failures[0].cause}")
+        test, warnings = None, list[str]()
+        if experiment.splits.test is not None:
+            test, warnings = judging.score_on_test_set(experiment, outcome.model)
+        outputs.write_model(folder, outcome.model)
+        store.set_facts(refit=(done := {"candidate": key, "test": test, "warnings": warnings}))
+        return done
+
+    def _out_of_fold(self, winner: Candidate) -> Sequence[Any]:
+        experiment, results = self._experiment, self._engine.results
+        if experiment.job.keep is None:
+            job = replace(experiment.job, keep=experiment.keep)
+            with Engine(job, Fingerprint(), self._options.placement.connect) as engine:
+                results = engine.run(exhaustive([winner], experiment.folds))
+        return [results.predictions(winner, fold) for fold in experiment.folds]
+
+    def _summary(self, stopped_by: BaseException | None) -> dict[str, Any]:
+        experiment, engine = self._experiment, self._engine
+        rows = [
+            Row(
+                c.model.name,
+                c.shown,
+                [engine.results.outcome(c, fold) for fold in experiment.folds],
+            )
+            for c in experiment.candidates
+        ]
+        table = self._tables.get(experiment.metric.name)
+        tied = None if table is None else tied_with_best(table, experiment.splits.folds)
+        summary = summarise(
+            self._keeper.folder, self._outline, rows, self._tables, self._winner, tied
+        )
+        resumable = isinstance(stopped_by, IncompleteError | KeyboardInterrupt)
+        progress = engine.progress
+        return (
+            summary
+            | self._findings
+            | {
+                "status": "incomplete" if resumable else "failed" if stopped_by else "complete",
+                "error": stopped_by and redact(str(stopped_by) or "Interrupted."),
+                "pairs": {
+                    "total": max(progress.total, summary["pairs"]["total"]),
+                    "computed": progress.computed,
+                    "reused": progress.reused,
+                    "failed": progress.failed,
+                },
+                "tasks": engine.tasks,
+                "savings": engine.savings,
+                "seconds": time.monotonic() - self._options.started,
+                "warnings": [*summary["warnings"], *self._warnings],
+            }
+        )

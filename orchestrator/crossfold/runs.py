@@ -1,0 +1,94 @@
+"""`crossfold.run` and `crossfold.load`: the command line's run as a Python object."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import joblib
+import pandas as pd
+
+from crossfold.errors import IncompleteError
+from crossfold.quantities import seconds
+from crossfold.store.folders import MODEL, PREDICTIONS, find_run
+from crossfold.summary.formats import ranking_columns, to_json
+from crossfold.summary.reading import read_summary
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    status: str
+    best: dict[str, Any] | None
+    summary: dict[str, Any] = field(repr=False)
+    """All that `--json` prints."""
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """A row for each candidate, best first."""
+        return pd.DataFrame(ranking_columns(self.summary))
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """The winner's out-of-fold predictions, with row and fold."""
+        frame = pd.read_csv(
+            self.path / PREDICTIONS,
+            float_precision="round_trip",
+            keep_default_na=False,
+            na_values="",
+        )
+        # Undo what keeps spreadsheets from taking text for a formula.
+        return frame.replace(r"^'(?=[=+\-@\t\r])", "", regex=True)
+
+    @cached_property
+    def model(self) -> Any:
+        """The refitted winner. Loading it runs code, so only do so for runs that you trust."""
+        return joblib.load(self.path / MODEL)
+
+
+def load(path: PathLike = "crossfold-runs") -> Run:
+    """A run's folder, or the latest run in an output folder."""
+    return _as_run(read_summary(find_run(Path(path))))
+
+
+def run(
+    spec: PathLike | Mapping[str, Any],
+    *,
+    out: PathLike = "crossfold-runs",
+    n_jobs: int | None = None,
+    client: Any = None,
+    fit_timeout: float | str | None = None,
+    time_limit: float | str | None = None,
+    share: bool = True,
+    retry_failed: bool = False,
+) -> Run:
+    """Run a spec, given as a file or as a mapping of the same keys. The same call resumes it.
+
+    A run that can be resumed is returned with the status "incomplete". One that failed raises.
+    """
+    from crossfold.cluster.placement import Placement
+    from crossfold.experiment.preparation import prepare
+    from crossfold.experiment.running import RunOptions, run_experiment
+    from crossfold.spec.reading import read_spec
+
+    placement = Placement.for_n_jobs(
+        n_jobs, client, None if fit_timeout is None else seconds(fit_timeout)
+    )
+    limit = None if time_limit is None else seconds(time_limit)
+    options = RunOptions(Path(out), placement, share, retry_failed, limit)
+    spec_file = read_spec(spec if isinstance(spec, Mapping) else Path(spec))
+    with placement.prepared():
+        ending = run_experiment(prepare(spec_file), options, lambda progress, leader: None)
+    if ending.stopped_by and not isinstance(ending.stopped_by, IncompleteError):
+        raise ending.stopped_by
+    return _as_run(ending.summary)
+
+
+def _as_run(summary: Mapping[str, Any]) -> Run:
+    plain = json.loads(to_json(summary))
+    return Run(Path(plain["run_dir"]), plain["status"], plain["best"], plain)

@@ -1,0 +1,135 @@
+"""Ranks candidates by their outcomes so far."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossfold.summary.causes import failures_by_cause, warnings_by_cause
+from crossfold_workers.reports import Outcome
+
+FORMAT = 1
+
+Table = NDArray[np.float64]
+
+_OUTLINE_ONLY = ("warnings", "n_candidates")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    model: str
+    params: Mapping[str, Any]
+    outcomes: Sequence[Outcome | None]
+    """One for each fold."""
+
+
+def fault_of(outcome: Outcome, metric: str) -> str | None:
+    """Why this pair keeps its candidate from being ranked, if it does."""
+    for failure in outcome.failures:
+        if failure.metric in (None, metric):
+            return failure.cause
+    score = outcome.scores.get(metric, 0.0)
+    return None if math.isfinite(score) else f"Its {metric} was {score} on a fold."
+
+
+def summarise(
+    folder: Path,
+    outline: Mapping[str, Any],
+    rows: Sequence[Row],
+    tables: Mapping[str, Table] = {},
+    winner: int | None = None,
+    tied: Any = None,
+) -> dict[str, Any]:
+    """The summary of an incomplete run. A finished one also has its own `tables` and `winner`."""
+    outcomes = [outcome for row in rows for outcome in row.outcomes if outcome]
+    metrics = outline["metrics"] or next((list(o.scores) for o in outcomes if o.scores), [""])
+    tables = tables or {name: _table(rows, name, outline["n_folds"]) for name in metrics}
+    table = tables[metrics[0]]
+    statuses = [_status(row, metrics[0], scores) for row, scores in zip(rows, table, strict=True)]
+    compared = _comparable(table, statuses)
+    means, spreads = compared.mean(axis=1), compared.std(axis=1)
+    ranks = _ranks(means, winner)
+    scores = {name: each.tolist() for name, each in tables.items()}
+    candidates = [
+        {
+            "rank": ranks.get(at),
+            "model": rows[at].model,
+            "params": dict(rows[at].params),
+            "status": statuses[at],
+            "mean": float(means[at]),
+            "std": float(spreads[at]),
+            "tied": None if tied is None else bool(tied[at]),
+            "scores": {name: each[at] for name, each in scores.items()},
+            "fit_time": _mean_fit_time(rows[at]),
+        }
+        for at in [*ranks, *(at for at in range(len(rows)) if at not in ranks)]
+    ]
+    best = (
+        {key: candidates[0][key] for key in ("model", "params", "mean", "std")} if ranks else None
+    )
+    return {
+        "format": FORMAT,
+        "status": "incomplete",
+        "run_dir": str(folder),
+        "metric": metrics[0],
+        "best": best and {**best, "folds": compared.shape[1]},
+        "estimate": None,
+        "test": None,
+        "baseline": None,
+        "pairs": {
+            "total": outline["n_candidates"] * outline["n_folds"],
+            "computed": len(outcomes),
+            "reused": 0,
+            "failed": sum(outcome.status != "ok" for outcome in outcomes),
+        },
+        "warnings": [*outline.get("warnings", ()), *warnings_by_cause(outcomes)],
+        "failures": failures_by_cause((row.model, row.params, row.outcomes) for row in rows),
+        **{key: value for key, value in outline.items() if key not in _OUTLINE_ONLY},
+        "metrics": metrics,
+        "candidates": candidates,
+    }
+
+
+def _table(rows: Sequence[Row], metric: str, n_folds: int) -> Table:
+    flat = [o.scores.get(metric, math.nan) if o else math.nan for r in rows for o in r.outcomes]
+    return np.array(flat, dtype=float).reshape(len(rows), n_folds)
+
+
+def _status(row: Row, metric: str, scores: Table) -> str:
+    for outcome in row.outcomes:
+        if outcome and fault_of(outcome, metric):
+            return "error" if outcome.status == "ok" else outcome.status
+    if not all(row.outcomes):
+        return "pending"
+    if len(scores) == len(row.outcomes) or math.isfinite(scores[0]):
+        return "ok" if math.isfinite(scores[0]) else "pending"
+    return "error"  # Its pooled predictions could not be scored.
+
+
+def _comparable(table: Table, statuses: Sequence[str]) -> Table:
+    """All folds once a candidate has them. Until then, those of the candidate that is furthest."""
+    sound = np.isin(statuses, ("ok", "pending")).reshape(-1, 1)
+    table = np.where(sound & np.isfinite(table), table, np.nan)
+    scored = ~np.isnan(table)
+    return table[:, scored[scored.sum(axis=1).argmax()]] if scored.any() else table
+
+
+def _ranks(means: Table, winner: int | None) -> dict[int, int]:
+    """Position -> rank, best first. Equal means share a rank."""
+    order = [at for at in np.argsort(-means, kind="stable").tolist() if not math.isnan(means[at])]
+    if winner is not None:
+        order.sort(key=lambda at: at != winner)
+    ranks: dict[int, int] = {}
+    for place, at in enumerate(order):
+        equal = place and means[at] == means[order[place - 1]]
+        ranks[at] = ranks[order[place - 1]] if equal else place + 1
+    return ranks
+
+
+def _mean_fit_time(row: Row) -> float | None:
+    times = [outcome.fit_time for outcome in row.outcomes if outcome]
+    return sum(times) / len(times) if times else None

@@ -1,0 +1,38 @@
+"""The summary of a run on disk, finished or not."""
+
+import json
+from collections import defaultdict
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from crossfold.errors import CrossfoldError
+from crossfold.store.database import Store
+from crossfold.store.folders import STORE, SUMMARY
+from crossfold.summary.ranking import Row, summarise
+from crossfold_workers.reports import Outcome
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    """As the run wrote it at its end, or else from its store as it stands."""
+    with closing(Store(folder / STORE)) as store:
+        outline = store.fact("outline")
+        if outline is None:
+            raise CrossfoldError(f"The run in {folder} has not stored anything yet.")
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            written: dict[str, Any] = json.loads((folder / SUMMARY).read_bytes())
+            if written["attempt"] == outline["attempt"]:
+                return written | {"run_dir": str(folder)}
+        candidates = store.candidates()
+        outcomes: dict[str, dict[int, Outcome]] = defaultdict(dict)
+        for entry in store.entries([candidate.key for candidate in candidates]):
+            outcomes[entry.outcome.candidate][entry.outcome.fold] = entry.outcome
+    folds = range(outline["n_folds"])
+    rows = [
+        Row(c.model, c.params, [outcomes[c.key].get(fold) for fold in folds]) for c in candidates
+    ]
+    summary = summarise(folder, outline, rows)
+    # A search from Python stores its pairs and writes no summary.
+    if "data" not in outline and summary["pairs"]["computed"] == summary["pairs"]["total"]:
+        summary["status"] = "complete"
+    return summary
