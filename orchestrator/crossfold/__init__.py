@@ -4,21 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crossfold.api.searches import GridSearchCV, RandomizedSearchCV
-    from crossfold.runs import Run, load, run
-    from crossfold_workers.shortcuts import register_shortcut
-
-__all__ = ["GridSearchCV", "RandomizedSearchCV", "Run", "load", "register_shortcut", "run"]
+    from crossfold.api.racing import RacingSearchCV as RacingSearchCV
+    from crossfold.api.searches import GridSearchCV as GridSearchCV
+    from crossfold.api.searches import RandomizedSearchCV as RandomizedSearchCV
+    from crossfold.api.validation import cross_val_predict as cross_val_predict
+    from crossfold.api.validation import cross_val_score as cross_val_score
+    from crossfold.api.validation import cross_validate as cross_validate
+    from crossfold.runs import Run as Run
+    from crossfold.runs import load as load
+    from crossfold.runs import run as run
+    from crossfold_workers.shortcuts import register_shortcut as register_shortcut
 
 # Imported on first use, so that `crossfold --help` needs neither Dask nor scikit-learn.
-_HOMES = {
-    "GridSearchCV": "crossfold.api.searches",
-    "RandomizedSearchCV": "crossfold.api.searches",
-    "Run": "crossfold.runs",
-    "load": "crossfold.runs",
-    "run": "crossfold.runs",
-    "register_shortcut": "crossfold_workers.shortcuts",
+_EXPORTS = {
+    "crossfold.api.searches": ("GridSearchCV", "RandomizedSearchCV"),
+    "crossfold.api.racing": ("RacingSearchCV",),
+    "crossfold.api.validation": ("cross_validate", "cross_val_score", "cross_val_predict"),
+    "crossfold.runs": ("Run", "load", "run"),
+    "crossfold_workers.shortcuts": ("register_shortcut",),
 }
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
