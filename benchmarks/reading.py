@@ -16,20 +16,19 @@ import pandas as pd
 
 ROWS_A_BLOCK = 20_000
 READERS = {
-    "crossfold": (
-        "from crossfold.data.load import DataOptions, load_dataset\n"
-        "rows = len(load_dataset(DataOptions(path=path, target='target')))"
-    ),
-    "pandas": "import pandas\nrows = len(pandas.read_csv(path))",
+    "crossfold": "load_dataset(DataOptions(path=path, target='target'))",
+    "pandas": "pandas.read_csv(path)",
 }
+# Both readers start with the same imports, which are not timed.
 # The peak is VmHWM, since ru_maxrss starts from that of the parent process. Linux only.
 PROGRAM = """
-import json, re, sys, time
-path, start = sys.argv[1], time.perf_counter()
-{reader}
-seconds = time.perf_counter() - start
+import json, re, sys, time, fsspec, pandas
+from crossfold.data.load import DataOptions, load_dataset
+path, wall, cpu = sys.argv[1], time.perf_counter(), time.process_time()
+rows = len({reader})
+wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
-print(json.dumps([seconds, time.process_time(), peak, rows]))
+print(json.dumps([wall, cpu, peak, rows]))
 """
 
 
@@ -53,6 +52,14 @@ def mixed_block(random: np.random.Generator) -> pd.DataFrame:
     )
 
 
+def wide_block(random: np.random.Generator) -> pd.DataFrame:
+    values = random.normal(size=(50, 10_000)).round(6)
+    return pd.DataFrame(values).add_prefix("x").assign(target=random.integers(2, size=50))
+
+
+BLOCKS = {"numeric": numeric_block, "mixed": mixed_block, "10,000 columns": wide_block}
+
+
 def write(path: Path, block: pd.DataFrame, megabytes: int) -> None:
     body = block.to_csv(index=False, header=False).encode()
     with path.open("wb") as file:
@@ -71,10 +78,10 @@ def measure(reader: str, path: Path) -> list[float]:
 @click.argument("megabytes", nargs=-1, type=click.IntRange(min=1))
 @click.option("--repeats", default=3, help="Runs of each reader; the median is shown.")
 def main(megabytes: tuple[int, ...], repeats: int) -> None:
-    print("| File | Reader | Seconds, with imports | CPU seconds | Peak MB | Rows |")
+    print("| File | Reader | Seconds | CPU seconds | Peak MB | Rows |")
     print("|---|---|---|---|---|---|")
     for size in megabytes or (100, 1000):
-        for kind, block in {"numeric": numeric_block, "mixed": mixed_block}.items():
+        for kind, block in BLOCKS.items():
             with TemporaryDirectory() as folder:
                 path = Path(folder, "data.csv")
                 write(path, block(np.random.default_rng(0)), size)

@@ -100,6 +100,7 @@ def test_bundled():
     data, (X, y) = read("sklearn:wine"), load_wine(return_X_y=True, as_frame=True)
     pd.testing.assert_frame_equal(data.X, X, check_exact=True)
     assert (data.name, list(data.y)) == ("wine", list(y))
+    assert (data.task, data.notes) == ("classification", ())
     assert read("sklearn:diabetes").task == "regression"
     with pytest.raises(InputError, match="Did you mean 'wine'"):
         read("sklearn:wien")

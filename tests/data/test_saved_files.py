@@ -132,6 +132,31 @@ def test_stray_quotes_in_a_tsv_lose_no_row(load):
     assert list(data.X["column_1"]) == messages
 
 
+def test_stray_quotes_that_pair_up_in_a_tsv_lose_no_row(load):
+    messages = ["hi", '"Call me', "ok", 'it is 12"', "bye"]
+    data = load("".join(f"ham\t{message}\n" for message in messages), "a.tsv", target=0)
+    assert list(data.X["column_1"]) == messages
+
+
+def test_a_header_may_span_lines(load):
+    assert load('"net\nweight",y\n1,0\n2,1\n').X.to_dict("list") == {"net\nweight": [1, 2]}
+
+
+def test_signed_labels_are_whole_numbers(load):
+    assert load("a,y\n1,-1\n2,+1\n").y.dtype == np.int64
+
+
+def test_a_long_column_of_few_labels_is_cleaned(load):
+    data = load("a,y\n" + "EU ,1\nEU,0\nNA,1\n,0\n" * 400)
+    assert list(data.X["a"].fillna("gap")) == ["EU", "EU", "gap", "gap"] * 400
+    assert "'NA'" in data.notes[0]
+
+
+def test_a_late_date_settles_the_order_of_day_and_month(load, small_blocks):
+    data = load("a,y\n" + "01/02/2024,1\n" * 300 + "13/02/2024,0\n")
+    assert set(data.X["a"].dt.month) == {2}
+
+
 def test_line_breaks_in_cells_across_blocks(load, small_blocks):
     frame = pd.DataFrame({"y": range(500), "a": [f'say\n"{n}",\nx' for n in range(500)]})
     assert list(load(text(frame)).X["a"]) == list(frame["a"])
@@ -144,6 +169,9 @@ def test_codes_with_a_few_words_are_categories(load):
 ROWS = "".join(f"{n * 7 % 31}.5,{n % 2}\n" for n in range(300))
 AMBIGUOUS = {
     "stray cell": (f"a,y\n{ROWS}\nabout 3,1\n", "'about 3' on line 303", {"missing": "about 3"}),
+    "stray price": ("a,y\n$1,0\n$2,1\nfree,0\n", "'free' on line 4", {"missing": "free"}),
+    "late date": ("a,y\n" + "2024-01-02,1\n" * 300 + "soon,0\n", "line 302", {"missing": "soon"}),
+    "semicolon point": ("a;y\n1.234;1\n987;0\n", "'1.234' on line 2", {"decimal": ","}),
     "units": (f"a,y\nkg,1\n{ROWS}", "'kg' on line 2", {"skip_rows": [2]}),
     "second header": (f"a,y\n{ROWS}a,y\n", "line 302", {"skip_rows": [302]}),
     "long row": (f"a,y\n{ROWS}1,2,3\n", "line 302", {"skip_rows": [302]}),

@@ -1,6 +1,7 @@
 """Turns a file's batches into a Dataset, once its columns have their roles."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -12,15 +13,21 @@ from numpy.typing import NDArray
 
 from crossfold.data import checks
 from crossfold.data.cells import Kind, Typist, to_pandas
-from crossfold.data.dataset import Dataset, Task
+from crossfold.data.dataset import Dataset
+from crossfold.data.dates import TIMESTAMP
 from crossfold.data.memory import require_memory
 from crossfold.data.options import DataOptions
 from crossfold.data.roles import Roles
 from crossfold.data.table import Cells, Table, concatenate, is_text
-from crossfold.data.task import infer_task
+from crossfold.data.task import choose_task
 from crossfold.errors import InputError
 
 _CELLS_WORTH_COPYING = 2**21
+_EARLY_KINDS: dict[pa.DataType, Kind] = {
+    pa.int64(): "number",
+    pa.float64(): "number",
+    TIMESTAMP: "date",
+}
 _FIELDS = {"id": "ids", "fold": "fold_labels"}
 _KINDS: dict[str, Kind] = {"O": "text", "M": "date", "b": "boolean"}
 
@@ -35,8 +42,8 @@ def assemble(
     """With a `reference`, the columns get its dtypes."""
     first = next(batches)
     typist = Typist(first, options, roles.types)
-    numeric = _numeric_columns(first, roles, typist, reference)
-    table = gather(chain([first], batches), roles.used(), numeric, typist)
+    kinds = _type_first_block(first, roles, typist, reference.dtypes if reference else {})
+    table = _gather(chain([first], batches), roles.used(), kinds, typist)
     del first
     notes = [*table.notes, *roles.notes]
     labels = typist.type(table, roles.target, _target_kind(options, reference))
@@ -60,7 +67,8 @@ def assemble(
         X = pd.DataFrame(columns, index=pd.Index(rows) if unlabelled else None, copy=small)
     else:
         X = matrix_columns(table.matrix, roles.matrix_columns)
-    task = reference.task if reference else _task(y, roles.target, options.task, notes)
+    chosen = options.task or (table.task if roles.target == table.target else None)
+    task = reference.task if reference else choose_task(labels, roles.target, chosen, notes)
     return Dataset(
         name,
         X,
@@ -74,38 +82,47 @@ def assemble(
     )
 
 
-def _numeric_columns(
-    first: Table, roles: Roles, typist: Typist, reference: Dataset | None
-) -> list[str]:
-    """The features that the first block of a long text file shows to be numbers."""
+def _type_first_block(
+    first: Table, roles: Roles, typist: Typist, dtypes: Mapping[str, str]
+) -> dict[str, Kind]:
+    """The features that the first block of a long text file shows to be numbers or dates."""
+    kinds: dict[str, Kind] = {}
     if first.separator is None or first.progress >= 1:
-        return []
-    dtypes = reference.dtypes if reference else {}
-    return [
-        source
-        for name, source in roles.features.items()
-        if source not in roles.steering.values()
-        and dtypes.get(name, "float").startswith(("int", "float"))
-        and typist.holds_numbers(first, source)
-    ]
+        return kinds
+    for name, source in roles.features.items():
+        if source in roles.steering.values() or dtypes.get(name) in ("str", "bool"):
+            continue
+        with suppress(InputError):  # The whole column may settle what one block leaves open.
+            cells = typist.type(first, source)
+            if cells.type in _EARLY_KINDS and cells.null_count < len(cells):
+                kinds[source] = _EARLY_KINDS[cells.type]
+                _keep_typed(first, source, cells, typist)
+    return kinds
 
 
-def gather(batches: Iterable[Table], used: set[str], numeric: list[str], typist: Typist) -> Table:
+def _keep_typed(batch: Table, name: str, cells: Cells, typist: Typist) -> None:
+    batch.columns[name] = cells
+    if typist.is_plain(name) and batch.parse_as.get(name) != pa.float64():
+        batch.parse_as[name] = cells.type
+
+
+def _gather(
+    batches: Iterable[Table], used: set[str], kinds: Mapping[str, Kind], typist: Typist
+) -> Table:
     """The columns in use. The first batch already tells whether all of them will fit.
 
-    Those in `numeric` are typed batch by batch, so that their text is never held whole.
+    Those in `kinds` are typed batch by batch, so that their text is never held whole.
     """
-    kept, held = [], 0
+    kept, held, granted = [], 0, 0.0
     for batch in batches:
+        for name, kind in kinds.items():
+            if is_text(batch.columns[name]):
+                _keep_typed(batch, name, typist.type(batch, name, kind), typist)
         columns = {name: column for name, column in batch.columns.items() if name in used}
-        for name in numeric:
-            if is_text(columns[name]):
-                columns[name] = typist.type(batch, name, "number")
-                if typist.is_plain(name) and batch.parse_as.get(name) != pa.float64():
-                    batch.parse_as[name] = columns[name].type
         kept.append(replace(batch, columns=columns))
         held += sum(column.get_total_buffer_size() for column in columns.values())
-        require_memory(2 * held / batch.progress, held)
+        if (needed := 2 * held / batch.progress) > granted * 1.05:
+            require_memory(granted := needed, held)
     return concatenate(kept)
 
 
@@ -192,26 +209,3 @@ def _steering(table: Table, roles: Roles, typist: Typist) -> dict[str, Any]:
         checks.check_steering(table, name, values, key)
         found[key] = values
     return {_FIELDS.get(key, key): values for key, values in found.items()}
-
-
-def _task(y: NDArray[Any], target: str, chosen: Task | None, notes: list[str]) -> Task:
-    if y.dtype.kind == "M":
-        raise InputError(f"The target {target!r} holds dates.", ("data", "target"))
-    if y.dtype == object:
-        labels = pd.Series(pd.unique(y))
-        if len(twins := labels[labels.str.casefold().duplicated(keep=False)]):
-            shown = ", ".join(map(repr, sorted(twins, key=str.casefold)[:4]))
-            notes.append(f"Labels that differ only in letter case are separate classes: {shown}.")
-        return "classification"
-    whole = y.dtype.kind != "f" or (y == y.round()).all()
-    if chosen == "classification" and not whole:
-        raise InputError(
-            f"The target {target!r} has fractions, which are not classes. Under `data:`, set "
-            f"`task: regression`, or read them as labels with `types: {{{target!r}: text}}`.",
-            ("data", "task"),
-        )
-    task = chosen or infer_task(y)
-    if not chosen and whole and 2 < (count := len(np.unique(y))) <= 100:
-        reading = "classes" if task == "classification" else "quantities"
-        notes.append(f"Took the {count} whole numbers in {target!r} for {reading}; see `task`.")
-    return task

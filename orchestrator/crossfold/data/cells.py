@@ -1,6 +1,8 @@
 """The one place where cells become numbers, dates, booleans or text."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -34,7 +36,6 @@ class Typist:
         self.notes: dict[str, str] = {}
         self._options, self._chosen = options, chosen
         self._date_formats: dict[str, str] = {}
-        self._file_marks: set[str] | None = None
         self._marks: dict[str, str] = {}
 
     def type(self, table: Table, name: str, kind: Kind | None = None) -> Cells:
@@ -63,30 +64,22 @@ class Typist:
         distinct = values is not None and len(values.unique()) == len(text.unique())
         return values if distinct else text
 
-    def holds_numbers(self, table: Table, name: str) -> bool:
-        cells = table.columns[name]
-        if self._chosen.get(name, "number") != "number" or not (filled := _sample(cells)):
-            return False
-        sample = _without(pc.utf8_trim_whitespace(filled), [*MISSING, *_NO_VALUE]).drop_null()
-        plain = len(sample) > 0 and numbers.parse_plain(sample) is not None
-        return plain or bool(pc.all(numbers.fits(sample, ",")).as_py())
-
     def is_plain(self, name: str) -> bool:
-        """Whether a column of numbers has needed no more than a parser of numbers does."""
-        return name not in self._marks and not any(map(_is_word, self._options.missing))
+        """Whether a column of numbers or dates has needed no more than Arrow's parser does."""
+        spelled = name in self._marks or name in self._date_formats
+        return not spelled and not any(map(_is_word, self._options.missing))
 
     def _from_text(self, table: Table, name: str, cells: Cells, kind: Kind | None) -> Cells:
         numeric = kind in (None, "number")
         words = [str(word) for word in self._options.missing]
         if numeric and not words and (plain := self._plain(table, name, cells)) is not None:
             return plain
-        standard = [""] if self._chosen.get(name) == "text" else MISSING
-        in_ascii = pc.all(pc.string_is_ascii(cells)).as_py()
-        trimmed = pc.ascii_trim_whitespace(cells) if in_ascii else _cleaned(cells)
-        text = _without(trimmed, [*standard, *words])
+        gaps = [*([""] if self._chosen.get(name) == "text" else MISSING), *words]
+        text = _by_distinct(lambda part: _without(_cleaned(part), gaps), cells)
         kind = kind or self._infer(name, _without(_sample(text), _NO_VALUE).drop_null())
         if kind == "text":
-            if text is not trimmed and "NA" in standard and _first(pc.equal(trimmed, "NA")) >= 0:
+            lost = cells.filter(text.is_null()) if text.null_count > cells.null_count else None
+            if lost and "NA" in _cleaned(lost.unique()).to_pylist():
                 self.notes[name] = (
                     f"Took 'NA' in column {name!r} for a gap; `types: {{{name!r}: text}}` keeps it."
                 )
@@ -119,10 +112,8 @@ class Typist:
 
     def _plain(self, table: Table, name: str, cells: Cells) -> Cells | None:
         values = numbers.parse_plain(cells)
-        if values is None or pa.types.is_integer(values.type):
-            return values
-        ambiguous = numbers.is_ambiguous(cells[:32]) and numbers.is_ambiguous(cells)
-        return None if ambiguous and self._mark(table, name, cells) == "," else values
+        doubtful = values is not None and values.type != pa.int64() and numbers.is_ambiguous(cells)
+        return None if doubtful and self._mark(table, name, cells) == "," else values
 
     def _numbers(self, table: Table, name: str, cells: Cells) -> Cells:
         spelled = numbers.respelled(cells)
@@ -138,11 +129,11 @@ class Typist:
         """The decimal mark of a column that has only cells such as 1.234 or 1,234."""
         if known := self._marks.get(name) or self._options.decimal:
             return known
-        if self._file_marks is None:
-            self._file_marks = _decimal_marks(self._head)
         commas = pc.any(pc.match_substring(cells, ",")).as_py()
         marked = pc.match_substring_regex(cells, "[.,]")
-        if not commas and "," not in self._file_marks:
+        # Semicolons come with decimal commas, where 1.234 beside 987 is likely a whole number.
+        unsure = table.separator == ";" and not pc.all(marked).as_py() and not self._file_marks
+        if not commas and not unsure and "," not in self._file_marks:
             return "."
         # Programs that set off thousands with points do not separate cells with commas.
         mixed = not commas and table.separator == ","
@@ -158,6 +149,16 @@ class Typist:
             ("data", "decimal"),
         )
 
+    @cached_property
+    def _file_marks(self) -> set[str]:
+        """The decimal marks that some column leaves in no doubt."""
+        marks = set()
+        for cells in self._head:
+            spelled = numbers.respelled(_without(_cleaned(cells), [*MISSING, *_NO_VALUE]))
+            if len(fit := [m for m in ".," if pc.all(numbers.fits(spelled, m)).as_py()]) == 1:
+                marks.add(fit[0])
+        return marks
+
     def _date_candidates(self, name: str, sample: Cells) -> list[str]:
         """The formats that fit most of `sample`."""
         if name in self._date_formats:
@@ -171,10 +172,13 @@ class Typist:
         return []
 
     def _dates(self, table: Table, name: str, cells: Cells) -> Cells:
-        if cells.null_count == len(cells):
-            return pa.chunked_array([pa.nulls(len(cells), dates.TIMESTAMP)])
+        if self._options.date_format is None or cells.null_count == len(cells):
+            with suppress(pa.ArrowInvalid):
+                cells[:8].cast(dates.TIMESTAMP)  # A cast is slow to fail on a whole column.
+                return cells.cast(dates.TIMESTAMP)
         formats = self._date_candidates(name, _sample(cells)) or [dates.ISO]
-        readings = sorted(((dates.parse(cells, f), f) for f in formats), key=_gaps)
+        readings = [(dates.parse(cells, date_format), date_format) for date_format in formats]
+        readings.sort(key=lambda reading: reading[0].null_count)
         values, date_format = readings[0]
         _require(table, name, cells, pc.or_(values.is_valid(), cells.is_null()), "dates")
         for other, other_format in readings[1:]:
@@ -204,20 +208,16 @@ def _is_word(marker: object) -> bool:
     return isinstance(marker, str)
 
 
-def _gaps(reading: tuple[Cells, str]) -> int:
-    return int(reading[0].null_count)
-
-
 def _widened(cells: Cells, name: str) -> Cells:
     """The many types of Parquet and NumPy as the few that a Dataset has."""
     kind, types = cells.type, pa.types
+    if is_text(cells) or kind in (pa.float64(), pa.float32(), pa.bool_()):
+        return cells
     if types.is_dictionary(kind):
         return _widened(cells.cast(kind.value_type), name)
     if types.is_nested(kind):
         message = f"Column {name!r} holds lists. Leave it out with `drop` under `data:`."
         raise InputError(message, ("data", "drop"))
-    if is_text(cells) or kind in (pa.float32(), pa.float64(), pa.bool_()):
-        return cells
     if types.is_timestamp(kind) or types.is_date(kind):
         return cells.cast(dates.TIMESTAMP, safe=False)
     if types.is_duration(kind):
@@ -243,8 +243,18 @@ def _without(cells: Cells, markers: list[str]) -> Cells:
     return pc.if_else(marked, None, cells) if pc.any(marked).as_py() else cells
 
 
+def _by_distinct(change: Callable[[Cells], Cells], cells: Cells) -> Cells:
+    """`change(cells)`, worked out once for each value if the column is long and repeats itself."""
+    if len(cells) <= _SAMPLE or len(_sample(cells).unique()) > _SAMPLE / 2:
+        return change(cells)
+    changed = change(distinct := cells.unique())
+    return cells if changed.equals(distinct) else pc.take(changed, pc.index_in(cells, distinct))
+
+
 def _cleaned(cells: Cells) -> Cells:
-    """macOS stores an accent apart from its letter, which would make two labels of one."""
+    if pc.all(pc.string_is_ascii(cells)).as_py():
+        return pc.ascii_trim_whitespace(cells)
+    # macOS stores an accent apart from its letter, which would make two labels of one.
     return pc.utf8_normalize(pc.utf8_trim_whitespace(cells), "NFC")
 
 
@@ -256,17 +266,6 @@ def _booleans(table: Table, name: str, cells: Cells) -> Cells:
     cells = pc.replace_substring_regex(cells, r"^([01])\.0$", r"\1")
     _require(table, name, cells, pc.match_substring_regex(cells, "(?i)^(true|false|0|1)$"), "flags")
     return cells.cast(pa.bool_())
-
-
-def _decimal_marks(columns: list[Cells]) -> set[str]:
-    """The decimal marks that some column leaves in no doubt."""
-    marks = set()
-    for cells in columns:
-        text = _without(pc.utf8_trim_whitespace(cells), [*MISSING, *_NO_VALUE])
-        spelled = numbers.respelled(text)
-        if len(fit := [m for m in ".," if pc.all(numbers.fits(spelled, m)).as_py()]) == 1:
-            marks.add(fit[0])
-    return marks
 
 
 def _require(table: Table, name: str, cells: Cells, valid: Cells, what: str) -> None:

@@ -43,7 +43,8 @@ def check_no_totals(table: Table, columns: Mapping[str, Any]) -> None:
         if values.dtype.kind in "if" and values[-1] > 0:
             above = values[:-1]
             # A sum of amounts exceeds each of them, which spares most columns the rest.
-            amounts = values[-1] > values[0] and not (above < 0).any() and (above > 0).sum() >= 5
+            largest = not (above[:1000] >= values[-1]).any()
+            amounts = largest and not (above < 0).any() and (above > 0).sum() >= 5
             sums.append(amounts and np.isclose(np.nansum(above), values[-1], rtol=1e-4, atol=0))
     if any(sums) and sum(sums) * 3 >= len(sums):
         raise InputError(

@@ -40,11 +40,6 @@ def formats_of(cell: str) -> list[str]:
 
 def parse(cells: Cells, date_format: str) -> Cells:
     """Cells that do not fit the format become null."""
-    if date_format == ISO:
-        try:
-            return cells.cast(TIMESTAMP)
-        except pa.ArrowInvalid:
-            pass
     distinct = cells.unique()
     dates = pd.to_datetime(distinct.to_pandas(), format=date_format, errors="coerce", utc=True)
     return pc.take(pa.array(dates).cast(TIMESTAMP, safe=False), pc.index_in(cells, distinct))

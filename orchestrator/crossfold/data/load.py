@@ -16,7 +16,7 @@ from crossfold.data.dataset import Dataset
 from crossfold.data.formats import read_tables
 from crossfold.data.locations import Location
 from crossfold.data.options import Column, ColumnType, DataOptions
-from crossfold.data.roles import STEERING, Roles, assign_roles, visible_names
+from crossfold.data.roles import Roles, assign_roles, steering_options, visible_names
 from crossfold.data.table import UNNAMED, Names, Table
 from crossfold.errors import InputError
 
@@ -99,7 +99,7 @@ def _for_another_file(options: DataOptions, columns: Collection[str]) -> DataOpt
 
 def _by_name(options: DataOptions) -> DataOptions:
     """Positions count in the training file, and another may order its columns otherwise."""
-    given = {key: column for key in STEERING if (column := getattr(options, key)) is not None}
+    given = steering_options(options)
     if not any(isinstance(column, int) for column in (*given.values(), *options.types)):
         return options
     with _reading(Location(options.path), options, _named_target(options)) as (first, _):
@@ -117,7 +117,7 @@ def _roles_like(table: Table, options: DataOptions, reference: Dataset) -> Roles
     names, key = Names(list(table.columns)), ("test", "path")
     if (table.matrix is None) != (reference.matrix_columns is None):
         raise InputError("It must be npz or svmlight if, and only if, the training file is.", key)
-    given = {k: column for k in STEERING if (column := getattr(options, k)) is not None}
+    given = steering_options(options)
     steering = {k: names.find(c, key) for k, c in given.items() if k == "weights" or names.get(c)}
     if "id" not in steering:
         steering.pop("augmented_from", None)
@@ -137,7 +137,7 @@ def _around_absent_target(
     names = list(table.columns)
     if names[0] != "column_0" or len(_positions(names)) < len(names):
         return names
-    steering = (getattr(options, key) for key in STEERING)
+    steering = steering_options(options).values()
     references = [str(column) for column in (options.target, *options.drop, *steering)]
     given = [int(c) for c in references if c.isdecimal()] + _positions(references)
     width = max(given + _positions(columns), default=0) + 1

@@ -1,5 +1,8 @@
 """Numbers as people write them: 1,234.5, 1.234,5, 1 234,5, (12), 12-, $5 and 12%."""
 
+import re
+from contextlib import suppress
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,25 +16,27 @@ _EITHER = r"^[-+]?(\d+|[1-9]\d{0,2}[.,]\d{3})$"
 
 def parse_plain(cells: Cells) -> Cells | None:
     """The column as int64 or float64, if all of it is in the notation of programs."""
-    head = cells[:32].drop_null().to_pylist()
-    whole = all(cell.lstrip("+-").isdecimal() for cell in head)
-    if whole and head and head[0].startswith("+"):
-        cells = pc.utf8_ltrim(cells, "+")
-    for kind in (pa.int64(), pa.float64()) if whole else (pa.float64(),):
-        try:
-            cells[:2].cast(kind)  # A cast is slow to fail on a whole column of words.
-            return cells.cast(kind)
-        except pa.ArrowInvalid:
-            continue
+    # A cast is slow to fail on a whole column, so the first cells choose what to try.
+    head = "".join(f"{cell}," for cell in cells[:8].to_pylist() if cell)
+    if re.fullmatch(r"([-+]?\d+,)*", head):
+        with suppress(pa.ArrowInvalid):
+            return (pc.utf8_ltrim(cells, "+") if "+" in head else cells).cast(pa.int64())
+    if re.fullmatch(r"(?i)([-+.\de,]|nan|inf|inity)*", head):
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.float64())
     return None
 
 
 def respelled(cells: Cells) -> Cells:
-    """With ASCII digits and spaces, the sign in front, and no unit that all cells share."""
+    """With ASCII digits and spaces, the sign in front, and without the unit that most cells have.
+
+    A cell that lacks this unit is emptied, so that it is no number.
+    """
     cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\u2212", "-")
     for unit in _UNITS:
-        if pc.all(pc.match_substring(cells, unit)).as_py():
-            cells = pc.utf8_trim_whitespace(pc.replace_substring(cells, unit, ""))
+        if (pc.mean(marked := pc.match_substring(cells, unit)).as_py() or 0) > 0.5:
+            bare = pc.utf8_trim_whitespace(pc.replace_substring(cells, unit, ""))
+            cells = pc.if_else(marked, bare, "")
     return pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
 
 
@@ -43,7 +48,8 @@ def fits(cells: Cells, mark: str) -> Cells:
 def is_ambiguous(cells: Cells) -> bool:
     """Whether every mark could as well set off thousands as decimals."""
     return bool(
-        pc.all(pc.match_substring_regex(cells, _EITHER)).as_py()
+        all(re.match(_EITHER, cell) for cell in cells[:8].to_pylist() if cell)  # Settles most.
+        and pc.all(pc.match_substring_regex(cells, _EITHER)).as_py()
         and pc.any(pc.match_substring_regex(cells, "[.,]")).as_py()
     )
 

@@ -10,7 +10,7 @@ from crossfold.data.options import Column, ColumnType, DataOptions
 from crossfold.data.table import Names, Table
 from crossfold.errors import InputError
 
-STEERING = ("id", "groups", "time", "weights", "augmented_from")
+_STEERING = ("id", "groups", "time", "weights", "augmented_from")
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,10 @@ class Roles:
 
     def used(self) -> set[str]:
         return {self.target, *self.features.values(), *self.steering.values()}
+
+
+def steering_options(options: DataOptions) -> dict[str, Column]:
+    return {key: column for key in _STEERING if (column := getattr(options, key)) is not None}
 
 
 def visible_names(table: Table) -> Names:
@@ -46,7 +50,7 @@ def assign_roles(table: Table, options: DataOptions, fold_column: Column | None)
         shown = ", ".join(list(table.columns)[:20])
         raise InputError(f"Name the column to predict as `target`: {shown}.", ("data", "target"))
     target = names.find(wanted, ("data", "target"))
-    given = {key: column for key in STEERING if (column := getattr(options, key)) is not None}
+    given = steering_options(options)
     steering = {key: names.find(column, ("data", key)) for key, column in given.items()}
     if fold_column is not None:
         steering["fold"] = names.find(fold_column, ("cv", "column"))

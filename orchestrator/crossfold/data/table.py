@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from crossfold.data.dataset import Task
 from crossfold.data.options import Column, ColumnType
 from crossfold.errors import InputError, suggest
 
@@ -34,6 +35,8 @@ class Table:
     """The types that the format itself gives to columns of text."""
     target: str | None = None
     """The format's own target."""
+    task: Task | None = None
+    """That target's task, if it is known."""
     matrix: Any = None
     """The features, in the formats that store them as one array."""
     progress: float = 1.0

@@ -6,10 +6,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossfold.data.dataset import Task
+from crossfold.data.table import Cells, is_text
+from crossfold.errors import InputError
+
+
+def choose_task(labels: Cells, target: str, chosen: Task | None, notes: list[str]) -> Task:
+    """Adds to `notes` what the user may want to overrule."""
+    if is_text(labels):
+        distinct = labels.unique().to_pandas()
+        if len(twins := distinct[distinct.str.casefold().duplicated(keep=False)]):
+            shown = ", ".join(map(repr, sorted(twins, key=str.casefold)[:4]))
+            notes.append(f"Labels that differ only in letter case are separate classes: {shown}.")
+        return "classification"
+    y = labels.to_numpy()
+    if y.dtype.kind == "M":
+        raise InputError(f"The target {target!r} holds dates.", ("data", "target"))
+    whole = y.dtype.kind != "f" or (y == y.round()).all()
+    if chosen == "classification" and not whole:
+        raise InputError(
+            f"The target {target!r} has fractions, which are not classes. Under `data:`, set "
+            f"`task: regression`, or read them as labels with `types: {{{target!r}: text}}`.",
+            ("data", "task"),
+        )
+    task = chosen or infer_task(y)
+    if not chosen and whole and 2 < (count := len(labels.unique())) <= 100:
+        reading = "classes" if task == "classification" else "quantities"
+        notes.append(f"Took the {count} whole numbers in {target!r} for {reading}; see `task`.")
+    return task
 
 
 def infer_task(y: NDArray[Any]) -> Task:
-    if y.dtype.kind in "Ob":
+    if y.dtype.kind == "b":
         return "classification"
     if (y != y.round()).any():
         return "regression"

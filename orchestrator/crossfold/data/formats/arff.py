@@ -3,7 +3,6 @@
 SciPy's reader takes neither string attributes nor labels outside ASCII.
 """
 
-import io
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -38,11 +37,11 @@ def read_arff(
     if not attributes or any(line.startswith("{") for line in lines):
         raise ValueError("only ARFF with @attribute lines and dense rows is supported")
     quote = next((mark for line in lines for mark in re.findall("['\"]", line)), "'")
-    parser = Parser(io.StringIO("".join(lines)), Dialect(",", quote, "\\"), options)
+    parser = Parser(rest := iter(lines), Dialect(",", quote, "\\"), options)
     parser.line = len(above) + 1
     names = unique_names([match[1].strip("'\"") for match in attributes])
     types = (_TYPES.get(match[2].lower(), "text") for match in attributes)
-    table = from_rows(list(wanted_rows(parser.rows(), options)), names, "line")
+    table = from_rows(list(wanted_rows(parser.rows(rest), options)), names, "line")
     target = next((name for name in names if name.lower() == "class"), names[-1])
     declared = dict(zip(names, types, strict=True))
     yield replace(table, declared=declared, target=target, notes=text.notes)

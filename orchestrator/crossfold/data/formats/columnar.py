@@ -27,7 +27,8 @@ def read_bundled(
     if (name := location.stem.lower().replace("-", "_")) not in BUNDLED:
         raise InputError(f"There is no such set. {suggest(name, BUNDLED)}", ("data", "path"))
     frame = getattr(datasets, f"load_{name}")(as_frame=True).frame
-    yield Table.of(pa.Table.from_pandas(frame, nthreads=1), target="target")
+    task = "regression" if name == "diabetes" else "classification"
+    yield Table.of(pa.Table.from_pandas(frame, nthreads=1), target="target", task=task)
 
 
 def read_json_lines(

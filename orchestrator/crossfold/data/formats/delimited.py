@@ -1,4 +1,4 @@
-"""CSV and TSV, in blocks of lines whose cells are text until they are known to be numbers.
+"""CSV and TSV, in blocks of lines whose cells are text until their type is known.
 
 Arrow parses a block in which each line is one full row. Any other block goes to the `csv` module,
 which is slower but takes padded quotes and line breaks in cells, and can name a faulty line.
@@ -9,8 +9,7 @@ import io
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
-from typing import IO
+from itertools import chain, islice, tee
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +22,7 @@ from crossfold.data.formats.grid import from_rows, skipped_lines, tidied, wanted
 from crossfold.data.formats.header import HEAD_ROWS, Row, find_header
 from crossfold.data.locations import Location
 from crossfold.data.options import DataOptions
-from crossfold.data.table import Table, concatenate
+from crossfold.data.table import Table
 from crossfold.errors import InputError
 
 BLOCK_CHARACTERS = 2**22
@@ -37,33 +36,37 @@ def read_delimited(
         skip = options.skip_rows if isinstance(options.skip_rows, int) else 0
         dialect = find_dialect(text.sample.split("\n", skip)[-1], location.suffix, options)
         parser = Parser(text.stream, dialect, options)
-        head = list(islice(wanted_rows(parser.rows(), options), HEAD_ROWS))
+        ahead, again = tee(text.stream)
+        # Fewer rows of a very wide table tell as much.
+        count = min(HEAD_ROWS, max(text.sample.count("\n") + 1, 10))
+        head = list(islice(wanted_rows(parser.rows(ahead), options), count))
         header = find_header(head, options, expected)
-        rows = [row for row in head if row[0] >= header.first_line]
-        table = from_rows(rows, header.names, "line")
-        # Joined to the first block, so that a batch shows enough of how cells are written.
-        table = concatenate([table, parser.block(header.names)])
-        table = replace(table, notes=text.notes + header.notes)
-        while len(table) or not parser.finished:
-            progress = text.stored.tell() / size if size else 1.0
-            table = replace(table, separator=dialect.separator, parse_as=parser.parse_as)
-            yield replace(tidied(table, options), progress=progress)
-            table = parser.block(header.names)
+        above = next((line - 1 for line, _ in head if line >= header.first_line), parser.line)
+        block, parser.line = "".join(islice(again, above, parser.line)), above
+        # A wide table gets longer blocks, as each column of each block has a fixed cost.
+        length = min(BLOCK_CHARACTERS * max(1, len(header.names) // 256), 2**26)
+        while block := block + text.stream.read(length) + text.stream.readline():
+            yield replace(
+                tidied(parser.table(block, header.names), options),
+                notes=text.notes + header.notes,
+                separator=dialect.separator,
+                parse_as=parser.parse_as,
+                progress=text.stored.tell() / size if size else 1.0,
+            )
+            block = ""
 
 
 class Parser:
     """Reads on through a text by rows or by blocks, counting lines."""
 
-    def __init__(self, stream: IO[str], dialect: Dialect, options: DataOptions) -> None:
+    def __init__(self, stream: Iterator[str], dialect: Dialect, options: DataOptions) -> None:
         csv.field_size_limit(2**31 - 1)
         self._stream, self._dialect, self._options = stream, dialect, options
         self.line = 0
-        self.finished = False
         self.parse_as: dict[str, pa.DataType] = {}
 
-    def rows(self, block: IO[str] | None = None) -> Iterator[Row]:
-        """The rows that start in `block`, or else all that are left."""
-        lines = block or self._stream
+    def rows(self, lines: Iterator[str]) -> Iterator[Row]:
+        """The rows that start in `lines`."""
         style, skipped = self._dialect.for_csv(), skipped_lines(self._options)
         for line in lines:
             self.line = start = self.line + 1
@@ -84,12 +87,8 @@ class Parser:
                 self.line += reader.line_num - 1
             yield start, cells
 
-    def block(self, names: list[str]) -> Table:
-        # A wide table gets longer blocks, as each column of each block has a fixed cost.
-        length = min(max(BLOCK_CHARACTERS, len(names) * BLOCK_CHARACTERS // 256), 2**26)
-        block = self._stream.read(length) + self._stream.readline()
-        self.finished = not block
-        if block and (arrow := self._parse_plain(block, names)) is not None:
+    def table(self, block: str, names: list[str]) -> Table:
+        if (arrow := self._parse_plain(block, names)) is not None:
             table = Table.of(arrow, self.line + 1, unit="line")
             self.line += len(table)
             return table
@@ -99,7 +98,7 @@ class Parser:
     def _parse_plain(self, block: str, names: list[str]) -> pa.Table | None:
         separator, quote = self._dialect.separator, self._dialect.quote
         # The extra empty line is swallowed if the last row leaves a quote open.
-        data = block.encode() + (b"\n" if block.endswith("\n") else b"\n\n")
+        data = (block + ("\n" if block.endswith("\n") else "\n\n")).encode()
         codes = np.frombuffer(data, np.uint8)
         quoted = bool(quote) and quote in block
         if separator == " " or (quoted and _has_padded_quote(codes, self._dialect)):
@@ -114,11 +113,11 @@ class Parser:
             newlines_in_values=quoted,
             ignore_empty_lines=False,
         )
-        for numeric in (self.parse_as, {}) if self.parse_as else ({},):
+        for typed in (self.parse_as, {}) if self.parse_as else ({},):
             convert = arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()) | numeric,
-                null_values=list(MISSING) if numeric else [""],
-                strings_can_be_null=not numeric,
+                column_types=dict.fromkeys(names, pa.large_string()) | typed,
+                null_values=list(MISSING) if typed else [""],
+                strings_can_be_null=not typed,
                 check_utf8=False,
             )
             with suppress(pa.ArrowInvalid):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import dropwhile
+from itertools import chain, dropwhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -82,7 +82,7 @@ def _encoding(sample: bytes) -> str:
 def find_dialect(sample: str, suffix: str, options: DataOptions) -> Dialect:
     head = sample.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
     lines = [line for line in head if line.strip()]
-    separator = options.separator or _separator(lines, suffix)
+    separator = options.separator or ("\t" if suffix in (".tsv", ".tab") else _separator(lines))
     if options.quote is not None:
         return Dialect(separator, options.quote)
     if '"' not in sample and f"{separator}'" in sample and _sniff(lines, separator)[1] == "'":
@@ -92,17 +92,13 @@ def find_dialect(sample: str, suffix: str, options: DataOptions) -> Dialect:
     return Dialect("\t", "") if separator == "\t" and not _obeys(sample, quoted) else quoted
 
 
-def _separator(lines: list[str], suffix: str) -> str:
-    if lines and (stated := re.fullmatch(r"sep=(.)", lines[0])):  # Excel's convention.
-        return stated[1]
+def _separator(lines: list[str]) -> str:
     # Lines of one cell at the top are titles, which say nothing of the separator.
-    titled = bool(lines) and set(_SEPARATORS).isdisjoint(lines[0])
     lines = list(dropwhile(set(_SEPARATORS).isdisjoint, lines))
-    found = _on_every_line(lines) if lines else []
-    if suffix in (".tsv", ".tab") and (titled or not found or any("\t" in line for line in lines)):
-        return "\t"
-    if len(found) == 1 or not lines:
-        return found[0] if found else ","
+    if not lines:
+        return ","
+    if len(found := _on_every_line(lines)) == 1:
+        return found[0]
     separator = _sniff(lines)[0]
     rivals = [mark for mark in _on_every_line(lines[len(lines) // 2 :]) if mark != ","]
     if separator == "," and rivals:  # Decimal commas pass for separators.
@@ -140,7 +136,8 @@ def _obeys(sample: str, dialect: Dialect) -> bool:
         return True
     lines = io.StringIO(sample)
     try:
-        list(csv.reader(lines, strict=True, **dialect.for_csv()))
+        cells = chain.from_iterable(csv.reader(lines, strict=True, **dialect.for_csv()))
+        # Two stray quotes can pair up, and would make one cell of the rows between them.
+        return not any("\n" in cell and dialect.separator in cell for cell in cells)
     except csv.Error:
         return not lines.read()  # The sample may end inside a quoted cell.
-    return True

@@ -35,7 +35,8 @@ def from_rows(rows: list[Row], names: list[str], unit: str) -> Table:
             )
     padded = (row if len(row) == width else [*row, *[""] * width][:width] for _, row in rows)
     columns = zip(*padded, strict=True) if rows else [()] * width
-    arrays = (pa.chunked_array([[c.strip() or None for c in col]], pa.string()) for col in columns)
+    texts = ([cell.strip() or None for cell in column] for column in columns)
+    arrays = (pa.chunked_array([text], pa.large_string()) for text in texts)
     lines = np.array([line for line, _ in rows], dtype=np.int64)
     return Table(dict(zip(names, arrays, strict=True)), lines, unit)
 
