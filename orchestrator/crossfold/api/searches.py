@@ -11,11 +11,10 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn import get_config, model_selection
+from sklearn import model_selection
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.utils import indexable
-from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.validation import check_is_fitted
 
 from crossfold.api import problem, tables
@@ -24,14 +23,15 @@ from crossfold.api.session import Session
 from crossfold.api.verbose import print_outcome
 from crossfold.cluster.placement import Placement
 from crossfold.engine.candidates import Candidate
+from crossfold.engine.search import Engine
 from crossfold.strategies.exhaustive import exhaustive
 from crossfold_workers.fitting import fit_on_cores
 from crossfold_workers.job import Job
 from crossfold_workers.reports import Outcome
 
-_EXTRA_KEYWORDS = """
+EXTRA_KEYWORDS = """
 
-    Takes the arguments of scikit-learn's class of this name, and has its attributes. Also:
+    Takes the arguments of scikit-learn's search, and has its attributes. Also:
 
     Parameters
     ----------
@@ -59,16 +59,14 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         scorers = problem.named_scorers(self.estimator, self.scoring)
         self._check_refit_names(list(scorers))
         X, y = indexable(X, y)
-        routed = self._route(scorers, params)
+        routed = problem.route_search(self, scorers, params)
         session = Session(
             self.n_jobs, self.client, self.out, self.fit_timeout, self.share, self.error_score
         )
         job, candidates = self._prepare(session, X, y, routed)
         outcomes = self._evaluate(session, job, candidates)
-        names = tables.metric_names(outcomes, list(scorers))
-        scores = tables.score_columns(outcomes, names, self.return_train_score, self.error_score)
-        choices = [dict(candidate.params) for candidate in candidates]
-        results = tables.cv_results(choices, tables.time_columns(outcomes), scores)
+        names = tables.metric_names(list(filter(None, outcomes)), list(scorers))
+        results = self._tabulate(candidates, outcomes, names)
         self._check_refit_names(names)
         self.multimetric_ = names != [""]
         if self.refit or not self.multimetric_:
@@ -86,15 +84,6 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
 
     def _parameter_sets(self) -> Iterable[dict[str, Any]]:
         raise NotImplementedError
-
-    def _route(self, scorers: dict[str, Any], params: dict[str, Any]) -> problem.Routed:
-        if get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, "fit", **params)
-            score = problem.route_to_scorers(scorers, routed.scorer.score)
-            return problem.Routed(routed.estimator.fit, routed.splitter.split, score)
-        fit = {name: value for name, value in params.items() if name != "groups"}
-        score = problem.weights_for_scorers(self, scorers, params.get("sample_weight"))
-        return problem.Routed(fit, {"groups": params.get("groups")}, score)
 
     def _prepare(
         self, session: Session, X: Any, y: Any, routed: problem.Routed
@@ -126,7 +115,9 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         problem.check_parameter_names(self.estimator, choices)
         return job, [Candidate(model, choice, choice) for choice in choices]
 
-    def _evaluate(self, session: Session, job: Job, candidates: list[Candidate]) -> list[Outcome]:
+    def _evaluate(
+        self, session: Session, job: Job, candidates: list[Candidate]
+    ) -> list[Outcome | None]:
         folds = range(len(job.folds))
         if self.verbose > 0:
             print(
@@ -136,12 +127,22 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         with session.engine(
             job, candidates, partial(print_outcome, self.verbose, len(folds))
         ) as engine:
-            results = engine.run(exhaustive(candidates, folds))
+            self._search(engine, candidates, folds)
         self._savings = {kind: dict(counts) for kind, counts in engine.savings.items()}
-        found = (results.outcome(candidate, fold) for candidate in candidates for fold in folds)
-        outcomes = list(filter(None, found))
-        report_failures(outcomes, self.error_score)
+        outcomes = [engine.results.outcome(c, fold) for c in candidates for fold in folds]
+        report_failures(list(filter(None, outcomes)), self.error_score)
         return outcomes
+
+    def _search(self, engine: Engine, candidates: list[Candidate], folds: range) -> None:
+        engine.run(exhaustive(candidates, folds))
+
+    def _tabulate(
+        self, candidates: list[Candidate], outcomes: list[Outcome | None], names: list[str]
+    ) -> dict[str, Any]:
+        found = list(filter(None, outcomes))
+        scores = tables.score_columns(found, names, self.return_train_score, self.error_score)
+        choices = [dict(candidate.params) for candidate in candidates]
+        return tables.cv_results(choices, tables.time_columns(found), scores)
 
     def _check_refit_names(self, names: Sequence[str]) -> None:
         if list(names) == [""] or self.refit is False or callable(self.refit):
@@ -153,7 +154,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
                 f"{self.refit!r} was passed."
             )
 
-    def _choose(self, results: dict[str, Any], outcomes: Sequence[Outcome]) -> None:
+    def _choose(self, results: dict[str, Any], outcomes: Sequence[Outcome | None]) -> None:
         if callable(self.refit):
             best = self.refit(results)
             if not isinstance(best, numbers.Integral):
@@ -163,7 +164,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         else:
             metric = self.refit if self.multimetric_ else "score"
             # A numeric `error_score` can outrank real scores, but a failed candidate never wins.
-            failed_fits = np.array([outcome.status != "ok" for outcome in outcomes])
+            failed_fits = np.array([not outcome or outcome.status != "ok" for outcome in outcomes])
             failed = failed_fits.reshape(-1, self.n_splits_).any(axis=1)
             unscored = np.isnan(results[f"mean_test_{metric}"])
             best = np.lexsort((results[f"rank_test_{metric}"], failed, unscored))[0]
@@ -198,7 +199,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
 
 
 class GridSearchCV(Search, model_selection.GridSearchCV):  # type: ignore[misc]
-    __doc__ = "Exhaustive search over a grid of parameters, on Dask." + _EXTRA_KEYWORDS
+    __doc__ = "Exhaustive search over a grid of parameters, on Dask." + EXTRA_KEYWORDS
 
     def __init__(
         self,
@@ -225,7 +226,7 @@ class GridSearchCV(Search, model_selection.GridSearchCV):  # type: ignore[misc]
 
 
 class RandomizedSearchCV(Search, model_selection.RandomizedSearchCV):  # type: ignore[misc]
-    __doc__ = "Search over parameters drawn at random, on Dask." + _EXTRA_KEYWORDS
+    __doc__ = "Search over parameters drawn at random, on Dask." + EXTRA_KEYWORDS
 
     def __init__(
         self,

@@ -30,9 +30,24 @@ class Results:
         self.keeper = keeper
         self.keys: dict[Candidate, str] = {}
         self._outcomes: dict[str, dict[int, Outcome]] = defaultdict(dict)
+        self._asked: dict[Candidate, dict[int, Outcome]] = defaultdict(dict)
 
     def outcome(self, candidate: Candidate, fold: int) -> Outcome | None:
-        return self._outcomes[self.keys.get(candidate, "")].get(fold)
+        """Only of pairs that a round has asked for.
+
+        What else is known depends on timing and on earlier runs, and must not sway a search.
+        """
+        return self._asked[candidate].get(fold)
+
+    def known(self, key: str, fold: int) -> Outcome | None:
+        return self._outcomes[key].get(fold)
+
+    def reveal(self, candidate: Candidate, outcome: Outcome) -> bool:
+        """Gives whether this is the first time."""
+        asked = self._asked[candidate]
+        new = outcome.fold not in asked
+        asked[outcome.fold] = self._outcomes[outcome.candidate][outcome.fold]
+        return new
 
     def scores(
         self, candidates: Sequence[Candidate], folds: Sequence[int], metric: str

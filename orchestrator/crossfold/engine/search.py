@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -31,6 +31,12 @@ class Round:
 
     candidates: Sequence[Candidate]
     folds: Sequence[int]
+    later: int = 0
+    """The most pairs that the strategy expects to propose after these."""
+    next_folds: Sequence[int] = ()
+    """Folds on which idle cores may go ahead, with the first candidates first."""
+    in_order: bool = False
+    """Whether the first candidates should finish first, even if a few fits are then repeated."""
 
 
 Strategy = Generator[Round, Results, None]
@@ -40,7 +46,7 @@ Strategy = Generator[Round, Results, None]
 @dataclass
 class Progress:
     total: int = 0
-    """Pairs proposed so far."""
+    """Pairs proposed so far, and those that strategies still expect. It falls as they drop some."""
     computed: int = 0
     reused: int = 0
     failed: int = 0
@@ -63,6 +69,7 @@ class _Open:
     round: Round
     missing: int
     planned: int = 0
+    ahead: deque[Family] = field(default_factory=deque)
 
 
 class Engine(AbstractContextManager["Engine"]):
@@ -85,9 +92,11 @@ class Engine(AbstractContextManager["Engine"]):
         self._backlog = Backlog(fuse=share)
         self._resources = ExitStack()
         self._dispatcher: Dispatcher | None = None
+        self._opened: list[_Open] = []
         self._unplanned: deque[_Open] = deque()
         self._complete: deque[_Open] = deque()
         self._waiting: dict[tuple[str, int], list[tuple[_Open, Candidate]]] = {}
+        self._last_fits: dict[str, str] = {}
         self._recalled: set[tuple[str, int]] = set()
         self._models: dict[tuple[str, int], Outcome | None] = {}
         self._committed = 0.0
@@ -113,14 +122,13 @@ class Engine(AbstractContextManager["Engine"]):
         for strategy in strategies:
             with suppress(StopIteration):
                 self._open(strategy, next(strategy))
-        while self._unplanned or self._waiting or self._complete:
+        while self._opened:
             if self._complete:
-                strategy = self._complete.popleft().strategy
-                with suppress(StopIteration):
-                    self._open(strategy, strategy.send(self.results))
+                self._resume(self._complete.popleft())
             elif self._unplanned and len(self._waiting) < WAVE:
                 self._plan_wave(self._unplanned[0])
             else:
+                self._go_ahead()
                 self._dispatch().advance()
             self._report()
         self._commit()
@@ -139,8 +147,15 @@ class Engine(AbstractContextManager["Engine"]):
 
     def _open(self, strategy: Strategy, proposed: Round) -> None:
         pairs = len(proposed.candidates) * len(proposed.folds)
-        self.progress.total += pairs
-        (self._unplanned if pairs else self._complete).append(_Open(strategy, proposed, pairs))
+        self.progress.total += pairs + proposed.later
+        self._opened.append(opened := _Open(strategy, proposed, pairs))
+        (self._unplanned if pairs else self._complete).append(opened)
+
+    def _resume(self, opened: _Open) -> None:
+        self._opened.remove(opened)
+        self.progress.total -= opened.round.later
+        with suppress(StopIteration):
+            self._open(opened.strategy, opened.strategy.send(self.results))
 
     def _plan_wave(self, opened: _Open) -> None:
         candidates = opened.round.candidates[opened.planned : opened.planned + WAVE]
@@ -155,14 +170,40 @@ class Engine(AbstractContextManager["Engine"]):
         to_compute: dict[int, list[Recipe]] = defaultdict(list)
         for candidate, recipe in zip(candidates, recipes, strict=True):
             for fold in opened.round.folds:
-                if outcome := self.results.outcome(candidate, fold):
+                if outcome := self.results.known(recipe.key, fold):
                     self._count(opened, candidate, outcome)
                     continue
                 if (recipe.key, fold) not in self._waiting:
                     to_compute[fold].append(recipe)
                 self._waiting.setdefault((recipe.key, fold), []).append((opened, candidate))
-        if to_compute:
+        if to_compute and opened.round.in_order:
+            for tranche in _tranches(_by_last_fit(recipes)):
+                self._queue(
+                    {f: [r for r in rs if r.key in tranche] for f, rs in to_compute.items()}
+                )
+        elif to_compute:
             self._queue(to_compute)
+        if to_compute and opened.round.next_folds:
+            self._last_fits |= {recipe.key: _last_fit(recipe) for recipe in recipes}
+            groups, folds = _by_last_fit(recipes), opened.round.next_folds
+            opened.ahead += (Family(fold, group) for fold in folds for group in groups)
+
+    def _go_ahead(self) -> None:
+        """Give cores that a round leaves idle the pairs that the next one is likely to hold."""
+        if self._backlog or not any(opened.ahead for opened in self._opened):
+            return
+        under_way = {(self._last_fits.get(key, key), fold) for key, fold in self._waiting}
+        idle = self._dispatch().runner.slots - len(under_way)
+        for opened in self._opened:
+            while idle > 0 and opened.ahead:
+                family = opened.ahead.popleft()
+                if recipes := tuple(r for r in family.recipes if self._untried(r, family.fold)):
+                    self._waiting |= {(recipe.key, family.fold): [] for recipe in recipes}
+                    self._backlog.add([Work(Family(family.fold, recipes))])
+                    idle -= 1
+
+    def _untried(self, recipe: Recipe, fold: int) -> bool:
+        return not ((recipe.key, fold) in self._waiting or self.results.known(recipe.key, fold))
 
     def _queue(self, recipes: Mapping[int, Sequence[Recipe]]) -> None:
         found = [family for fold in recipes for family in families(fold, recipes[fold])]
@@ -192,11 +233,14 @@ class Engine(AbstractContextManager["Engine"]):
 
     def _count(self, opened: _Open, candidate: Candidate, outcome: Outcome) -> None:
         progress = self.progress
-        reused = (outcome.candidate, outcome.fold) in self._recalled
-        progress.reused += reused
-        progress.computed += not reused
-        progress.failed += outcome.status != "ok"
-        progress.news.append((candidate, outcome))
+        if self.results.reveal(candidate, outcome):
+            reused = (outcome.candidate, outcome.fold) in self._recalled
+            progress.reused += reused
+            progress.computed += not reused
+            progress.failed += outcome.status != "ok"
+            progress.news.append((candidate, outcome))
+        else:
+            progress.total -= 1
         opened.missing -= 1
         if not opened.missing:
             self._complete.append(opened)
@@ -210,7 +254,7 @@ class Engine(AbstractContextManager["Engine"]):
             left = progress.total - progress.done
             progress.running, progress.trouble = dispatcher.running, runner.trouble
             progress.seconds_left = mean * left / runner.slots if mean and runner.slots else None
-        progress.busy = bool(self._waiting) or None in self._models.values()
+        progress.busy = any(self._waiting.values()) or None in self._models.values()
         self._watch(progress)
         progress.news.clear()
 
@@ -218,3 +262,22 @@ class Engine(AbstractContextManager["Engine"]):
         self._committed = time.monotonic()
         if self.results.keeper:
             self.results.keeper.commit()
+
+
+def _last_fit(recipe: Recipe) -> str:
+    last = recipe.steps[-1]
+    return last.links[0].key if last.links else last.key
+
+
+def _by_last_fit(recipes: Iterable[Recipe]) -> list[tuple[Recipe, ...]]:
+    """Groups that share their model's fit, in the order of their first members."""
+    groups: dict[str, dict[str, Recipe]] = defaultdict(dict)
+    for recipe in recipes:
+        groups[_last_fit(recipe)][recipe.key] = recipe
+    return [tuple(group.values()) for group in groups.values()]
+
+
+def _tranches(groups: Sequence[Sequence[Recipe]]) -> Iterator[set[str]]:
+    """Keys of 1, 2, 4, ... groups. Each tranche fits the pipeline steps that it needs anew."""
+    for size in (2**power for power in range(len(groups).bit_length())):
+        yield {recipe.key for group in groups[size - 1 : 2 * size - 1] for recipe in group}

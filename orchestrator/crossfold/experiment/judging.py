@@ -10,40 +10,79 @@ from crossfold.cluster.placement import Placement
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.results import Results
 from crossfold.engine.search import Engine
+from crossfold.estimates.contributions import Loader
 from crossfold.estimates.correction import corrected_estimate
 from crossfold.estimates.parameters import on_grid_edge
 from crossfold.estimates.results import Estimate, Withheld
 from crossfold.experiment.preparation import Experiment
-from crossfold.experiment.selection import Table, score_table
+from crossfold.experiment.selection import Table
 from crossfold.identity.fingerprint import Fingerprint
 from crossfold.spec.defaults import baseline
+from crossfold.strategies.contest import Contest
 from crossfold.strategies.exhaustive import exhaustive
+from crossfold.strategies.race import stages
+from crossfold.strategies.scoreboard import Scoreboard
 from crossfold_workers.scoring import Remembering, Scoring
 
 
 def estimate(
-    experiment: Experiment, results: Results, table: Table, winner: int
+    experiment: Experiment, contest: Contest, results: Results, table: Table, winner: int
 ) -> Estimate | Withheld:
-    data, candidates, folds = experiment.data, experiment.candidates, experiment.folds
-
-    def load(position: int) -> list[Any]:
-        return [results.predictions(candidates[position], fold) for fold in folds]
-
-    found = corrected_estimate(
-        table,
-        load if experiment.job.keep else None,
-        metric=experiment.metric,
-        y=data.y,
-        classes=experiment.keep.classes,
-        folds=experiment.splits.folds,
-        blocks=experiment.splits.blocks,
-        weights=data.weights if experiment.metric.arguments else None,
-        seed=experiment.spec.seed,
-    )
+    if reason := experiment.method.no_estimate:
+        return Withheld(reason)
+    if contest.dropped:
+        found = _of_favourites(contest, results)
+    else:
+        candidates, folds = contest.candidates, contest.folds
+        found = _resample(
+            contest.board,
+            table,
+            lambda at: [results.predictions(candidates[at], fold) for fold in folds],
+            folds,
+        )
     # The correction is for the highest mean, and a simpler winner may lie below it.
     if isinstance(found, Estimate) and (excess := found.value - table[winner].mean()) > 1e-12:
         return Estimate(found.value - excess, found.low - excess, found.high - excess, found.method)
     return found
+
+
+def _of_favourites(contest: Contest, results: Results) -> Estimate | Withheld:
+    """Score each fold by the candidate that led before its rows were seen.
+
+    Resampling only the survivors would miss the luck that let them survive.
+    """
+    board, favourites = contest.board, contest.favourites
+    seen, fresh = np.zeros(len(board.y), bool), []
+    for stage in stages(board, contest.folds):
+        fresh += [f for f in stage if f in favourites and not seen[board.folds[f].test].any()]
+        seen[np.concatenate([board.folds[fold].test for fold in stage])] = True
+    if not fresh or board.is_pooled(fresh):
+        return Withheld(
+            "Candidates were dropped, and that can only be allowed for with folds that share no "
+            "rows and have a score each. Add `nested` or `test` to get one."
+        )
+    scores = np.hstack([board.table(results, [favourites[fold]], [fold]) for fold in fresh])
+    kept = [results.predictions(favourites[fold], fold) for fold in fresh]
+    found = _resample(board, scores, lambda _: kept, fresh)
+    if isinstance(found, Withheld):
+        return found
+    return replace(found, method="each round's leader on rows not yet seen, 95% interval")
+
+
+def _resample(
+    board: Scoreboard, table: Table, load: Loader, folds: Sequence[int]
+) -> Estimate | Withheld:
+    return corrected_estimate(
+        table,
+        load if board.has_predictions else None,
+        metric=board.metric,
+        y=board.y,
+        classes=board.classes,
+        folds=[board.folds[fold] for fold in folds],
+        blocks=board.blocks,
+        weights=board.scoring_weights,
+        seed=board.seed,
+    )
 
 
 def baseline_scores(experiment: Experiment) -> dict[str, float]:
@@ -56,7 +95,7 @@ def baseline_scores(experiment: Experiment) -> dict[str, float]:
         results = engine.run(exhaustive([dummy], experiment.folds))
     return {
         metric.name: float(
-            score_table(experiment, results, [dummy], experiment.folds, metric).mean()
+            experiment.board_for(metric).table(results, [dummy], experiment.folds).mean()
         )
         for metric in job.metrics
     }

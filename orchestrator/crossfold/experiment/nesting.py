@@ -12,17 +12,18 @@ from crossfold.engine.results import Results
 from crossfold.engine.search import Round, Strategy
 from crossfold.estimates.results import Estimate, Withheld
 from crossfold.experiment.preparation import Experiment, Nest
-from crossfold.experiment.selection import choose, is_pooled, pool, score_table
+from crossfold.experiment.selection import choose
 from crossfold_workers.job import Metric
 
 
 def search_within(experiment: Experiment, nest: Nest, winners: dict[int, Candidate]) -> Strategy:
-    candidates = experiment.candidates
-    results = yield Round(candidates, nest.inner)
-    table = score_table(experiment, results, candidates, nest.inner, experiment.metric)
-    if (best := choose(experiment, candidates, table)) is not None:
-        winners[nest.outer] = candidates[best]
-        yield Round([candidates[best]], [nest.outer])
+    contest = experiment.contest(nest.inner)
+    yield from experiment.method.search(contest)
+    results = yield Round([], [], later=1)
+    table = contest.board.table(results, contest.candidates, nest.inner)
+    if (best := choose(experiment, contest, table)) is not None:
+        winners[nest.outer] = contest.candidates[best]
+        yield Round([winners[nest.outer]], [nest.outer])
 
 
 def nested_summary(
@@ -33,9 +34,9 @@ def nested_summary(
     def scores(metric: Metric) -> list[float]:
         if winners.keys() != set(outer):
             return [math.nan] * len(outer)
-        if is_pooled(experiment, metric, outer):
+        if (board := experiment.board_for(metric)).is_pooled(outer):
             kept = [results.predictions(winners[fold], fold) for fold in outer]
-            return [pool(experiment, kept, outer, metric)]
+            return [board.pool(kept, outer)]
         return [results.scores([winners[fold]], [fold], metric.name).item() for fold in outer]
 
     table = {metric.name: scores(metric) for metric in experiment.job.metrics}

@@ -17,7 +17,11 @@ def plan_experiment(experiment: Experiment, share: bool) -> dict[str, Any]:
     outer = len(experiment.nests)
     models = [candidate.model.name for candidate in experiment.candidates]
     return {
-        **{key: outline[key] for key in ("data", "scheme", "metrics", "notes", "warnings")},
+        **{key: outline[key] for key in ("data", "scheme", "metrics", "warnings")},
+        "notes": [
+            *outline["notes"],
+            *experiment.method.notes(experiment.contest(experiment.folds)),
+        ],
         "models": {name: models.count(name) for name in dict.fromkeys(models)},
         "candidates": plan.candidates,
         "distinct_candidates": plan.distinct_candidates,

@@ -1,6 +1,6 @@
 """Everything that follows from a spec without fitting. Whatever is wrong with it is found here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +18,9 @@ from crossfold.spec.models import build_search
 from crossfold.spec.reading import SpecFile
 from crossfold.spec.schema import Spec
 from crossfold.spec.space import SearchSpace
+from crossfold.strategies.contest import Contest, Method
+from crossfold.strategies.methods import method_for
+from crossfold.strategies.scoreboard import Scoreboard
 from crossfold_workers.job import Fold, Job, Metric
 from crossfold_workers.predictions import KeepPredictions
 
@@ -39,13 +42,18 @@ class Experiment:
     spec: Spec
     splits: Splits
     space: SearchSpace
+    method: Method
     candidates: Sequence[Candidate]
+    """Where the method makes its own, these are as many drawn at random."""
     job: Job
     folds: range
     """The positions in `job.folds` of those that rank the candidates."""
     nests: Sequence[Nest]
     all_rows: int
     """The position of the fold on which the winner is refitted."""
+    extra_folds: Mapping[range, range]
+    """The folds of a contest -> the further ones that the method needs for it."""
+    board: Scoreboard
     keep: KeepPredictions
     notes: Sequence[str]
     warnings: Sequence[str]
@@ -58,6 +66,14 @@ class Experiment:
     def metric(self) -> Metric:
         """The one that ranks."""
         return self.job.metrics[0]
+
+    def contest(self, folds: range, deadline: float | None = None) -> Contest:
+        slack = 0.0 if self.spec.select == "best" else 1.0
+        extra = self.extra_folds[folds]
+        return Contest(self.board, folds, list(self.candidates), extra, slack, deadline)
+
+    def board_for(self, metric: Metric) -> Scoreboard:
+        return replace(self.board, metric=metric)
 
 
 def split_data(spec: Spec) -> Splits:
@@ -81,6 +97,7 @@ def prepare(spec_file: SpecFile) -> Experiment:
         data = splits.train
         metrics, metric_notes = build_metrics(spec, data)
         space = build_search(spec, data)
+        method = method_for(space)
         folds, nests = _number_folds(splits)
         check_size(space.size, len(folds))
     if any(len(fold.test) == 1 for fold in folds):
@@ -94,12 +111,21 @@ def prepare(spec_file: SpecFile) -> Experiment:
     classes = np.unique(data.y) if data.task == "classification" else None
     keep = KeepPredictions(classes, metrics, pooled=bool(pooled))
     affordable = pooled or _prediction_count(folds, classes) * space.size <= MOST_KEPT_PREDICTIONS
-    everything = Fold.of(np.arange(len(data)), np.empty(0, np.intp), len(data))
+    ranking, all_rows = range(len(splits.folds)), len(folds)
+    folds.append(Fold.of(np.arange(len(data)), np.empty(0, np.intp), len(data)))
+    board = Scoreboard(
+        folds, metrics[0], data.y, classes, data.weights, splits.blocks, bool(affordable), spec.seed
+    )
+    extra_folds = {}
+    for own in (ranking, *(nest.inner for nest in nests)):
+        start = len(folds)
+        folds += method.extra_folds(board, own)
+        extra_folds[own] = range(start, len(folds))
     columns = {"weights": data.weights, "groups": data.groups}
     job = Job(
         data.X,
         data.y,
-        [*folds, everything],
+        folds,
         metrics,
         metadata={name: column for name, column in columns.items() if column is not None},
         keep=keep if affordable else None,
@@ -110,11 +136,14 @@ def prepare(spec_file: SpecFile) -> Experiment:
         spec=spec,
         splits=splits,
         space=space,
+        method=method,
         candidates=space.candidates(),
         job=job,
-        folds=range(len(splits.folds)),
+        folds=ranking,
         nests=nests,
-        all_rows=len(folds),
+        all_rows=all_rows,
+        extra_folds=extra_folds,
+        board=board,
         keep=keep,
         notes=[*data.notes, *splits.notes, *metric_notes, *space.notes],
         warnings=[*splits.warnings, *find_hazards(splits)],

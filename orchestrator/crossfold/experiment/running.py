@@ -10,19 +10,20 @@ from typing import Any
 from crossfold.cluster.placement import Placement
 from crossfold.data.locations import redact
 from crossfold.engine.candidates import Candidate
-from crossfold.engine.search import Engine
+from crossfold.engine.search import Engine, Progress
 from crossfold.errors import CrossfoldError, IncompleteError
 from crossfold.estimates.results import Estimate
 from crossfold.estimates.ties import tied_with_best
 from crossfold.experiment import judging, nesting, outputs
 from crossfold.experiment.outline import outline_of
 from crossfold.experiment.preparation import Experiment
-from crossfold.experiment.selection import Table, choose, score_table
+from crossfold.experiment.selection import Table, choose
 from crossfold.experiment.watching import Show, Watcher
 from crossfold.identity.fingerprint import Fingerprint
 from crossfold.store.folders import MODEL
 from crossfold.store.keeper import RunKeeper, identify, open_run
 from crossfold.strategies.exhaustive import exhaustive
+from crossfold.strategies.standing import store_standing
 from crossfold.summary.ranking import Row, summarise
 
 
@@ -73,13 +74,16 @@ class _Run:
     ) -> None:
         self._experiment, self._options, self._keeper = experiment, options, keeper
         deadline = options.time_limit and options.started + options.time_limit
+        self._contest = experiment.contest(experiment.folds, deadline or None)
+        self._watcher = Watcher(self._contest, show)
+        self._standing = (0, 0)
         self._engine = Engine(
             experiment.job,
             fingerprint,
             options.placement.connect,
             share=options.share,
             keeper=keeper,
-            watch=Watcher(experiment, deadline, show),
+            watch=self._watch,
         )
         self._outline = keeper.begin(outline_of(experiment))
         self._tables: dict[str, Table] = {}
@@ -100,19 +104,29 @@ class _Run:
             outputs.write_summary(self._keeper.folder, summary)
         return Ending(summary, stopped_by)
 
+    def _watch(self, progress: Progress) -> None:
+        contest, results = self._contest, self._engine.results
+        standing = (len(results.keys), len(contest.dropped))
+        needed = contest.dropped or contest.heats or len(results.keys) > len(contest.candidates)
+        if needed and standing != self._standing:
+            self._standing = standing
+            store_standing(self._keeper, results, contest)
+        self._watcher(progress)
+
     def _search_and_conclude(self) -> None:
-        experiment, candidates = self._experiment, self._experiment.candidates
+        experiment, contest = self._experiment, self._contest
         inner_winners: dict[int, Candidate] = {}
         results = self._engine.run(
-            exhaustive(candidates, experiment.folds),
+            experiment.method.search(contest),
             *(nesting.search_within(experiment, nest, inner_winners) for nest in experiment.nests),
         )
+        candidates = contest.candidates
         self._tables = {
-            metric.name: score_table(experiment, results, candidates, experiment.folds, metric)
+            metric.name: experiment.board_for(metric).table(results, candidates, contest.folds)
             for metric in experiment.job.metrics
         }
         table = self._tables[experiment.metric.name]
-        self._winner = choose(experiment, candidates, table)
+        self._winner = choose(experiment, contest, table)
         if self._winner is None:
             raise CrossfoldError(f"No candidate has a {experiment.metric.name} on every fold.")
         winner = candidates[self._winner]
@@ -121,7 +135,7 @@ class _Run:
             self._findings["nested"] = nested
             estimate = nesting.nested_estimate(experiment, nested["scores"][experiment.metric.name])
         else:
-            estimate = judging.estimate(experiment, results, table, self._winner)
+            estimate = judging.estimate(experiment, contest, results, table, self._winner)
         if isinstance(estimate, Estimate):
             self._findings["estimate"] = asdict(estimate)
         else:
@@ -158,15 +172,26 @@ class _Run:
                 results = engine.run(exhaustive([winner], experiment.folds))
         return [results.predictions(winner, fold) for fold in experiment.folds]
 
+    def _offer_provisional_best(self) -> None:
+        if found := self._contest.best_so_far(self._engine.results):
+            candidate, mean = found
+            named = {"model": candidate.model.name, "params": dict(candidate.shown)}
+            self._findings["best"] = {**named, "mean": mean, "std": None, "folds": 0}
+            self._warnings.append(
+                "No candidate can be ranked yet. The best so far is by reduced fits, or by a "
+                "part of the rows."
+            )
+
     def _summary(self, stopped_by: BaseException | None) -> dict[str, Any]:
-        experiment, engine = self._experiment, self._engine
+        experiment, engine, contest = self._experiment, self._engine, self._contest
         rows = [
             Row(
                 c.model.name,
                 c.shown,
                 [engine.results.outcome(c, fold) for fold in experiment.folds],
+                c in contest.dropped,
             )
-            for c in experiment.candidates
+            for c in contest.candidates
         ]
         table = self._tables.get(experiment.metric.name)
         tied = None if table is None else tied_with_best(table, experiment.splits.folds)
@@ -174,6 +199,8 @@ class _Run:
             self._keeper.folder, self._outline, rows, self._tables, self._winner, tied
         )
         resumable = isinstance(stopped_by, IncompleteError | KeyboardInterrupt)
+        if resumable and not summary["best"]:
+            self._offer_provisional_best()
         progress = engine.progress
         return (
             summary
@@ -182,7 +209,7 @@ class _Run:
                 "status": "incomplete" if resumable else "failed" if stopped_by else "complete",
                 "error": stopped_by and redact(str(stopped_by) or "Interrupted."),
                 "pairs": {
-                    "total": max(progress.total, summary["pairs"]["total"]),
+                    "total": progress.total or summary["pairs"]["total"],
                     "computed": progress.computed,
                     "reused": progress.reused,
                     "failed": progress.failed,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.search import Progress
 from crossfold.errors import CrossfoldError, IncompleteError
-from crossfold.experiment.preparation import Experiment
+from crossfold.strategies.contest import Contest
 from crossfold.summary.ranking import fault_of
 from crossfold_workers.reports import Outcome
 
@@ -26,19 +26,23 @@ Show = Callable[[Progress, Leader | None], None]
 
 
 class Watcher:
-    def __init__(self, experiment: Experiment, deadline: float | None, show: Show) -> None:
-        self._experiment, self._deadline, self._show = experiment, deadline, show
+    def __init__(self, contest: Contest, show: Show) -> None:
+        self._contest, self._deadline, self._show = contest, contest.deadline, show
+        self._n_candidates = len(contest.candidates)
+        self._own: set[Candidate] = set()
         self._scores: dict[Candidate, list[float]] = defaultdict(list)
         self._failed: dict[Candidate, str] = {}
         self._leader: Leader | None = None
 
     def __call__(self, progress: Progress) -> None:
+        if len(self._own) != len(self._contest.candidates):
+            self._own = set(self._contest.candidates)
         for candidate, outcome in progress.news:
-            if outcome.fold in self._experiment.folds:
+            if outcome.fold in self._contest.folds and candidate in self._own:
                 self._note(candidate, outcome)
         self._show(progress, self._leader)
         # A candidate with a failed fold cannot win, so nothing is gained by going on.
-        if len(self._failed) == len(self._experiment.candidates):
+        if len(self._failed) == self._n_candidates:
             raise CrossfoldError(f"Every candidate failed. {next(iter(self._failed.values()))}")
         if self._deadline and progress.busy and time.monotonic() > self._deadline:
             raise IncompleteError(
@@ -46,7 +50,7 @@ class Watcher:
             )
 
     def _note(self, candidate: Candidate, outcome: Outcome) -> None:
-        metric, leader = self._experiment.metric.name, self._leader
+        metric, leader = self._contest.board.metric.name, self._leader
         if fault := fault_of(outcome, metric):
             self._failed[candidate] = fault
             self._leader = None if leader and leader.candidate is candidate else leader

@@ -19,7 +19,7 @@ def build_search(spec: Spec, dataset: Dataset) -> SearchSpace:
     treated: dict[str, dict[str, None]] = {}
     for name, written in selection.models.items():
         grids[name] = []
-        for variant in expand(written, ("models", name), exhaustive=spec.search.kind == "grid"):
+        for variant in expand(written, ("models", name), exhaustive=not spec.search.draws):
             made = assemble(name, written, variant, dataset, selection.columns, spec.seed)
             grids[name].append(Grid(made.model, variant.dimensions, made.real_names, variant.shown))
             for note in made.notes:

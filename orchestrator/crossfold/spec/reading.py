@@ -126,8 +126,8 @@ def _check_search(spec: Spec) -> None:
         )
     counts = {name: _count(model, ("models", name)) for name, model in spec.models.items()}
     n_folds = _least_folds(spec.cv) * _least_folds(spec.nested)
-    if spec.search.kind == "random":
-        check_size(spec.search.n_iter, n_folds, ("search", "n_iter"))
+    if spec.search.draws:
+        check_size(spec.search.draws, n_folds, ("search", "n_iter"))
     elif spec.grid:
         check_size(_count_grid(spec.grid, ("grid",)), n_folds, ("grid",))
     elif counts := {name: n for name, n in counts.items() if name in (spec.only or counts)}:

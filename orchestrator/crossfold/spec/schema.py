@@ -81,8 +81,17 @@ class ModelSpec(EstimatorSpec):
 
 
 class SearchOptions(_Section):
-    kind: Literal["grid", "random"] = "grid"
-    n_iter: int = Field(default=10, ge=1)
+    kind: Literal["grid", "random", "race", "halving", "tpe"] = "grid"
+    n_iter: int | None = Field(default=None, ge=1)
+    resource: str = "rows"
+    """What halving gives less of at first: `rows`, or the name of a parameter."""
+    batch: int = Field(default=8, ge=1)
+    """How many candidates TPE proposes at a time."""
+
+    @property
+    def draws(self) -> int | None:
+        """How many candidates to draw. None takes the whole grid."""
+        return self.n_iter or {"random": 10, "tpe": 50}.get(self.kind)
 
     @classmethod
     def _written_out(cls, written: Any) -> Any:
@@ -90,8 +99,13 @@ class SearchOptions(_Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.kind == "grid" and self.n_iter != SearchOptions.model_fields["n_iter"].default:
+        if self.kind == "grid" and self.n_iter:
             raise ValueError("A grid search tries every candidate. For n_iter, set kind: random")
+        for key, kind in (("resource", "halving"), ("batch", "tpe")):
+            if self.kind != kind and getattr(self, key) != SearchOptions.model_fields[key].default:
+                raise ValueError(
+                    f"A {self.kind} search has no {key}. Remove it, or set kind: {kind}"
+                )
         return self
 
 

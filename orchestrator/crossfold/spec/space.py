@@ -96,12 +96,12 @@ class SearchSpace:
     def size(self) -> int:
         """How many candidates there are, found without making them."""
         sizes = [grid.size for grids in self.grids.values() for grid in grids]
-        if self.options.kind == "grid":
+        if (draws := self.options.draws) is None:
             return sum(size or 0 for size in sizes)
-        return min(self.options.n_iter, sum(size or self.options.n_iter for size in sizes))
+        return min(draws, sum(size or draws for size in sizes))
 
     def candidates(self) -> list[Candidate]:
-        if self.options.kind == "grid":
+        if self.options.draws is None:
             return [c for grids in self.grids.values() for g in grids for c in g.every_candidate()]
         # Each grid has its own generator, so a larger n_iter repeats the earlier draws.
         streams = [
@@ -109,7 +109,7 @@ class SearchSpace:
             for name in self.grids
         ]
         order = {name: at for at, name in enumerate(self.grids)}
-        drawn = islice(_in_turn(streams), self.options.n_iter)
+        drawn = islice(_in_turn(streams), self.options.draws)
         return sorted(drawn, key=lambda candidate: order[candidate.model.name])
 
     def _mixed(self, name: str) -> list[tuple[int, Grid]]:

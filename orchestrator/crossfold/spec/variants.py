@@ -102,7 +102,7 @@ class _Expansion:
         if self.exhaustive and dimension.size is None:
             raise InputError(
                 f"A grid search needs the number of points in the range for {name}. Add `n: 5`, "
-                "or sample it with search: {kind: random}.",
+                "or sample it with search: {kind: random}, or with n_iter in a race.",
                 key,
             )
         return dimension

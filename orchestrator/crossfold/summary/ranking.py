@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ FORMAT = 1
 
 Table = NDArray[np.float64]
 
-_OUTLINE_ONLY = ("warnings", "n_candidates")
+_OUTLINE_ONLY = ("warnings", "n_candidates", "standing")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,7 @@ class Row:
     params: Mapping[str, Any]
     outcomes: Sequence[Outcome | None]
     """One for each fold."""
+    dropped: bool = False
 
 
 def fault_of(outcome: Outcome, metric: str) -> str | None:
@@ -45,6 +46,8 @@ def summarise(
     tied: Any = None,
 ) -> dict[str, Any]:
     """The summary of an incomplete run. A finished one also has its own `tables` and `winner`."""
+    if standing := outline.get("standing"):
+        rows = _as_they_stand(rows, set(standing["hidden"]), set(standing["dropped"]))
     outcomes = [outcome for row in rows for outcome in row.outcomes if outcome]
     metrics = outline["metrics"] or next((list(o.scores) for o in outcomes if o.scores), [""])
     tables = tables or {name: _table(rows, name, outline["n_folds"]) for name in metrics}
@@ -53,6 +56,7 @@ def summarise(
     compared = _comparable(table, statuses)
     means, spreads = compared.mean(axis=1), compared.std(axis=1)
     ranks = _ranks(means, winner)
+    unranked = [at for at in range(len(rows)) if at not in ranks]
     scores = {name: each.tolist() for name, each in tables.items()}
     candidates = [
         {
@@ -66,8 +70,9 @@ def summarise(
             "scores": {name: each[at] for name, each in scores.items()},
             "fit_time": _mean_fit_time(rows[at]),
         }
-        for at in [*ranks, *(at for at in range(len(rows)) if at not in ranks)]
+        for at in [*ranks, *sorted(unranked, key=lambda at: -sum(map(bool, rows[at].outcomes)))]
     ]
+    spared = sum(not outcome for row in rows if row.dropped for outcome in row.outcomes)
     best = (
         {key: candidates[0][key] for key in ("model", "params", "mean", "std")} if ranks else None
     )
@@ -81,7 +86,7 @@ def summarise(
         "test": None,
         "baseline": None,
         "pairs": {
-            "total": outline["n_candidates"] * outline["n_folds"],
+            "total": outline["n_candidates"] * outline["n_folds"] - spared,
             "computed": len(outcomes),
             "reused": 0,
             "failed": sum(outcome.status != "ok" for outcome in outcomes),
@@ -94,6 +99,10 @@ def summarise(
     }
 
 
+def _as_they_stand(rows: Sequence[Row], hidden: set[int], dropped: set[int]) -> list[Row]:
+    return [replace(row, dropped=at in dropped) for at, row in enumerate(rows) if at not in hidden]
+
+
 def _table(rows: Sequence[Row], metric: str, n_folds: int) -> Table:
     flat = [o.scores.get(metric, math.nan) if o else math.nan for r in rows for o in r.outcomes]
     return np.array(flat, dtype=float).reshape(len(rows), n_folds)
@@ -104,18 +113,29 @@ def _status(row: Row, metric: str, scores: Table) -> str:
         if outcome and fault_of(outcome, metric):
             return "error" if outcome.status == "ok" else outcome.status
     if not all(row.outcomes):
-        return "pending"
+        return "dropped" if row.dropped else "pending"
     if len(scores) == len(row.outcomes) or math.isfinite(scores[0]):
         return "ok" if math.isfinite(scores[0]) else "pending"
     return "error"  # Its pooled predictions could not be scored.
 
 
 def _comparable(table: Table, statuses: Sequence[str]) -> Table:
-    """All folds once a candidate has them. Until then, those of the candidate that is furthest."""
+    """The folds to rank on: all of them, or as many as the leader has got to.
+
+    Candidates that merely happened to finish first then cannot push a better one aside.
+    """
     sound = np.isin(statuses, ("ok", "pending")).reshape(-1, 1)
     table = np.where(sound & np.isfinite(table), table, np.nan)
     scored = ~np.isnan(table)
-    return table[:, scored[scored.sum(axis=1).argmax()]] if scored.any() else table
+    if "pending" not in statuses or not scored.any():
+        return table
+    first, *others = np.argsort(-scored.sum(axis=0), kind="stable").tolist()
+    folds, totals = [first], table[:, first]
+    for fold in others:
+        if scored[np.nanargmax(totals), fold]:
+            folds.append(fold)
+            totals = totals + table[:, fold]
+    return table[:, sorted(folds)]
 
 
 def _ranks(means: Table, winner: int | None) -> dict[int, int]:

@@ -1,0 +1,106 @@
+"""`RacingSearchCV`."""
+
+import warnings
+from dataclasses import replace
+from math import isqrt
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.model_selection import TimeSeriesSplit
+
+from crossfold.api import problem, tables
+from crossfold.api.searches import EXTRA_KEYWORDS, GridSearchCV
+from crossfold.api.session import Session
+from crossfold.engine.candidates import Candidate
+from crossfold.engine.recipes import Planner
+from crossfold.engine.search import Engine
+from crossfold.identity.fingerprint import Fingerprint
+from crossfold.strategies.contest import Contest
+from crossfold.strategies.race import Race
+from crossfold.strategies.scoreboard import Scoreboard
+from crossfold_workers.formulas import FORMULAS
+from crossfold_workers.job import Job, Metric
+from crossfold_workers.predictions import KeepPredictions
+from crossfold_workers.reports import Outcome
+
+
+class RacingSearchCV(GridSearchCV):
+    __doc__ = (
+        """A grid search that drops candidates as soon as they cannot catch the leader.
+
+    In `cv_results_`, folds that were not run have NaN, and so have the means over folds of a
+    dropped candidate, which ranks last. The column `dropped` marks these. With several metrics,
+    the race is on the one that `refit` names, or else on the first."""
+        + EXTRA_KEYWORDS
+    )
+
+    def _prepare(
+        self, session: Session, X: Any, y: Any, routed: problem.Routed
+    ) -> tuple[Job, list[Candidate]]:
+        job, candidates = super()._prepare(session, X, y, routed)
+        board = self._scoreboard(job, candidates, routed)
+        self._contest = Contest(board, range(len(job.folds)), candidates)
+        keep = KeepPredictions(board.classes, [board.metric]) if board.has_predictions else None
+        return replace(job, keep=keep), candidates
+
+    def _scoreboard(
+        self, job: Job, candidates: list[Candidate], routed: problem.Routed
+    ) -> Scoreboard:
+        metric = self._racing_metric(job, candidates)
+        y, weights = np.asarray(job.y), metric.arguments.get("sample_weight")
+        by_row = (
+            metric.formula in FORMULAS
+            and y.ndim == 1
+            and set(metric.arguments) <= {"sample_weight"}
+        )
+        blocks = None
+        if (groups := routed.split.get("groups")) is not None:
+            blocks = np.unique(np.asarray(groups), return_inverse=True)[1]
+        elif by_row and isinstance(self.cv, TimeSeriesSplit):
+            blocks = np.arange(len(y)) // isqrt(len(y))
+        return Scoreboard(
+            job.folds,
+            metric,
+            y,
+            classes=np.unique(y) if by_row and is_classifier(self.estimator) else None,
+            weights=None if weights is None else np.asarray(job.metadata[weights], dtype=float),
+            blocks=blocks,
+            has_predictions=by_row,
+            seed=0,
+        )
+
+    def _racing_metric(self, job: Job, candidates: list[Candidate]) -> Metric:
+        metric = next((each for each in job.metrics if each.name == self.refit), job.metrics[0])
+        if metric.scorer is None:
+            recipes = Planner(job, Fingerprint(), share=True).recipes(candidates)
+            formulas = {recipe.steps[-1].default_formula for recipe in recipes}
+            return replace(metric, formula=formulas.pop() if len(formulas) == 1 else None)
+        if callable(self.scoring) and isinstance(self.refit, str):  # It gives a dict of scores.
+            return replace(metric, name=self.refit)
+        return metric
+
+    def _search(self, engine: Engine, candidates: list[Candidate], folds: range) -> None:
+        results = engine.run(Race().search(self._contest))
+        if self.out is not None:
+            from crossfold.store.keeper import RunKeeper
+            from crossfold.strategies.standing import store_standing
+
+            assert isinstance(results.keeper, RunKeeper)
+            store_standing(results.keeper, results, self._contest)
+
+    def _tabulate(
+        self, candidates: list[Candidate], outcomes: list[Outcome | None], names: list[str]
+    ) -> dict[str, Any]:
+        dropped = vars(self).pop("_contest").dropped
+        nothing = dict.fromkeys(names, np.nan)
+        blank = Outcome("", -1, "ok", nothing, nothing)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "One or more of the .* scores are non-finite")
+            results = super()._tabulate(candidates, [o or blank for o in outcomes], names)
+        not_run = np.array([outcome is None for outcome in outcomes])
+        for name, column in tables.time_columns([o or blank for o in outcomes]).items():
+            times = np.where(not_run, np.nan, column).reshape(len(candidates), -1)
+            results[f"mean_{name}"] = np.nanmean(times, axis=1)
+            results[f"std_{name}"] = np.nanstd(times, axis=1)
+        return results | {"dropped": np.array([candidate in dropped for candidate in candidates])}

@@ -1,0 +1,128 @@
+"""Thin the field with a ninth and then a third of a resource, and race the rest in full."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from crossfold.engine.candidates import Candidate, Model
+from crossfold.engine.results import Results
+from crossfold.engine.search import Round, Strategy
+from crossfold.errors import InputError, suggest
+from crossfold.strategies.contest import Contest, Heat, Method
+from crossfold.strategies.evidence import contenders
+from crossfold.strategies.race import race, stages
+from crossfold.strategies.scoreboard import Scoreboard
+from crossfold_workers.job import Fold
+
+_DIVISORS = (9, 3)
+_FEWEST_ROWS = 200
+_FEWEST_OF_A_CLASS = 10
+_FEWEST_STEPS = 10
+
+
+class _Halving(Method):
+    """Heats score only on the race's first folds, which leaves the others fit for an estimate."""
+
+    def search(self, contest: Contest) -> Strategy:
+        running, n_folds = contest.candidates, len(contest.folds)
+        for heat in self._heats(contest):
+            stand_ins = {heat.stand_ins[c]: c for c in running if c in heat.stand_ins}
+            contest.heats.append(heat)
+            results = yield Round(list(stand_ins), heat.folds, len(running) * n_folds // 2)
+            losers = _losers(contest, results, list(stand_ins), heat.folds)
+            contest.dropped.update(stand_ins[loser] for loser in losers)
+            running = [candidate for candidate in running if candidate not in contest.dropped]
+        _, finishers = yield from race(contest, running)
+        if not finishers:
+            # All that the heats favoured have failed at full size.
+            yield from race(contest, [c for c in contest.candidates if c in contest.dropped])
+
+    def notes(self, contest: Contest) -> list[str]:
+        if any(heat.stand_ins for heat in self._heats(contest)):
+            return ["The counts are those of the whole grid, of which halving fits only a part."]
+        return ["There is too little to halve, so this search is a plain race."]
+
+    def _heats(self, contest: Contest) -> list[Heat]:
+        raise NotImplementedError
+
+
+def _losers(
+    contest: Contest, results: Results, candidates: list[Candidate], folds: Sequence[int]
+) -> list[Candidate]:
+    """Those outside the best third, if clearly behind. A failure may be the small size's fault."""
+    sound = [c for c in candidates if not contest.board.failed(results, c, folds)]
+    close, behind = contenders(contest, results, sound, folds)
+    means = contest.board.means(results, [*close, *behind], folds)
+    cut = np.sort(means)[-ceil(len(means) / 3)] if behind else 0.0
+    return [c for c, mean in zip(behind, means[len(close) :], strict=True) if mean < cut]
+
+
+class HalvingRows(_Halving):
+    def extra_folds(self, board: Scoreboard, folds: Sequence[int]) -> list[Fold]:
+        first = [board.folds[fold] for fold in stages(board, folds)[0]]
+        rows = min(len(fold.train) for fold in first)
+        divisors = [divisor for divisor in _DIVISORS if rows / divisor >= _FEWEST_ROWS]
+        return [_thinned(board, fold, divisor) for divisor in divisors for fold in first]
+
+    def _heats(self, contest: Contest) -> list[Heat]:
+        size, extra = len(stages(contest.board, contest.folds)[0]), contest.extra_folds
+        themselves = {candidate: candidate for candidate in contest.candidates}
+        return [Heat(themselves, extra[at : at + size]) for at in range(0, len(extra), size)]
+
+
+def _thinned(board: Scoreboard, fold: Fold, divisor: int) -> Fold:
+    """The same test rows, and a share of each class's training rows in their order."""
+    train = fold.train
+    shuffled = np.random.default_rng(board.seed).permutation(len(train))
+    strata = [shuffled]
+    if board.classes is not None:
+        labels = board.y[train[shuffled]]
+        strata = [shuffled[labels == label] for label in board.classes]
+    kept = [rows[: max(len(rows) // divisor, _FEWEST_OF_A_CLASS)] for rows in strata]
+    return Fold.of(train[np.sort(np.concatenate(kept))], fold.test, fold.n_rows)
+
+
+@dataclass(frozen=True)
+class HalvingParameter(_Halving):
+    name: str
+    models: Sequence[Model]
+
+    def __post_init__(self) -> None:
+        params = [clone(model.estimator).get_params() for model in self.models]
+        valid = {name.rpartition("__")[2] for each in params for name in each}
+        if not any(self._matching(each) for each in params):
+            raise InputError(
+                f"No model has a parameter {self.name!r} to halve. "
+                f"{suggest(self.name, ['rows', *sorted(valid)])}",
+                ("search", "resource"),
+            )
+
+    def _matching(self, params: dict[str, Any]) -> dict[str, Any]:
+        return {k: value for k, value in params.items() if f"__{k}".endswith(f"__{self.name}")}
+
+    def _heats(self, contest: Contest) -> list[Heat]:
+        defaults = {model: self._matching(model.estimator.get_params()) for model in self.models}
+        first = stages(contest.board, contest.folds)[0]
+        heats = []
+        for divisor in _DIVISORS:
+            stand_ins = {}
+            for candidate in contest.candidates:
+                full = defaults[candidate.model] | self._matching(dict(candidate.params))
+                if less := _divided(full, divisor):
+                    stand_ins[candidate] = replace(candidate, params={**candidate.params, **less})
+            heats.append(Heat(stand_ins, first))
+        return heats
+
+
+def _divided(params: dict[str, Any], divisor: int) -> dict[str, int]:
+    counts = {name: int(value) for name, value in params.items() if isinstance(value, Integral)}
+    return {
+        name: min(count, max(count // divisor, _FEWEST_STEPS))
+        for name, count in counts.items()
+        if count > 0
+    }
