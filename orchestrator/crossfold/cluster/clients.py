@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import dask
@@ -60,7 +61,8 @@ def client_for(placement: "Placement") -> Iterator[Client]:
         if placement.client is not None:
             yield placement.client
         elif placement.local:
-            cluster = resources.enter_context(_local_cluster(placement))
+            scratch = resources.enter_context(TemporaryDirectory(prefix="crossfold-"))
+            cluster = resources.enter_context(_local_cluster(placement, scratch))
             yield resources.enter_context(_closing(Client(cluster, set_as_default=False)))
         else:
             yield resources.enter_context(_closing(_connect(placement)))
@@ -76,11 +78,13 @@ def _closing(client: Client) -> Iterator[Client]:
             client.close(timeout=2)
 
 
-def _local_cluster(placement: "Placement") -> Any:
+def _local_cluster(placement: "Placement", scratch: str) -> Any:
     """Scheduler and worker live in this process, so no socket accepts code."""
-    settings = dict(_LOCAL_SETTINGS)
+    settings = {**_LOCAL_SETTINGS, "temporary-directory": scratch}
     if placement.dashboard:
         del settings["distributed.admin.low-level-log-length"]
+        # Its style sheets, but not the pages that show logs or pass requests on.
+        settings["distributed.scheduler.http.routes"] = ["distributed.http.statics"]
     with dask.config.set(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
         cluster: Any = LocalCluster(

@@ -1,23 +1,32 @@
-"""Runs batches as Dask tasks."""
+"""Runs batches as Dask tasks.
 
+Each is tied to the worker chosen for it. Dask would pile them on the holders of the data, and run
+a lost one again from its start, where the dispatcher repeats only what was left undone.
+"""
+
+import concurrent.futures
 import itertools
 import os
 import pickle
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
 import cloudpickle
 from distributed import Client, Future, KilledWorker
+from distributed.client import ClosedClientError
 
+from crossfold.cluster.background import in_background
 from crossfold.cluster.membership import Membership
 from crossfold.cluster.placement import Placement, cores
+from crossfold.cluster.supply import Supply
 from crossfold.engine.runner import Receive, Ticket
 from crossfold.errors import CrossfoldError
 from crossfold.identity.code import Code
@@ -25,9 +34,25 @@ from crossfold_workers.batch import Batch
 from crossfold_workers.job import Job
 from crossfold_workers.processes.parcel import Order, Parcel, Surroundings
 from crossfold_workers.processes.tasks import dismiss, run_batch
-from crossfold_workers.reports import Died, Ended, Lost, Refused
+from crossfold_workers.reports import Died, Ended, Lost, Refused, Report
 
-_EVENT_BYTES = 64 * 2**20
+SILENCE_SECONDS = 10.0
+"""A running task reports at least every second. After this long, its worker is busy or frozen."""
+
+_TEND_EVERY = 0.1
+_CLUSTER_FAULTS = (concurrent.futures.CancelledError, ClosedClientError, KilledWorker, OSError)
+
+_Inbox = SimpleQueue[tuple[int, str, list[bytes]]]
+
+
+@dataclass
+class _Task:
+    order: Order
+    worker: str
+    needs: str
+    """The worker that has the stages which it starts from."""
+    future: Future[Any] | None = None
+    heard: float = field(default_factory=time.monotonic)
 
 
 class DaskRunner(AbstractContextManager["DaskRunner"]):
@@ -35,152 +60,186 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
 
     def __init__(self, client: Client, job: Job, code: Code, placement: Placement) -> None:
         self._client, self._code, self._placement = client, code, placement
-        self._members = Membership(client, placement.worker_wait, fixed=placement.local)
         here = Surroundings(str(Path.cwd()), list(sys.path), dict(os.environ))
-        libraries = sorted(code.libraries)
-        self._parcel = _pickling(Parcel.of, job, libraries, here if placement.local else None)
-        self._folds = job.folds
+        parcel = _pickling(
+            Parcel.of,
+            job,
+            sorted(code.libraries),
+            dict(code.sources),
+            here if placement.local else None,
+        )
+        self._key, self._shipped, self._folds = parcel.key, set(parcel.sources), job.folds
+        self._inbox: _Inbox = SimpleQueue()
+        # A client never lets go of a handler, so it must not lead to the data.
+        self._supply = Supply(client, parcel, partial(_on_event, self._inbox), placement.local)
+        self._members = Membership(client, placement.worker_wait, fixed=placement.local)
         self._cores = cores()
-        self._scattered: Future[Parcel] | None = None
         self._numbers = itertools.count()
-        self._tickets: dict[int, tuple[Ticket, str]] = {}
+        self._tickets: dict[int, Ticket] = {}
         self._load: Counter[str] = Counter()
-        self._inbox: SimpleQueue[tuple[int, str, list[bytes]]] = SimpleQueue()
-        self._event_bytes = 0
+        self._silent_at: dict[str, float] = {}
+        self._tended = 0.0
 
     def __enter__(self) -> Self:
-        self._members.refresh()
-        self._client.subscribe_topic(self._parcel.key, self._on_event)
+        try:
+            while not (self.slots or self.trouble):
+                time.sleep(0.002)
+                self._tend()
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *error: object) -> None:
-        client, key = self._client, self._parcel.key
+        self._members.close()
         if self._placement.local:
-            dismiss(key)
-        elif client.status == "running":
-            # Workers end their fit processes by themselves once the data is gone.
-            with suppress(OSError, CancelledError):
-                client.unsubscribe_topic(key)
-                client.cancel([self._scattered] if self._scattered else [], force=True)
-                self._forget_events()
+            dismiss(self._key)
+        with suppress(ClosedClientError):
+            for number in list(self._tickets):
+                self._withdraw(number)
+            self._supply.release()
 
     @property
     def slots(self) -> int:
-        return sum(self._members.threads.values())
+        threads = self._members.threads
+        return 0 if self.trouble else sum(threads.get(worker, 0) for worker in self._supply.held)
 
     @property
     def trouble(self) -> str | None:
         return self._members.trouble
 
     def submit(self, batch: Batch, inherits: Ticket | None) -> Ticket:
-        number = next(self._numbers)
-        parent, stages = inherits.result if inherits else (None, None)
+        parent: _Task | None = inherits.result if inherits else None
+        if parent and parent.worker not in self._supply.held:
+            parent = None
         # It trains on more rows than any fold did, and nothing else is running.
         refit = not len(self._folds[batch.families[0].fold].test)
+        sources = self._code.sources
         order = Order(
-            number,
+            next(self._numbers),
             _pickling(cloudpickle.dumps, batch),
-            dict(self._code.sources),
+            {name: sources[name] for name in sources.keys() - self._shipped},
             self._threads(refit),
             None if refit else self._placement.fit_timeout,
-            parent,
+            parent.order.ticket if parent else None,
         )
-        # Left to itself, Dask piles tasks on the workers that already hold the data.
-        threads = self._members.threads
-        worker = min(threads, key=lambda address: self._load[address] / threads[address])
-        self._tickets[number] = (ticket := Ticket(), worker)
-        self._load[worker] += 1
-        try:
-            future = self._client.submit(
-                run_batch,
-                self._data(),
-                order,
-                stages,
-                key=f"fit-{self._parcel.key[-32:]}{number:08x}",
-                workers=[worker],
-                allow_other_workers=True,
-                priority=-number,
-            )
-        except Exception:
-            # The cluster is falling apart, which `Membership` will notice and time.
-            self._inbox.put((number, worker, [pickle.dumps(Lost())]))
-        else:
-            ticket.result = (number, future)
-            future.add_done_callback(lambda done: self._check(number, done))
+        self._place(ticket := Ticket(), order, self._idlest(), parent)
         return ticket
 
     def wait(self, receive: Receive) -> None:
-        self._members.refresh()
         with suppress(Empty):
             messages = [self._inbox.get(timeout=0.05)]
             messages += [self._inbox.get() for _ in range(self._inbox.qsize())]
             for number, worker, reports in messages:
-                self._event_bytes += sum(map(len, reports))
+                self._silent_at.pop(worker, None)
+                if ticket := self._tickets.get(number):
+                    ticket.result.heard = time.monotonic()
                 for report in map(pickle.loads, reports):
                     self._pass_on(number, worker, report, receive)
-        if self._event_bytes > _EVENT_BYTES and not self._placement.local:
-            self._forget_events()
+        if time.monotonic() - self._tended > _TEND_EVERY:
+            self._tend()
 
     def model(self, ticket: Ticket) -> Any:
-        with suppress(CancelledError, KilledWorker, OSError):
-            return pickle.loads(ticket.result[1].result(timeout=self._placement.worker_wait))
+        task: _Task = ticket.result
+        download = in_background(self._client, lambda: self._client.gather(task.future))
+        try:
+            while task.worker in self._members.threads:
+                if concurrent.futures.wait([download], timeout=_TEND_EVERY).done:
+                    with suppress(*_CLUSTER_FAULTS):
+                        return (pickled := download.result()) and pickle.loads(pickled)
+                    break
+                self._tend()
+        finally:
+            download.cancel()
         return None
 
-    def _on_event(self, event: tuple[float, Any]) -> None:
-        if message := event[1]:
-            self._inbox.put(message)
+    def _place(self, ticket: Ticket, order: Order, worker: str, parent: _Task | None) -> None:
+        ticket.result = task = _Task(order, worker, parent.worker if parent else worker)
+        self._tickets[order.ticket] = ticket
+        self._load[worker] += 1
+        with suppress(*_CLUSTER_FAULTS):  # A task with no future is found to be lost.
+            task.future = self._client.submit(
+                run_batch,
+                self._supply.held[worker],
+                order,
+                parent.future if parent else None,
+                key=f"fit-{self._key[-32:]}{order.ticket:08x}",
+                workers=[worker],
+                fifo_timeout=0,  # Searches that share a cluster take turns.
+            )
 
-    def _pass_on(self, number: int, worker: str, report: Any, receive: Receive) -> None:
-        if number not in self._tickets:
+    def _pass_on(self, number: int, worker: str, report: Report, receive: Receive) -> None:
+        if not (ticket := self._tickets.get(number)):
             return
-        ticket, placed_on = self._tickets[number]
         if isinstance(report, Refused):
-            where = "A fit process" if self._placement.local else f"Worker {worker}".strip()
+            where = "A fit process" if self._placement.local else f"Worker {worker}"
             report = Refused(
                 f"{where} cannot run this search: {report.reason}. The search's libraries must be "
                 "installed there, and its classes importable and picklable."
             )
-        elif isinstance(report, Ended | Died | Lost):
-            del self._tickets[number]
-            self._load[placed_on] -= 1
+        elif isinstance(report, Died | Lost):
+            self._withdraw(number)
+        elif isinstance(report, Ended):
+            self._load[self._tickets.pop(number).result.worker] -= 1
         receive(ticket, report)
 
-    def _check(self, number: int, future: Future[Any]) -> None:
-        """A task that fails outside its fit process sends no last report, so make one."""
-        if future.status == "finished" or number not in self._tickets:
-            return
-        report: Lost | Refused = Lost()
-        with suppress(CancelledError, OSError):
-            error = future.exception()
-            if error and not isinstance(error, KilledWorker | CancelledError | ConnectionError):
-                report = Refused(f"{type(error).__name__}: {error}")
-        self._inbox.put((number, "", [pickle.dumps(report)]))
+    def _withdraw(self, number: int) -> None:
+        task: _Task = self._tickets.pop(number).result
+        self._load[task.worker] -= 1
+        if task.future:
+            task.future.release()
 
-    def _data(self) -> Future[Parcel]:
-        """Scattered data dies with its last holder, and is then sent again."""
-        if self._scattered is None or self._scattered.status != "finished":
-            # A new name each time, as Dask remembers the fate of the old one.
-            parcel = replace(self._parcel, copy=next(self._numbers))
-            self._scattered = self._client.scatter({parcel.name: parcel}, timeout=2)[parcel.name]
-        return self._scattered
+    def _tend(self) -> None:
+        self._tended = time.monotonic()
+        self._members.refresh()
+        if self._members.answers:
+            with suppress(*_CLUSTER_FAULTS):
+                self._supply.reach(self._members.threads)
+        for number, ticket in list(self._tickets.items()):
+            task: _Task = ticket.result
+            if report := self._fate(task):
+                # Behind whatever the task did report.
+                self._inbox.put((number, task.worker, [pickle.dumps(report)]))
+            elif self.slots and self._tended - task.heard > SILENCE_SECONDS:
+                self._move(number, ticket)
+
+    def _fate(self, task: _Task) -> Lost | Refused | None:
+        """A task that fails outside its fit process sends no last report, so make one."""
+        if task.future and task.future.status == "error":
+            with suppress(*_CLUSTER_FAULTS):
+                error = task.future.exception(timeout=1)
+                if not isinstance(error, KilledWorker | ConnectionError):
+                    return Refused(f"{type(error).__name__}: {error}")
+        elif task.future and task.future.status != "cancelled":
+            present = {task.worker, task.needs} <= self._supply.held.keys()
+            return None if present else Lost()
+        return Lost()
+
+    def _move(self, number: int, ticket: Ticket) -> None:
+        task: _Task = ticket.result
+        self._silent_at[task.worker] = task.heard = time.monotonic()
+        worker = self._idlest()
+        if worker != task.worker and self._load[worker] < self._members.threads[worker]:
+            self._withdraw(number)
+            order = replace(task.order, ticket=next(self._numbers), inherits=None)
+            self._place(ticket, order, worker, None)
+
+    def _idlest(self) -> str:
+        def rank(worker: str) -> tuple[float, ...]:
+            share = self._load[worker] / self._members.threads[worker]
+            return share >= 1, self._silent_at.get(worker, 0.0), share
+
+        return min(self._supply.held, key=rank)
 
     def _threads(self, refit: bool) -> int:
         if not self._placement.local:
             return 1
         return self._cores if refit else self._cores // self.slots
 
-    def _forget_events(self) -> None:
-        """The scheduler keeps each topic's latest events, so push ours out with empty ones."""
-        topic = self._parcel.key
 
-        def overwrite(dask_scheduler: Any) -> None:
-            while any(message for _, message in dask_scheduler.get_events(topic)):
-                for _ in range(1000):
-                    dask_scheduler.log_event(topic, None)
-
-        self._event_bytes = 0
-        with suppress(OSError):
-            self._client.run_on_scheduler(overwrite)
+def _on_event(inbox: _Inbox, event: tuple[float, Any]) -> None:
+    if message := event[1]:
+        inbox.put(message)
 
 
 def _pickling(pack: Callable[..., Any], *contents: Any) -> Any:

@@ -1,14 +1,19 @@
 """Which workers there are, and whether they can be trusted to give the driver's scores."""
 
+import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
 
 from distributed import Client
 
+from crossfold.cluster.background import in_background
 from crossfold.errors import CrossfoldError, IncompleteError
 
-_LOOK_EVERY = 0.5
+_LOOK_EVERY = 0.25
+_ANSWER_SECONDS = 5.0
 
 
 def _version_reader() -> Callable[[], dict[str, str]]:
@@ -32,43 +37,60 @@ class Membership:
     def __init__(self, client: Client, patience: float, fixed: bool) -> None:
         """A `fixed` cluster is our own in this process: it neither changes nor differs."""
         self.threads: dict[str, int] = client.nthreads() if fixed else {}
+        self.answers = fixed
+        """Whether the scheduler does. While it does not, `threads` stays as it was."""
         self.trouble: str | None = None
-        self._client, self._patience, self._fixed = client, patience, fixed
-        self._looked = 0.0
-        self._last_well = time.monotonic()
+        self._client, self._patience = client, patience
+        self._listed: dict[str, int] | None = None
+        self._checks: dict[str, Future[Any]] = {}
+        self._started = self._last_well = time.monotonic()
+        self._looking = None if fixed else in_background(client, self._look)
 
     def refresh(self) -> None:
-        if self._fixed or time.monotonic() - self._looked < _LOOK_EVERY:
+        if not self._looking:
             return
-        threads = self._ask()
-        self._looked = time.monotonic()
-        self.threads = threads or {}
-        if threads:
-            self.trouble, self._last_well = None, self._looked
-            return
-        lack = "No scheduler" if threads is None else "No workers"
-        self.trouble = f"{lack}: waiting up to {self._patience:g} s"
-        if self._looked - self._last_well > self._patience:
-            raise IncompleteError(
-                f"{lack} for {self._patience:g} s. Run the same search again to resume it."
-            )
+        now, listed = time.monotonic(), self._listed if self._client.status == "running" else None
+        self.answers = listed is not None
+        if listed is not None:
+            self.threads = {w: n for w, n in listed.items() if w in self.threads or self._admit(w)}
+        if listed and self.threads:
+            self.trouble, self._last_well = None, now
+        elif listed == {} or self.trouble or self._last_well > self._started or self._overdue(now):
+            lack = "No workers" if self.answers else "No scheduler"
+            self.trouble = f"{lack}: waiting up to {self._patience:g} s"
+            if now - self._last_well > self._patience:
+                raise IncompleteError(
+                    f"{lack} for {self._patience:g} s. Run the same search again to resume it."
+                )
 
-    def _ask(self) -> dict[str, int] | None:
-        """None if the scheduler does not answer."""
-        client = self._client
-        if client.status != "running":
-            return None
-        with suppress(OSError):
-            threads = client.nthreads(callback_timeout=5)
-            if joined := list(threads.keys() - self.threads.keys()):
-                theirs = client.run(_version_reader(), workers=joined, on_error="return")
-                for worker in joined:
-                    if isinstance(theirs.get(worker), OSError | None):
-                        del threads[worker]  # It is leaving, or will be asked again.
-                    else:
-                        _compare(worker, theirs[worker])
-            return dict(threads)
-        return None
+    def close(self) -> None:
+        for call in filter(None, [self._looking, *self._checks.values()]):
+            call.cancel()
+
+    def _overdue(self, now: float) -> bool:
+        return now - self._started > _ANSWER_SECONDS
+
+    async def _look(self) -> None:
+        while True:
+            try:
+                self._listed = await self._client.nthreads(callback_timeout=_ANSWER_SECONDS)
+            except Exception:  # A client that is reconnecting or closing fails in many ways.
+                self._listed = None
+            await asyncio.sleep(_LOOK_EVERY)
+
+    def _admit(self, worker: str) -> bool:
+        """Each is asked on its own, so that a frozen one does not keep the others out."""
+        if worker not in self._checks:
+            ask = partial(self._client.run, _version_reader(), workers=[worker], on_error="return")
+            self._checks[worker] = in_background(self._client, ask)
+        if not self._checks[worker].done():
+            return False
+        check = self._checks.pop(worker)
+        theirs = None if check.exception() else check.result().get(worker)
+        if isinstance(theirs, OSError | None):
+            return False  # It is leaving, or will be asked again.
+        _compare(worker, theirs)
+        return True
 
 
 def _compare(worker: str, theirs: dict[str, str] | Exception) -> None:

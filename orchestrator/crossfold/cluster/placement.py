@@ -5,11 +5,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from typing import Any, Self
 
 import joblib
 
 from crossfold.engine.runner import Runner, ThisProcess
+from crossfold.errors import InputError
 from crossfold.identity.code import Code
 from crossfold_workers.job import Job
 from crossfold_workers.processes.launcher import close_launcher, launcher
@@ -51,6 +53,10 @@ class Placement:
     @contextmanager
     def prepared(self) -> Iterator[None]:
         """Start the template of the fit processes now, while that may still be a cheap fork."""
+        if self.dashboard and not self.local:
+            raise InputError("A scheduler of your own serves its own dashboard. Drop --dashboard.")
+        if self.dashboard and not find_spec("bokeh"):
+            raise InputError("The dashboard needs bokeh. Install it with: pip install bokeh")
         if self.local:
             launcher()
         try:

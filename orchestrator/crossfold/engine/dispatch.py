@@ -112,8 +112,9 @@ class Dispatcher:
                 for r in recipes
                 if not began or (began.fold == fold and began.node in r.path)
             }
-            # A time-out needs no second look if no other pair had a part in the fit.
-            proven = death.status == "timeout" and len(suspects) == 1
+            # A time-out needs a second look only if a shortcut made the fit larger than some need.
+            plain = began and any(s.key == began.node for r in recipes for s in r.steps)
+            proven = death.status == "timeout" and (plain or len(suspects) == 1)
             for recipe in suspects.values():
                 if work.alone or proven:
                     failed = Outcome(

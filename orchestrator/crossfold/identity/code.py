@@ -4,15 +4,21 @@ import ast
 import hashlib
 import importlib.metadata
 import importlib.util
+import inspect
+import pickle
 import site
 import sys
 import sysconfig
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.machinery import ModuleSpec
 from pathlib import Path
+from types import CodeType
+from typing import Any
 
+from crossfold.identity.imported import code_within, outdated_code, settings_of
 from crossfold_workers.processes.user_modules import Source
 
 _ALWAYS_LIBRARIES = {"crossfold", "crossfold_workers", "sklearn", *sys.stdlib_module_names}
@@ -26,6 +32,7 @@ class Code:
         self.libraries: set[str] = set()
         self._identities: dict[str, str] = {}
         self._imports: dict[str, set[str]] = {}
+        self._compiled: dict[str, CodeType] = {}
 
     def identify(self, module: str) -> str:
         """A library's version, or a hash of a user's module and of everything that it imports."""
@@ -37,6 +44,21 @@ class Code:
                 self.libraries.add(module)
                 self._identities[module] = self._alone(module)
         return self._identities[module]
+
+    def state(self, module: str) -> list[Any]:
+        """What the text leaves out: the variables that its functions use, and outdated code."""
+        if not self._read(module):
+            return []
+        names = sorted(self._closure(module) & self._compiled.keys())
+        within = (code for name in names for code in code_within(self._compiled[name]))
+        used = {n for code in within if code.co_flags & inspect.CO_NEWLOCALS for n in code.co_names}
+        state: list[Any] = []
+        for name in names:
+            settings = self.sources[name].settings
+            state += [(name, n, pickle.loads(settings[n])) for n in sorted(used & settings.keys())]
+            if name in sys.modules:
+                state += outdated_code(sys.modules[name], self._compiled[name])
+        return state
 
     def _alone(self, module: str) -> str:
         if module in self.sources:
@@ -60,7 +82,11 @@ class Code:
         """Whether it is the user's. If so, its text is now in `sources`."""
         if module not in self.sources and (path := _user_file(module)):
             code = path.read_bytes() if path.exists() else b""
-            self.sources[module] = Source(str(path), code)
+            settings = settings_of(sys.modules[module]) if module in sys.modules else {}
+            pickled = {name: pickle.dumps(value) for name, value in settings.items()}
+            self.sources[module] = Source(str(path), code, pickled)
+            with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
+                self._compiled[module] = compile(code, str(path), "exec", dont_inherit=True)
             parent = module.rpartition(".")[0]
             package = module if path.name == "__init__.py" else parent
             self._imports[module] = {parent, *_imported_names(code, package)} - {""}
@@ -110,7 +136,7 @@ def _user_file(module: str) -> Path | None:
 
 
 def _spec(module: str) -> ModuleSpec | None:
-    with suppress(ImportError, ValueError, AttributeError):
+    with suppress(Exception):  # It imports the parent, which is the user's to get right.
         return importlib.util.find_spec(module)
     return None
 

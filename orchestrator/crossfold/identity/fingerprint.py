@@ -4,6 +4,7 @@ Pickles, `joblib.hash` and Dask's `tokenize` will not do: they name a class with
 differ between processes for sets, lambdas and anything defined in a script.
 """
 
+import dis
 import hashlib
 import sys
 import uuid
@@ -15,8 +16,7 @@ from typing import Any
 import numpy as np
 
 from crossfold.identity.code import Code
-
-PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes})
+from crossfold.identity.imported import PLAIN, code_within
 
 _CLASS_BOOKKEEPING = frozenset(
     {"__dict__", "__weakref__", "__doc__", "__slotnames__", "__firstlineno__", "_abc_impl"}
@@ -32,7 +32,9 @@ class Fingerprint:
     def __init__(self) -> None:
         self.code = Code()
         self._definitions: dict[int, tuple[Any, str]] = {}
+        self._modules: dict[str, str] = {}
         self._open: dict[int, int] = {}
+        self._outermost_cycle = sys.maxsize
 
     def __call__(self, *values: Any) -> str:
         return digest(*map(self.describe, values))
@@ -44,15 +46,25 @@ class Fingerprint:
         if id(value) in self._definitions:
             return self._definitions[id(value)][1]
         if id(value) in self._open:
+            self._outermost_cycle = min(self._outermost_cycle, self._open[id(value)])
             return f"<cycle {len(self._open) - self._open[id(value)]}>"
-        self._open[id(value)] = len(self._open)
+        self._open[id(value)] = depth = len(self._open)
+        before, self._outermost_cycle = self._outermost_cycle, sys.maxsize
         try:
             description = self(*self._parts(value))
         finally:
             del self._open[id(value)]
-        if isinstance(value, type | FunctionType | ModuleType):
+        # One that points back to something around it leaves that out, so it only holds here.
+        if isinstance(value, type | FunctionType | ModuleType) and self._outermost_cycle >= depth:
             self._definitions[id(value)] = (value, description)
+        self._outermost_cycle = min(before, self._outermost_cycle)
         return description
+
+    def _module(self, name: str) -> str:
+        if name not in self._modules:
+            self._modules[name] = self.code.identify(name)
+            self._modules[name] += self(*self.code.state(name))
+        return self._modules[name]
 
     def _parts(self, value: Any) -> list[Any]:
         kind = type(value)
@@ -70,16 +82,18 @@ class Fingerprint:
 
     def _definition_parts(self, value: Any) -> list[Any]:
         if isinstance(value, ModuleType):
-            return [value.__name__, self.code.identify(value.__name__)]
+            return [value.__name__, self._module(value.__name__)]
         module, name = value.__module__, value.__qualname__
         if _importable(value, module, name):
-            return [module, name, self.code.identify(module)]
+            return [module, name, self._module(module)]
         if isinstance(value, type):
             members = {k: v for k, v in vars(value).items() if k not in _CLASS_BOOKKEEPING}
             return [name, value.__bases__, members] if module != "builtins" else [name]
-        names = sorted(set(_global_names(value.__code__)) & value.__globals__.keys())
-        used = {name: value.__globals__[name] for name in names}
-        return [value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__, used]
+        names = {name for code in code_within(value.__code__) for name in code.co_names}
+        used = {name: value.__globals__[name] for name in sorted(names & value.__globals__.keys())}
+        imported = [self._module(name) for name in _imports(value.__code__)]
+        defaults = (value.__defaults__, value.__kwdefaults__)
+        return [value.__code__, defaults, value.__closure__, vars(value), used, imported]
 
     def _object_parts(self, value: Any) -> list[Any]:
         try:
@@ -88,7 +102,8 @@ class Fingerprint:
             return [uuid.uuid4().hex]  # What cannot be read is equal to nothing.
         if isinstance(reduced, str):
             module = getattr(value, "__module__", None) or type(value).__module__
-            return [module, reduced, self.code.identify(module)]
+            wrapped = getattr(value, "__wrapped__", None) if module == "__main__" else None
+            return [module, reduced, self._module(module), wrapped]
         return [list(part) if isinstance(part, Iterator) else part for part in reduced]
 
 
@@ -99,11 +114,14 @@ def _importable(value: Any, module: str, name: str) -> bool:
     return module != "__main__" and found is value
 
 
-def _global_names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _global_names(constant)
+def _imports(function: CodeType) -> Iterator[str]:
+    """What a function imports when it runs. A name taken from a package may be a module too."""
+    module = ""
+    for step in (step for code in code_within(function) for step in dis.get_instructions(code)):
+        if step.opname == "IMPORT_NAME" and (module := step.argval):
+            yield module
+        elif step.opname == "IMPORT_FROM" and module:
+            yield f"{module}.{step.argval}"
 
 
 def _code_parts(value: Any) -> list[Any] | None:

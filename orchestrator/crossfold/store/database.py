@@ -82,6 +82,10 @@ class Store:
                 "REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
             )
 
+    def forget(self, pairs: Iterable[tuple[str, int]]) -> None:
+        with self._explaining(), self._db:
+            self._db.executemany("DELETE FROM outcomes WHERE candidate = ? AND fold = ?", pairs)
+
     def candidates(self) -> list[Enrolled]:
         rows = self._read("SELECT position, key, model, params FROM candidates ORDER BY position")
         with self._explaining():
@@ -109,6 +113,8 @@ class Store:
                 f"{self.path} has format version {version}, and this crossfold reads up to "
                 f"{FORMAT}. Upgrade crossfold, or choose another output folder."
             )
+        if not (version or writable):
+            raise CrossfoldError(f"The run in {self.path.parent} has not stored anything yet.")
         with self._explaining():
             if writable and self._read("PRAGMA quick_check(1)") != [("ok",)]:
                 raise sqlite3.DatabaseError("it fails SQLite's integrity check")
@@ -123,7 +129,7 @@ class Store:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, ValueError) as error:
+        except (sqlite3.Error, ValueError, TypeError) as error:
             name = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
             if name.startswith(("FULL", "IOERR", "READONLY", "CANTOPEN", "BUSY")):
                 raise CrossfoldError(

@@ -51,7 +51,11 @@ class RunKeeper:
             self._new_candidates.append(row)
             self._enrolled += 1
         keys = list(dict.fromkeys(candidates.values()))
-        found = {_pair(e): e.outcome for e in self.store.entries(keys) if self._stands(e)}
+        stored = self.store.entries(keys)
+        found = {_pair(entry): entry.outcome for entry in stored if self._stands(entry)}
+        # Those to be tried again are pending from now on, also for `show`.
+        self.store.forget([_pair(entry) for entry in stored if _pair(entry) not in found])
+        self.commit()
         for path in self._relatives:
             for entry in _entries_of(path, keys):
                 if _pair(entry) not in found and self._stands(entry):

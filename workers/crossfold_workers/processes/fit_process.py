@@ -4,6 +4,7 @@ import os
 import pickle
 import sys
 import time
+import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -51,8 +52,9 @@ class FitProcess:
         self._inherited: dict[str, Stage] = {}
 
     def serve(self) -> None:
-        spans, surroundings = self._control.recv()
+        spans, sources, surroundings = self._control.recv()
         _adopt(surroundings)
+        self._modules.add(sources)
         workspace = memory = None
         while True:
             order, keep_stages = self._control.recv()
@@ -63,7 +65,7 @@ class FitProcess:
                 workspace = workspace or self._open(spans)
                 batch = pickle.loads(order.batch)
             except Exception as error:
-                self._journal.report(Refused(f"{type(error).__name__}: {error}"))
+                self._journal.report(Refused(_loading_failure(error)))
                 self._control.send(False)
                 return
             if not keep_stages:
@@ -95,6 +97,13 @@ class FitProcess:
                     report(Refused(f"the fitted model cannot be pickled ({error})"))
         sys.stdout.flush()
         report(ended)
+
+
+def _loading_failure(error: Exception) -> str:
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    module = frame.f_globals.get("__name__")
+    where = "" if module == __name__ or isinstance(error, ImportError) else f" (in module {module})"
+    return f"{type(error).__name__}: {error}{where}"
 
 
 def _adopt(surroundings: Surroundings | None) -> None:

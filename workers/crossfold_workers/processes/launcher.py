@@ -85,7 +85,9 @@ def close_launcher(unless_costly: bool = False) -> None:
 
 def _fork_if_safe(ours: socket.socket, theirs: socket.socket) -> int | None:
     """Fork this process unless it has other threads, such as OpenMP's, that the copy would miss."""
-    if sys.platform != "linux" or threading.active_count() > 1:
+    # Dask leaves a thread of its own after a first search, idle unless an event loop has one too.
+    idle = sum(thread.name.startswith("Dask-Offload") for thread in threading.enumerate())
+    if sys.platform != "linux" or threading.active_count() > 1 + idle:
         return None
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         pid = os.fork()
@@ -93,7 +95,7 @@ def _fork_if_safe(ours: socket.socket, theirs: socket.socket) -> int | None:
         ours.close()
         template.run_and_exit(lambda: template.serve(theirs))
     # OpenBLAS stops its threads for a fork, so only now can the others be counted.
-    if _native_threads() == 1:
+    if _native_threads() == 1 + idle:
         return pid
     os.kill(pid, signal.SIGKILL)
     os.waitpid(pid, 0)

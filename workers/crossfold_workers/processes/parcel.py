@@ -4,7 +4,7 @@ import mmap
 import pickle
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any, Self
 
 import cloudpickle
@@ -36,6 +36,7 @@ class Parcel:
     """The pickled job, then its large arrays, which are not copied."""
     libraries: Sequence[str]
     """Worth importing once, before the fit processes are forked."""
+    sources: Mapping[str, Source]
     surroundings: Surroundings | None
     copy: int = 0
 
@@ -45,7 +46,13 @@ class Parcel:
         return f"{self.key}{self.copy:08x}"
 
     @classmethod
-    def of(cls, job: Job, libraries: Sequence[str], surroundings: Surroundings | None) -> Self:
+    def of(
+        cls,
+        job: Job,
+        libraries: Sequence[str],
+        sources: Mapping[str, Source],
+        surroundings: Surroundings | None,
+    ) -> Self:
         buffers = []
 
         def stays_inline(buffer: pickle.PickleBuffer) -> bool:
@@ -56,7 +63,10 @@ class Parcel:
 
         pickled = cloudpickle.dumps(job, protocol=5, buffer_callback=stays_inline)
         pieces = [np.frombuffer(piece, np.uint8) for piece in (pickled, *buffers)]
-        return cls(f"crossfold-job-{uuid.uuid4().hex}", pieces, libraries, surroundings)
+        return cls(f"crossfold-job-{uuid.uuid4().hex}", pieces, libraries, sources, surroundings)
+
+    def renumbered(self, copy: int) -> Self:
+        return replace(self, copy=copy)
 
     def __sizeof__(self) -> int:
         return sum(piece.nbytes for piece in self.pieces)
@@ -80,6 +90,7 @@ class Order:
     ticket: int
     batch: bytes
     sources: Mapping[str, Source]
+    """The user's modules that were met after the parcel was made."""
     threads: int
     fit_timeout: float | None
     inherits: int | None

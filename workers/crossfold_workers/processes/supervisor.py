@@ -16,6 +16,7 @@ from crossfold_workers.processes.parcel import Order, Parcel
 from crossfold_workers.reports import Died, Lost
 
 TICK_SECONDS = 0.1
+_SIGN_OF_LIFE_SECONDS = 1.0
 
 
 class Supervisor:
@@ -32,7 +33,8 @@ class Supervisor:
             self._pid = self._launcher.start(descriptors)
         finally:
             theirs.close()
-        self._control.send((spans, parcel.surroundings))
+        with suppress(OSError):  # If it has died already, `run` will notice.
+            self._control.send((spans, parcel.sources, parcel.surroundings))
 
     def run(
         self,
@@ -79,11 +81,15 @@ class Supervisor:
         cancelled: Callable[[], bool],
     ) -> Died | Lost | None:
         last_report = None  # Loading the job is not timed.
+        last_sent = time.monotonic()
         while not self._control.poll(TICK_SECONDS):
-            if reports := self._reports():
+            now, reports = time.monotonic(), self._reports()
+            if reports or now - last_sent > _SIGN_OF_LIFE_SECONDS:
                 send(reports)
-                last_report = time.monotonic()
-            elif timeout and last_report and time.monotonic() - last_report > timeout:
+                last_sent = now
+            if reports:
+                last_report = now
+            elif timeout and last_report and now - last_report > timeout:
                 self.end()
                 return Died("timeout", f"Stopped after the fit timeout of {timeout:g} s")
             if cancelled():
@@ -118,6 +124,7 @@ def _death(code: int | None) -> Died | Lost:
         return Lost()
     if code >= 0:
         return Died("crashed", f"The fit ended its process with exit code {code}")
+    name = {known.value: known.name for known in signal.Signals}.get(-code, f"signal {-code}")
     meaning = "killed, often for lack of memory" if -code == signal.SIGKILL else None
     meaning = meaning or str(signal.strsignal(-code)).lower()
-    return Died("crashed", f"The fit's process died of {signal.Signals(-code).name} ({meaning})")
+    return Died("crashed", f"The fit's process died of {name} ({meaning})")

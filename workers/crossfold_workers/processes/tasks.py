@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from distributed import get_worker
+from distributed import Status, get_worker
 
 from crossfold_workers.processes.launcher import close_launcher
 from crossfold_workers.processes.parcel import Order, Parcel
@@ -12,6 +12,7 @@ from crossfold_workers.processes.supervisor import TICK_SECONDS, Supervisor
 
 _lock = threading.RLock()
 _crews: dict[tuple[str, str], "_Crew"] = {}
+_dismissed: set[str] = set()
 
 
 def run_batch(parcel: Parcel, order: Order, stages: bytes | None) -> bytes | None:
@@ -21,15 +22,18 @@ def run_batch(parcel: Parcel, order: Order, stages: bytes | None) -> bytes | Non
     def send(reports: list[bytes]) -> None:
         worker.log_event(key, (order.ticket, worker.address, reports))
 
+    def wanted() -> bool:
+        return name in worker.data and worker.status not in (Status.closing, Status.closed)
+
     with _lock:
+        if key in _dismissed:
+            return None  # It was queued when its search stopped.
         if (name, worker.address) not in _crews:
-            _crews[name, worker.address] = _Crew(
-                parcel, worker.address, lambda: name in worker.data
-            )
+            _crews[name, worker.address] = _Crew(parcel, worker.address, wanted)
         crew = _crews[name, worker.address]
         supervisor = crew.hire(parcel)
     try:
-        return supervisor.run(order, stages, send, lambda: crew.dismissed)
+        return supervisor.run(order, stages, send, crew.dismissed.is_set)
     except BaseException:
         supervisor.close()
         raise
@@ -40,22 +44,25 @@ def run_batch(parcel: Parcel, order: Order, stages: bytes | None) -> bytes | Non
 def dismiss(key: str) -> None:
     """End a search's fit processes in this process, and return once they are gone."""
     with _lock:
+        _dismissed.add(key)
         crews = [crew for (name, _), crew in _crews.items() if name.startswith(key)]
     for crew in crews:
         crew.dismiss()
+        crew.watcher.join()
 
 
 class _Crew:
     """Lasts while the worker holds the search's data, which Dask drops when a driver vanishes."""
 
     def __init__(self, parcel: Parcel, worker: str, wanted: Callable[[], bool]) -> None:
-        self.dismissed = False
+        self.dismissed = threading.Event()
         self._name = (parcel.name, worker)
         self._local = parcel.surroundings is not None
         self._job_file, self._spans = parcel.unpack()
         self._idle: list[Supervisor] = []
         self._busy = 0
-        threading.Thread(target=self._stay_while, args=[wanted], daemon=True).start()
+        self.watcher = threading.Thread(target=self._stay_while, args=[wanted], daemon=True)
+        self.watcher.start()
 
     def hire(self, parcel: Parcel) -> Supervisor:
         try:
@@ -73,8 +80,8 @@ class _Crew:
 
     def dismiss(self) -> None:
         with _lock:
-            if not self.dismissed:
-                self.dismissed = True
+            if not self.dismissed.is_set():
+                self.dismissed.set()
                 del _crews[self._name]
         while self._busy:
             time.sleep(0.005)
@@ -89,7 +96,6 @@ class _Crew:
         return Supervisor(parcel, self._job_file, self._spans)
 
     def _stay_while(self, wanted: Callable[[], bool]) -> None:
-        while not self.dismissed:
-            time.sleep(TICK_SECONDS)
-            if not self.dismissed and not wanted():
+        while not self.dismissed.wait(TICK_SECONDS):
+            if not wanted():
                 self.dismiss()

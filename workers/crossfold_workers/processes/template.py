@@ -7,6 +7,7 @@ owner just long enough to kill them all.
 import ctypes
 import gc
 import importlib
+import math
 import os
 import pickle
 import random
@@ -14,6 +15,7 @@ import select
 import signal
 import socket
 import sys
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -25,15 +27,17 @@ from crossfold_workers.processes.fit_process import FitProcess
 from crossfold_workers.processes.threads import limit_threads
 
 MESSAGE_BYTES = 2**16
+LINGER_SECONDS = 60.0
+"""How long one that was slow to start waits, with no fit process, for a next search."""
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _PR_SET_PDEATHSIG = -1, -3, 1
 
 
-def serve(owner: socket.socket) -> None:
+def serve(owner: socket.socket, linger: float = math.inf) -> None:
     _detach(owner)
-    owner_pid, children = os.getppid(), set()
+    owner_pid, children, asked = os.getppid(), set[int](), time.monotonic()
     try:
-        while os.getppid() == owner_pid:
+        while os.getppid() == owner_pid and (children or time.monotonic() - asked < linger):
             if not select.select([owner], [], [], 0.5)[0]:
                 continue
             message, descriptors, _, _ = socket.recv_fds(owner, MESSAGE_BYTES, 5)
@@ -49,6 +53,7 @@ def serve(owner: socket.socket) -> None:
             owner.sendall(pickle.dumps(reply))
             if request == "import":
                 _import(argument)
+            asked = time.monotonic()
     finally:
         for child in children:
             _end(child)
@@ -121,4 +126,4 @@ def _end(pid: int) -> int:
 
 
 if __name__ == "__main__":
-    run_and_exit(lambda: serve(socket.socket(fileno=int(sys.argv[1]))))
+    run_and_exit(lambda: serve(socket.socket(fileno=int(sys.argv[1])), LINGER_SECONDS))

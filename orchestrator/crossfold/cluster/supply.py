@@ -1,0 +1,88 @@
+"""Gets a search's data to each worker, once."""
+
+import concurrent.futures
+import itertools
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from distributed import Client, Future
+
+from crossfold.cluster.background import in_background
+from crossfold.errors import IncompleteError
+from crossfold_workers.processes.events import sweep
+from crossfold_workers.processes.parcel import Parcel
+
+_MOST_FAILURES = 25
+
+
+class Supply:
+    """The driver sends it to one worker, and the others fetch it from there.
+
+    Each keeps it under a key of its own, since Dask drops the replicas of a key between tasks.
+    """
+
+    def __init__(
+        self, client: Client, parcel: Parcel, on_event: Callable[[Any], None], local: bool
+    ) -> None:
+        self.held: dict[str, Future[Parcel]] = {}
+        self._client, self._parcel, self._on_event, self._local = client, parcel, on_event, local
+        self._copies = itertools.count()
+        self._source: Future[Parcel] | None = None
+        self._upload: tuple[str, concurrent.futures.Future[Any]] | None = None
+        self._failures = 0
+
+    def reach(self, workers: Collection[str]) -> None:
+        self.held = {
+            worker: copy
+            for worker, copy in self.held.items()
+            if worker in workers and copy.status not in ("cancelled", "error")
+        }
+        if not (lacking := [worker for worker in workers if worker not in self.held]):
+            return
+        if self._upload:
+            self._collect(workers)
+        if self._source and self._source.status == "finished":
+            for worker in lacking:
+                named = replace(self._parcel, copy=next(self._copies))
+                self.held[worker] = self._client.submit(
+                    Parcel.renumbered, self._source, named.copy, key=named.name, workers=[worker]
+                )
+        elif not self._upload:  # Scattered data dies with its last holder.
+            self._upload = lacking[0], in_background(self._client, lambda: self._send(lacking[0]))
+
+    def release(self) -> None:
+        """Workers end their fit processes by themselves once the data is gone."""
+        if self._upload:
+            self._upload[1].cancel()
+        for future in filter(None, [*self.held.values(), self._source]):
+            future.release()
+        with suppress(ValueError):  # It may never have subscribed.
+            self._client.unsubscribe_topic(self._parcel.key)
+
+    def _collect(self, workers: Collection[str]) -> None:
+        assert self._upload
+        worker, upload = self._upload
+        if concurrent.futures.wait([upload], timeout=0.02).done:
+            self._upload = None
+            if not (error := upload.exception()):
+                self._source, self._failures = upload.result(), 0
+            elif self._failures == _MOST_FAILURES:
+                raise IncompleteError(f"The data cannot be sent to worker {worker}: {error}")
+            else:
+                self._failures += 1
+        elif worker not in workers:
+            self._upload = None
+            upload.cancel()
+
+    async def _send(self, worker: str) -> Any:
+        # A new name each time, as Dask remembers the fate of the old one.
+        client, parcel = self._client, replace(self._parcel, copy=next(self._copies))
+        # Each time too, as the scheduler may be a new one.
+        client.subscribe_topic(parcel.key, self._on_event)
+        sent = await client.scatter({parcel.name: parcel}, workers=[worker], timeout=2)
+        if not self._local:
+            with suppress(ImportError):  # The first task will report that crossfold is missing.
+                await client.run_on_scheduler(sweep, parcel.key, wait=False)
+        return sent[parcel.name]
