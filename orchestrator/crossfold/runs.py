@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import joblib
 import pandas as pd
 
 from crossfold.errors import IncompleteError
+from crossfold.predicting.saved import load_model
 from crossfold.quantities import seconds
-from crossfold.store.folders import MODEL, PREDICTIONS, find_run
+from crossfold.store.folders import PREDICTIONS, find_run
 from crossfold.summary.formats import ranking_columns, to_json
 from crossfold.summary.reading import read_summary
 
@@ -36,19 +36,22 @@ class Run:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """The winner's out-of-fold predictions, with row and fold."""
-        frame = pd.read_csv(
-            self.path / PREDICTIONS,
-            float_precision="round_trip",
-            keep_default_na=False,
-            na_values="",
-        )
+        frame = pd.read_csv(self.path / PREDICTIONS, keep_default_na=False, na_values="")
         # Undo what keeps spreadsheets from taking text for a formula.
         return frame.replace(r"^'(?=[=+\-@\t\r])", "", regex=True)
 
     @cached_property
     def model(self) -> Any:
         """The refitted winner. Loading it runs code, so only do so for runs that you trust."""
-        return joblib.load(self.path / MODEL)
+        return load_model(self.path, self.summary)
+
+    def predict(self, data: pd.DataFrame | PathLike, probabilities: bool = False) -> pd.DataFrame:
+        """What `crossfold predict` writes. For a DataFrame, the result has the same index."""
+        from crossfold.predicting.tables import predict_file, predict_frame
+
+        if isinstance(data, pd.DataFrame):
+            return predict_frame(self.model, self.summary, data, probabilities)
+        return pd.concat(predict_file(self.model, self.summary, os.fspath(data), probabilities))
 
 
 def load(path: PathLike = "crossfold-runs") -> Run:

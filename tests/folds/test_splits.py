@@ -165,7 +165,7 @@ def test_bad_schemes_are_explained(cv, columns, message):
 def test_warnings_are_collected():
     splits = split(dataset(np.array([0] * 20 + [1] * 2)))
     assert splits.description == "stratified 5-fold, shuffled"
-    assert "only 2 members" in splits.warnings[0]
+    assert not splits.warnings  # The rare class is for `find_hazards` to name.
     unshuffled = split(dataset(Y, time=np.arange(120)), {"kind": "kfold", "shuffle": False})
     assert "later rows" in unshuffled.warnings[0]
 

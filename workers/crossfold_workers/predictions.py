@@ -1,13 +1,15 @@
 """What is kept of a fold's predictions, and how it is read back."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from crossfold_workers.formulas.table import FORMULAS, METHODS
@@ -91,6 +93,50 @@ def prediction_columns(kept: Kept, classes: Array | None) -> dict[str, Array]:
             names = (f"{prefix}_{label}" for label in classes)
             columns.update(zip(names, for_each_class(method, kept[method]).T, strict=True))
     return columns
+
+
+class Answer(NamedTuple):
+    predictions: Any
+    classes: Any
+
+
+@dataclass(frozen=True)
+class KeepAnswer:
+    """Keeps what one method of the model gives, as it is: an array, a list or a sparse matrix."""
+
+    method: str
+    storable: bool
+    """A store takes only arrays of numbers, so for it the answer becomes the bytes of JSON."""
+
+    def __call__(self, model: Any, X: Any) -> Any:
+        predictions = getattr(model, self.method)(X)
+        classes = None if self.method == "predict" else getattr(model, "classes_", None)
+        if not self.storable:
+            return Answer(predictions, classes)
+        text = json.dumps([predictions, classes], default=_describe_array)
+        return {"json": np.frombuffer(text.encode(), np.uint8)}
+
+    def read(self, kept: Any) -> Answer:
+        if not self.storable:
+            return Answer(*kept)
+        return Answer(*json.loads(kept["json"].tobytes(), object_hook=_rebuild_array))
+
+
+def _describe_array(array: Any) -> Any:
+    if isinstance(array, np.generic):
+        return array.item()
+    if sparse.issparse(array):
+        cells = array.tocoo()
+        parts = [cells.data, [cells.row, cells.col]]
+        return {"sparse": type(array).__name__, "parts": parts, "shape": array.shape}
+    return {"dtype": np.asarray(array).dtype.str, "values": np.asarray(array).tolist()}
+
+
+def _rebuild_array(described: dict[str, Any]) -> Any:
+    if "sparse" not in described:
+        return np.array(described["values"], described["dtype"])
+    cells = sparse.coo_array(tuple(described["parts"]), shape=tuple(described["shape"]))
+    return getattr(sparse, described["sparse"])(cells)
 
 
 class _Asked(Exception):

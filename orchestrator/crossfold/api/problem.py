@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
 from sklearn.utils import get_tags
@@ -44,6 +45,17 @@ def route_to_scorers(scorers: Mapping[str, Any], params: Params) -> dict[str, Pa
     router = MetadataRouter(owner="scoring").add(**scorers, method_mapping=mapping)
     routed = process_routing(router, "score", **params)
     return {name: routed.get(name).score for name in scorers}
+
+
+def route_search(search: Any, scorers: Mapping[str, Any], params: Params) -> Routed:
+    """Where the keywords of a search's `fit` go."""
+    if get_config()["enable_metadata_routing"]:
+        routed = process_routing(search, "fit", **params)
+        score = route_to_scorers(scorers, routed.scorer.score)
+        return Routed(routed.estimator.fit, routed.splitter.split, score)
+    fit = {name: value for name, value in params.items() if name != "groups"}
+    score = weights_for_scorers(search, scorers, params.get("sample_weight"))
+    return Routed(fit, {"groups": params.get("groups")}, score)
 
 
 def weights_for_scorers(

@@ -16,9 +16,9 @@ class SchemeOptions(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _expand_shorthand(cls, value: Any) -> Any:
-        if isinstance(value, str):
-            return {"kind": value}
-        return {"n_splits": value} if type(value) is int else value
+        if type(value) is int or (isinstance(value, str) and value.isdecimal()):
+            return {"n_splits": int(value)}
+        return {"kind": value} if isinstance(value, str) else value
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The named ways to split, and which of them suit a data set."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from inspect import Parameter, signature
@@ -127,7 +128,8 @@ def _build_splitter(kind: str, given: dict[str, Any], data: Dataset, key: str, s
     _check_names(kind, given, accepted, key)
     arguments = dict(given)
     if kind in KINDS:
-        _check_values(kind, given, key)
+        arguments = {name: _unquoted(value) for name, value in given.items()}
+        _check_values(kind, arguments, key)
         if "shuffle" in accepted:
             arguments.setdefault("shuffle", True)
         if kind == "holdout":
@@ -139,6 +141,13 @@ def _build_splitter(kind: str, given: dict[str, Any], data: Dataset, key: str, s
         return factory(**arguments)
     except Exception as error:
         raise InputError(f"Cannot set up {kind}: {error}", (key,)) from error
+
+
+def _unquoted(value: Any) -> Any:
+    """No named scheme takes text, so `"3"` can only mean the number."""
+    if not isinstance(value, str) or not re.fullmatch(r"-?\d*\.?\d+", value):
+        return value
+    return float(value) if "." in value else int(value)
 
 
 def _import_splitter(kind: str, key: str) -> Any:

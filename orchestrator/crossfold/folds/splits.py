@@ -56,6 +56,7 @@ def make_splits(
     rows, notes = Rows.of(dataset), []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        warnings.filterwarnings("ignore", "The least populated class")  # `find_hazards` names it.
         if test is not None and test.size is not None:
             kept, held, how = _cut_test_set(rows, scheme, test.size, seed)
             rows, test_data = Rows.of(dataset.take(kept)), dataset.take(held)

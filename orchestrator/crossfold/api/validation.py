@@ -1,0 +1,264 @@
+"""`cross_validate`, `cross_val_score` and `cross_val_predict`.
+
+Each takes the arguments of scikit-learn's function of its name, and gives its results. `n_jobs`,
+`client`, `out`, `fit_timeout` and `share` mean what they do in `GridSearchCV`.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import joblib
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
+from sklearn.model_selection import cross_val_predict as sklearn_predict
+from sklearn.model_selection import cross_val_score as sklearn_score
+from sklearn.model_selection import cross_validate as sklearn_validate
+from sklearn.utils import indexable
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
+
+from crossfold.api import nesting, problem, tables
+from crossfold.api.failures import raise_if_fatal, report_failures
+from crossfold.api.session import Session
+from crossfold.api.verbose import print_outcome
+from crossfold.engine.candidates import Candidate
+from crossfold.engine.search import Engine
+from crossfold.strategies.exhaustive import exhaustive
+from crossfold_workers.job import Fold
+from crossfold_workers.predictions import Answer, KeepAnswer
+from crossfold_workers.reports import Outcome
+from crossfold_workers.stages import count_rows
+
+
+def cross_validate(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    scoring: Any = None,
+    cv: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    params: dict[str, Any] | None = None,
+    pre_dispatch: int | str = "2*n_jobs",
+    return_train_score: bool = False,
+    return_estimator: bool = False,
+    return_indices: bool = False,
+    error_score: float | str = np.nan,
+    client: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    fit_timeout: float | str | None = None,
+    share: bool = True,
+) -> dict[str, Any]:
+    """Scores and times on each fold, as from scikit-learn's `cross_validate`, on Dask."""
+    call = _Call.checked(sklearn_validate, locals())
+    outcomes = call.evaluate(scoring, return_estimator, train_scores=return_train_score)
+    results: dict[str, Any] = {**tables.time_columns(outcomes)}
+    if return_estimator:
+        results["estimator"] = [
+            nesting.restored(estimator, o.model) if o.status == "ok" else clone(estimator)
+            for o in outcomes
+        ]
+    if return_indices:
+        train, test = zip(*((fold.train, fold.test) for fold in call.folds), strict=True)
+        results["indices"] = {"train": train, "test": test}
+    names = tables.metric_names(outcomes, list(problem.named_scorers(estimator, scoring)))
+    return results | tables.score_columns(outcomes, names, return_train_score, error_score)
+
+
+def cross_val_score(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    scoring: Any = None,
+    cv: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    params: dict[str, Any] | None = None,
+    pre_dispatch: int | str | None = "2*n_jobs",
+    error_score: float | str = np.nan,
+    client: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    fit_timeout: float | str | None = None,
+    share: bool = True,
+) -> Any:
+    """The score on each fold, as from scikit-learn's `cross_val_score`, on Dask."""
+    outcomes = _Call.checked(sklearn_score, locals()).evaluate({"score": scoring})
+    return tables.score_columns(outcomes, ["score"], False, error_score)["test_score"]
+
+
+def cross_val_predict(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    cv: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    params: dict[str, Any] | None = None,
+    pre_dispatch: int | str | None = "2*n_jobs",
+    method: str = "predict",
+    client: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    fit_timeout: float | str | None = None,
+    share: bool = True,
+) -> Any:
+    """Out-of-fold predictions, as from scikit-learn's `cross_val_predict`, on Dask."""
+    call = _Call.checked(sklearn_predict, locals())
+    rows = np.arange(count_rows(call.X) or 0)
+    tested = np.concatenate([fold.test for fold in call.folds])
+    if not np.array_equal(np.sort(tested), rows):
+        raise ValueError("cross_val_predict only works for partitions")
+    if method != "predict" and y is not None:
+        call = replace(call, y=np.apply_along_axis(_codes, 0, np.asarray(call.y)))
+    keep = KeepAnswer(method, storable=out is not None)
+    replay = _Replay(keep.read(o.predictions) for o in call.evaluate({}, keep=keep))
+    # scikit-learn puts the answers in order, and makes room for classes that a fold lacked.
+    with joblib.parallel_config(backend="sequential"):
+        splits = ((rows[:0], fold.test) for fold in call.folds)
+        return sklearn_predict(replay, rows, call.y, cv=splits, method=method)
+
+
+@dataclass(frozen=True)
+class _Call:
+    """What the three functions have in common."""
+
+    estimator: Any
+    X: Any
+    y: Any
+    folds: list[Fold]
+    routed: problem.Routed
+    session: Session
+    verbose: int
+
+    @classmethod
+    def checked(cls, original: Callable[..., Any], arguments: dict[str, Any]) -> Self:
+        """From all the arguments of our counterpart of `original`."""
+        given = dict(arguments)
+        ours = {name: given.pop(name) for name in ("client", "out", "fit_timeout", "share")}
+        with suppress(_Accepted):
+            original(**given | {"cv": _StopAtSplit(given["cv"])})
+        session = Session(given["n_jobs"], error_score=given.get("error_score", "raise"), **ours)
+        estimator, (X, y) = given["estimator"], indexable(given["X"], given["y"])
+        cv = check_cv(given["cv"], y, classifier=is_classifier(estimator))
+        routed, n_rows = _route(cv, given), count_rows(X) or 0
+        with session.repeatable():
+            folds = [Fold.of(train, test, n_rows) for train, test in cv.split(X, y, **routed.split)]
+        if not folds:
+            raise ValueError("No fits were performed. Was the CV iterator empty?")
+        return cls(estimator, X, y, folds, routed, session, given["verbose"])
+
+    def evaluate(self, scoring: Any, models: bool = False, **options: Any) -> list[Outcome]:
+        """An outcome for each fold, with failures raised or warned of."""
+        estimator = nesting.accelerated(self.estimator) if self.session.share else self.estimator
+        job, model = problem.make_job(
+            estimator, self.X, self.y, [], scoring, self.routed, **options
+        )
+        job = replace(job, folds=self.folds)
+        plan = {Candidate(model, {}, {}): range(len(self.folds))}
+        if self.session.share and not models:
+            job, plan = nesting.take_apart(self.session, estimator, job, self.routed) or (job, plan)
+        show = partial(print_outcome, self.verbose, len(self.folds))
+        with self.session.engine(job, list(plan), show) as engine:
+            outcomes = _fit(engine, plan, show) if models else _score(engine, plan)
+        for outcome in outcomes:
+            raise_if_fatal(outcome, self.session.error_score)
+        report_failures(outcomes, self.session.error_score)
+        return outcomes
+
+
+def _fit(
+    engine: Engine, plan: nesting.Plan, show: Callable[[Candidate, Outcome], None]
+) -> list[Outcome]:
+    [(candidate, folds)] = plan.items()
+    outcomes = engine.fit(candidate, folds)
+    for outcome in outcomes:
+        show(candidate, outcome)
+    return outcomes
+
+
+def _score(engine: Engine, plan: nesting.Plan) -> list[Outcome]:
+    results = engine.run(*(exhaustive([candidate], folds) for candidate, folds in plan.items()))
+    return [
+        replace(outcome, predictions=results.predictions(candidate, fold))
+        for candidate, folds in plan.items()
+        for fold in folds
+        if (outcome := results.outcome(candidate, fold))
+    ]
+
+
+def _route(cv: Any, given: dict[str, Any]) -> problem.Routed:
+    estimator, params = given["estimator"], given["params"] or {}
+    if not get_config()["enable_metadata_routing"]:
+        return problem.Routed(params, {"groups": given["groups"]}, {})
+    consumers = {"split": cv, "fit": estimator}
+    if "scoring" in given:
+        consumers["score"] = check_scoring(estimator, given["scoring"])
+    router = MetadataRouter(owner="cross_validate")
+    for method, consumer in consumers.items():
+        mapping = MethodMapping().add(caller="fit", callee=method)
+        router.add(**{method: consumer}, method_mapping=mapping)
+    routed = process_routing(router, "fit", **params)
+    score = {}
+    if "scoring" in given:
+        scorers = problem.named_scorers(estimator, given["scoring"])
+        score = problem.route_to_scorers(scorers, routed["score"]["score"])
+        score.setdefault("score", score.get("", {}))  # The name in `cross_val_score`.
+    return problem.Routed(routed["fit"]["fit"], routed["split"]["split"], score)
+
+
+class _Accepted(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _StopAtSplit:
+    """A splitter with which scikit-learn's function checks its arguments and fits nothing."""
+
+    cv: Any
+
+    def split(self, *data: Any, **metadata: Any) -> Any:
+        raise _Accepted
+
+    get_n_splits = split
+
+    def get_metadata_routing(self) -> Any:
+        return get_routing_for_object(self.cv)
+
+
+def _codes(labels: Any) -> Any:
+    return np.unique(labels, return_inverse=True)[1]
+
+
+class _Replay(BaseEstimator):  # type: ignore[misc]
+    """Each fit moves on to the next fold's answer."""
+
+    def __init__(self, answers: Iterator[Answer]) -> None:
+        self.answers = answers
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.predictions_, self.classes_ = next(self.answers)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return self.predictions_
+
+    predict_proba = predict_log_proba = decision_function = predict

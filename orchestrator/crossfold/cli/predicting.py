@@ -1,0 +1,68 @@
+"""`crossfold predict`."""
+
+import shutil
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import click
+
+from crossfold.errors import InputError
+
+_PARQUET = (".parquet", ".pq", ".parq")
+
+
+@click.command()
+@click.argument("path", type=click.Path(path_type=Path))
+@click.argument("data")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="CSV, or Parquet if it ends in .parquet. [default: standard output]",
+)
+@click.option("--probabilities", is_flag=True, help="Add a column for each class.")
+def predict(path: Path, data: str, output: Path | None, probabilities: bool) -> None:
+    """Predict each row of DATA with the winner of a run.
+
+    PATH is a run's folder, or an output folder for its latest run. Loading a model runs code, so
+    use only runs that you trust.
+
+    \b
+    Example:
+      crossfold predict crossfold-runs new.csv -o predictions.csv
+    """
+    if output and output.exists() and Path(data).exists() and output.samefile(data):
+        raise InputError(f"The predictions would replace {data}. Give -o another file.")
+
+    from crossfold.cli import terminal
+    from crossfold.predicting import writing
+    from crossfold.predicting.tables import predict_file
+    from crossfold.runs import load
+    from crossfold.store.files import replacing
+
+    run = load(path)
+    write = writing.as_parquet if output and output.suffix.lower() in _PARQUET else writing.as_csv
+    destination = replacing(output) if output else _standard_output()
+    with destination as file, terminal.keeping_stdout_clean(), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *details: terminal.log.warning("%s", message)  # type: ignore[assignment]
+        write(predict_file(run.model, run.summary, data, probabilities), file)
+
+
+@contextmanager
+def _standard_output() -> Iterator[IO[bytes]]:
+    """Held back until all is written, so that a pipe never gets half of the rows."""
+    from crossfold.cli.terminal import printable
+
+    with tempfile.TemporaryFile() as file:
+        yield file
+        file.seek(0)
+        if sys.stdout.isatty():
+            for line in file:
+                click.echo(printable(line.decode().removesuffix("\n")))
+        else:
+            shutil.copyfileobj(file, sys.stdout.buffer)

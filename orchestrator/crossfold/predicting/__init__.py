@@ -1,0 +1,1 @@
+"""Saves the winner of a run, and predicts with it."""

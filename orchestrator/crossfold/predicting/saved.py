@@ -1,0 +1,117 @@
+"""A run's model on disk, beside a record of the code that it needs."""
+
+import json
+import os
+import sys
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import IO, Any
+
+import cloudpickle
+import joblib
+
+from crossfold.errors import CrossfoldError, InputError
+from crossfold.identity.code import Code, version_of
+from crossfold.store.files import replacing, write_text
+from crossfold.store.folders import MODEL
+
+NEEDS = "model.json"
+
+_PYTHON = "{}.{}".format(*sys.version_info)
+_ADVICE = "Go back to what it was saved with, or run the search again."
+
+
+class _NotingPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file, protocol=5)
+        self.modules: set[str] = set()
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, ModuleType):
+            self.modules.add(value.__name__)
+        elif isinstance(value, type | FunctionType) and value.__module__:
+            self.modules.add(value.__module__)
+        return super().reducer_override(value)
+
+
+def save_model(folder: Path, model: Any) -> None:
+    """`joblib.load` reads any pickle, and this one may hold a factory's lambdas."""
+    with replacing(folder / MODEL) as file:
+        pickler = _NotingPickler(file)
+        pickler.dump(model)
+        write_text(folder / NEEDS, json.dumps(_needs(pickler.modules, folder), indent=1))
+
+
+def _needs(modules: set[str], folder: Path) -> dict[str, Any]:
+    code = Code()
+    identities = {module: code.identify(module) for module in sorted(modules - {"__main__"})}
+    packages = sorted({module.partition(".")[0] for module in code.libraries})
+    own = {module: found for module, found in identities.items() if module in code.sources}
+    homes = sorted({_import_root(module, Path(code.sources[module].path)) for module in own})
+    return {
+        "versions": {"python": _PYTHON} | {p: v for p in packages if (v := version_of(p))},
+        "modules": own,
+        # The first finds a project that has moved as a whole, the second a run that has left it.
+        "folders": [path for home in homes for path in (os.path.relpath(home, folder), str(home))],
+    }
+
+
+def _import_root(module: str, path: Path) -> Path:
+    return path.absolute().parents[module.count(".") + (path.name == "__init__.py")]
+
+
+def load_model(folder: Path, summary: Mapping[str, Any]) -> Any:
+    """Warns if the code has changed since the model was saved."""
+    if not (folder / MODEL).exists():
+        raise InputError(f"The run in {folder} has no model. {_why_no_model(summary)}")
+    needs = {"versions": summary["versions"], "modules": {}, "folders": []}
+    if (folder / NEEDS).exists():
+        needs = json.loads((folder / NEEDS).read_bytes())
+    homes = (str((folder / home).resolve()) for home in needs["folders"])
+    sys.path += [home for home in dict.fromkeys(homes) if home not in sys.path]
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Trying to unpickle")  # Said below, just once.
+            model = joblib.load(folder / MODEL)
+    except Exception as error:
+        raise CrossfoldError(_why_unloadable(folder / MODEL, error, needs)) from error
+    if changes := _changes(needs):
+        warnings.warn(f"{changes} Its predictions may differ. {_ADVICE}", stacklevel=3)
+    return model
+
+
+def _changes(needs: Mapping[str, Any]) -> str:
+    found = []
+    for package, then in needs["versions"].items():
+        now = _PYTHON if package == "python" else version_of(package)
+        if now != then:
+            found.append(f"{package} {then} (now {now or 'not installed'})")
+    code = Code()
+    found += [
+        f"another text of the module {module!r}, or of what it imports"
+        for module, then in needs["modules"].items()
+        if code.identify(module) != then
+    ]
+    return f"The model was saved with {', '.join(found)}." if found else ""
+
+
+def _why_no_model(summary: Mapping[str, Any]) -> str:
+    if "data" not in summary:
+        return "It holds the scores of a search from Python, which has its own `predict`."
+    if summary["status"] == "failed":
+        return f"It failed: {summary.get('error')}"
+    return "Give the same `crossfold run` command again to finish it."
+
+
+def _why_unloadable(path: Path, error: Exception, needs: Mapping[str, Any]) -> str:
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        if version := needs["versions"].get(error.name.partition(".")[0]):
+            advice = f"Install version {version} of {error.name.partition('.')[0]}."
+        else:
+            advice = "Install it or, if it is your own, put its folder on PYTHONPATH."
+        return f"The model needs the module {error.name!r}, which cannot be found. {advice}"
+    changes = _changes(needs)
+    advice = f"{changes} {_ADVICE}" if changes else "Delete it, and run the search again."
+    return f"Cannot load {path} ({type(error).__name__}: {error}). {advice}"

@@ -1,0 +1,99 @@
+"""A run's predictions for new rows, as tables that keep each row's id."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pyarrow import ArrowException
+from scipy.sparse import csr_matrix
+
+from crossfold.data.formats import READERS
+from crossfold.data.formats.arrays import read_npz, read_svmlight
+from crossfold.data.load import read_batches
+from crossfold.data.locations import Location
+from crossfold.data.options import DataOptions
+from crossfold.data.table import Names
+from crossfold.errors import CrossfoldError, InputError
+from crossfold.predicting.partitions import predict_partitions
+
+_ID_NOTE = "Left out as an id: "
+
+
+def predict_file(
+    model: Any, summary: Mapping[str, Any], path: str, probabilities: bool
+) -> Iterator[pd.DataFrame]:
+    """Every row of the file, in order and a part at a time."""
+    if probabilities and not hasattr(model, "predict_proba"):
+        raise InputError(
+            f"The winner, {summary['best']['model']}, gives no probabilities. Predict without "
+            "them, or search only classifiers that do."
+        )
+    options, dtypes = DataOptions(**summary["data"]["options"]), summary["data"]["dtypes"]
+    notes = (note for note in summary["notes"] if note.startswith(_ID_NOTE))
+    left_out = [name for note in notes for name in note[len(_ID_NOTE) : -1].split(", ")]
+    # The model never reads these, so they may be absent and are kept as written.
+    features = {name: dtype for name, dtype in dtypes.items() if name not in left_out}
+    options = options.model_copy(update={"drop": (*options.drop, *left_out)})
+    given = f"column_{options.id}" if isinstance(options.id, int) else options.id
+    ids = left_out if given is None else [given]
+    reader = READERS.get(Location(options.path).suffix)
+    tabulator = _Tabulator(model, list(features), ids, reader, probabilities)
+    return predict_partitions(tabulator, read_batches(path, options, features))
+
+
+def predict_frame(
+    model: Any, summary: Mapping[str, Any], frame: pd.DataFrame, probabilities: bool
+) -> pd.DataFrame:
+    """By way of a file, so that its columns are matched and converted by the same rules."""
+    with TemporaryDirectory() as folder:
+        path = str(Path(folder, "rows.parquet"))
+        named = frame.rename(columns=lambda name: f"column_{name}" if type(name) is int else name)
+        try:
+            named.to_parquet(path, index=False)
+        except (ArrowException, ValueError) as error:
+            raise InputError(f"The DataFrame cannot be read as a table: {error}") from None
+        try:
+            parts = list(predict_file(model, summary, path, probabilities))
+        except InputError as error:
+            raise InputError(str(error).replace(path, "The DataFrame")) from None
+    return pd.concat(parts).set_axis(frame.index)
+
+
+@dataclass(frozen=True)
+class _Tabulator:
+    model: Any
+    features: list[str]
+    ids: list[str]
+    training_reader: Any
+    probabilities: bool
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        names = Names(list(rows.columns))
+        columns = {found: rows[found] for name in self.ids if (found := names.get(name))}
+        try:
+            answers = self._answers(self._as_in_training(rows[self.features]))
+        except Exception as error:
+            raise CrossfoldError(
+                f"The model cannot predict rows {rows.index[0]:,} to {rows.index[-1]:,} (counted "
+                f"from 0). {type(error).__name__}: {error}"
+            ) from error
+        return pd.DataFrame((columns or {"row": rows.index}) | answers, index=rows.index)
+
+    def _as_in_training(self, X: pd.DataFrame) -> Any:
+        if self.training_reader is read_svmlight:
+            return csr_matrix(X.to_numpy())  # To XGBoost an absent cell is not a zero.
+        return X.to_numpy() if self.training_reader is read_npz else X
+
+    def _answers(self, X: Any) -> dict[str, Any]:
+        answers = {"prediction": np.ravel(self.model.predict(X))}
+        if self.probabilities:
+            names = (f"probability_{label}" for label in self.model.classes_)
+            answers.update(zip(names, self.model.predict_proba(X).T, strict=True))
+        return answers
+
+    def __dask_tokenize__(self) -> int:
+        return id(self)  # Or Dask would pickle the whole model to name each graph.
