@@ -85,8 +85,9 @@ def main(megabytes: tuple[int, ...], repeats: int) -> None:
             with TemporaryDirectory() as folder:
                 path = Path(folder, "data.csv")
                 write(path, block(np.random.default_rng(0)), size)
-                runs = [[measure(reader, path) for reader in READERS] for _ in range(repeats)]
-            for reader, (wall, cpu, peak, rows) in zip(READERS, np.median(runs, 0), strict=True):
+                # Not in turns, since a run's cost depends on the memory that the last one freed.
+                runs = [[measure(reader, path) for _ in range(repeats)] for reader in READERS]
+            for reader, (wall, cpu, peak, rows) in zip(READERS, np.median(runs, 1), strict=True):
                 figures = f"{wall:.2f} | {cpu:.2f} | {peak / 1e6:.0f} | {rows:.0f}"
                 print(f"| {size} MB {kind} | {reader} | {figures} |")
 

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice, tee
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -42,10 +43,11 @@ def read_delimited(
         head = list(islice(wanted_rows(parser.rows(ahead), options), count))
         header = find_header(head, options, expected)
         above = next((line - 1 for line, _ in head if line >= header.first_line), parser.line)
-        block, parser.line = "".join(islice(again, above, parser.line)), above
+        seen, parser.line = "".join(islice(again, above, parser.line)), above
         # A wide table gets longer blocks, as each column of each block has a fixed cost.
         length = min(BLOCK_CHARACTERS * max(1, len(header.names) // 256), 2**26)
-        while block := block + text.stream.read(length) + text.stream.readline():
+        block = _read_block(text.stream, length, seen)
+        while block.size > 1:
             yield replace(
                 tidied(parser.table(block, header.names), options),
                 notes=text.notes + header.notes,
@@ -53,7 +55,20 @@ def read_delimited(
                 parse_as=parser.parse_as,
                 progress=text.stored.tell() / size if size else 1.0,
             )
-            block = ""
+            block = _read_block(text.stream, length)
+
+
+def _read_block(stream: IO[str], length: int, start: str = "") -> pa.Buffer:
+    """Whole lines in UTF-8, and then an empty one, which a quote left open would swallow."""
+    sink, last = pa.BufferOutputStream(), "\n"
+    # Small pieces stay in the processor's cache, and their memory is used again.
+    step = min(length, 2**16)
+    pieces = (stream.read(step) for _ in range(length // step))
+    for piece in filter(None, chain([start], pieces, islice(stream, 1))):
+        sink.write(piece.encode())
+        last = piece
+    sink.write(b"\n" if last.endswith("\n") else b"\n\n")
+    return sink.getvalue()
 
 
 class Parser:
@@ -87,20 +102,19 @@ class Parser:
                 self.line += reader.line_num - 1
             yield start, cells
 
-    def table(self, block: str, names: list[str]) -> Table:
+    def table(self, block: pa.Buffer, names: list[str]) -> Table:
         if (arrow := self._parse_plain(block, names)) is not None:
             table = Table.of(arrow, self.line + 1, unit="line")
             self.line += len(table)
             return table
-        rows = wanted_rows(self.rows(io.StringIO(block)), self._options)
+        lines = io.StringIO(block[:-1].to_pybytes().decode())
+        rows = wanted_rows(self.rows(lines), self._options)
         return from_rows(list(rows), names, "line")
 
-    def _parse_plain(self, block: str, names: list[str]) -> pa.Table | None:
+    def _parse_plain(self, data: pa.Buffer, names: list[str]) -> pa.Table | None:
         separator, quote = self._dialect.separator, self._dialect.quote
-        # The extra empty line is swallowed if the last row leaves a quote open.
-        data = (block + ("\n" if block.endswith("\n") else "\n\n")).encode()
         codes = np.frombuffer(data, np.uint8)
-        quoted = bool(quote) and quote in block
+        quoted = bool(quote) and bool((codes == ord(quote)).any())
         if separator == " " or (quoted and _has_padded_quote(codes, self._dialect)):
             return None
         lines = np.count_nonzero(codes == ord("\n"))
