@@ -32,6 +32,10 @@ class Step:
     default_formula: str | None
     """The metric that the estimator's own `score` is known to compute."""
 
+    @property
+    def path(self) -> list[str]:
+        return [*(link.key for link in self.links), self.key]
+
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
@@ -49,7 +53,7 @@ class Recipe:
     @property
     def path(self) -> list[str]:
         """The keys of the fits that it needs, in order. Any of them may serve other recipes."""
-        return [node.key for step in self.steps for node in (*step.links, step)]  # type: ignore[attr-defined]
+        return [node for step in self.steps for node in step.path]
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,7 +49,7 @@ def plan(planned: Facts) -> Iterator[RenderableType]:
     yield _fact("Pairs", f"{planned['pairs']:,} on {count(planned['folds'], 'fold')}")
     yield _fact("Dask tasks", f"{planned['tasks']:,}")
     saved = planned["unshared_fits"] - planned["fits"]
-    yield _fact("Fits", f"{planned['fits']:,}; sharing saves {saved:,}")
+    yield _fact("Fits", f"{planned['unshared_fits']:,}, of which sharing saves up to {saved:,}")
     yield from _savings(planned["savings"], "as few as ")
     yield from _messages("Warning", planned["warnings"], "yellow")
 
@@ -130,7 +130,9 @@ def _work(run: Facts) -> Iterator[Text]:
 def _savings(savings: Facts, at_least: str) -> Iterator[Text]:
     saving = {kind: counts for kind, counts in savings.items() if counts["pairs"] > counts["fits"]}
     for at, (kind, counts) in enumerate(saving.items()):
-        text = f"{kind}: {counts['pairs']:,} results from {at_least}{count(counts['fits'], 'fit')}"
+        text = (
+            f"{kind}: {at_least}{count(counts['fits'], 'computation')} for {counts['pairs']:,} uses"
+        )
         yield _fact("" if at else "Shared", text)
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from crossfold_workers.batch import Family, Recipe
+from crossfold_workers.batch import Family, Recipe, Step
 from crossfold_workers.evaluation import SHARED_STEPS
 
 
@@ -47,7 +47,7 @@ class Plan:
     tasks: int
     """Before small ones are fused and long ones divided, which depends on measured times."""
     fits: int
-    """Of single steps, with sharing."""
+    """Of single steps: the fewest that sharing could leave."""
     unshared_fits: int
     sharing: dict[str, tuple[int, int]]
     """Kind of sharing -> the pairs that it may serve, and the fewest fits that could take."""
@@ -59,27 +59,28 @@ class Plan:
 
 def plan_of(recipes: Sequence[Recipe], n_folds: int) -> Plan:
     distinct = list({recipe.key: recipe for recipe in recipes}.values())
-    served: dict[str, int] = defaultdict(int)
-    fits: dict[str, set[str]] = defaultdict(set)
-    for recipe in distinct:
-        for step in recipe.steps[:-1]:
-            served[SHARED_STEPS] += 1
-            fits[SHARED_STEPS].add(step.key)
     steps = {step.key: step for recipe in distinct for step in recipe.steps}.values()
-    for link in (link for step in steps for link in step.links):
-        served[link.shortcut.name] += 1
-        fits[link.shortcut.name].add(link.key)
-    sharing = {
-        kind: (served[kind] * n_folds, len(fits[kind]) * n_folds)
-        for kind in served
-        if served[kind] > len(fits[kind])
-    }
+    # For each kind of sharing: what is shared, and what it would serve.
+    uses: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for recipe in distinct:
+        uses[SHARED_STEPS].update((step.key, recipe.key) for step in recipe.steps[:-1])
+    for step in steps:
+        for link, served in zip(step.links, step.path[1:], strict=True):
+            uses[link.shortcut.name].add((link.key, served))
+    counts = {kind: (len(found), len(dict(found))) for kind, found in uses.items()}
+    sharing = {kind: (p * n_folds, f * n_folds) for kind, (p, f) in counts.items() if p > f}
     return Plan(
         candidates=len(recipes),
         distinct_candidates=len(distinct),
         folds=n_folds,
         tasks=len(families(0, distinct)) * n_folds,
-        fits=len({step.links[-1].key if step.links else step.key for step in steps}) * n_folds,
+        fits=len(set(map(_own_fit, steps))) * n_folds,
         unshared_fits=sum(len(recipe.steps) for recipe in recipes) * n_folds,
         sharing=sharing,
     )
+
+
+def _own_fit(step: Step) -> str:
+    """The key of the fit that the step gets, if the shortcut nearest to it saves all it can."""
+    whole_fit = step.links and not getattr(step.links[-1].shortcut, "fits_each", False)
+    return step.links[-1].key if whole_fit else step.key

@@ -31,8 +31,8 @@ class Planner:
         self._share = share
         self._real_models = any(metric.inspects_model for metric in job.metrics)
         self._own_score = any(metric.scorer is None for metric in job.metrics)
-        # Only the pipeline itself knows where routed metadata goes.
-        self._routed = bool(job.config["enable_metadata_routing"] and job.metadata)
+        self._routing = job.config["enable_metadata_routing"]
+        self._own_score_arguments = any(m.arguments for m in job.metrics if m.scorer is None)
         self._repeats: Counter[str] = Counter()
         self._unshared_keys: dict[Candidate, str] = {}
 
@@ -82,7 +82,9 @@ class Planner:
         make: StepMaker,
     ) -> list[_Named] | None:
         """The steps, or None for anything but a pipeline that is sure to just run them in order."""
-        if self._routed or not _is_plain_pipeline(pipeline):
+        # Only the pipeline itself knows where routed metadata goes.
+        routed = self._routing and (arguments or self._own_score_arguments)
+        if routed or not _is_plain_pipeline(pipeline):
             return None
         steps = dict(pipeline.steps)
         addressed = {name.partition("__")[0] for name in (*params, *arguments)}

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -36,6 +37,7 @@ class StepMaker:
         self._made: dict[tuple[Any, ...], Configured] = {}
         self._clones: dict[int, tuple[Any, Any]] = {}
         self._names: dict[int, list[str]] = {}
+        self._shortcuts_for = cache(shortcuts_for)
         self._valid: set[tuple[type, str, str]] = set()
 
     def __call__(self, estimator: Any, params: Mapping[str, Any]) -> Configured:
@@ -85,7 +87,7 @@ class StepMaker:
         return all(name in self._names[id(base)] for name in params)
 
     def _links(self, estimator: Any, shallow: Mapping[str, Any]) -> tuple[Link, ...]:
-        shortcuts = shortcuts_for(type(estimator))
+        shortcuts = self._shortcuts_for(type(estimator))
         if not shortcuts:
             return ()
         described = {name: self._fingerprint.describe(value) for name, value in shallow.items()}
@@ -136,6 +138,7 @@ def _may_overwrite(value: Any) -> bool:
         return not _known(type(value)) or any(
             (name.startswith("copy") and not member) or _may_overwrite(member)
             for name, member in vars(value).items()
+            if not name.startswith("_")
         )
     return callable(value) and not _known(value)
 

@@ -4,15 +4,20 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any
 
-CACHE_BYTES = 256 * 2**20
+KEPT_BYTES = 256 * 2**20
+LARGEST_BUDGET = 2**30
 
 
 class Cache:
-    """Keeps values within a budget of bytes, and forgets the least recently used first."""
+    """Keeps up to `KEPT_BYTES` of values, and forgets the least recently used first.
 
-    def __init__(self, budget: int = CACHE_BYTES) -> None:
-        self.budget = budget
+    A shared fit may use the whole `budget` while it lasts, after calling `make_room`.
+    """
+
+    def __init__(self, budget: int = KEPT_BYTES) -> None:
+        self.budget = min(budget, LARGEST_BUDGET)
         self.size = 0
+        self._limit = min(budget, KEPT_BYTES)
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
 
     def get(self, key: Hashable) -> Any:
@@ -24,12 +29,18 @@ class Cache:
 
     def put(self, key: Hashable, value: Any, nbytes: int) -> None:
         self.size -= self._entries.pop(key, (None, 0))[1]
-        if nbytes <= self.budget:
-            self.make_room(nbytes)
+        if self.has_room(nbytes):
+            self._shrink_to(self._limit - nbytes)
             self._entries[key] = (value, nbytes)
             self.size += nbytes
 
+    def has_room(self, nbytes: int, beside: int = 0) -> bool:
+        """Whether a value of this size could be kept while `beside` bytes are in use."""
+        return nbytes <= min(self._limit, self.budget - beside)
+
     def make_room(self, nbytes: int) -> None:
-        """Forget entries until `nbytes` more would fit."""
-        while self._entries and self.size + nbytes > self.budget:
+        self._shrink_to(self.budget - nbytes)
+
+    def _shrink_to(self, nbytes: int) -> None:
+        while self._entries and self.size > nbytes:
             self.size -= self._entries.popitem(last=False)[1][1]

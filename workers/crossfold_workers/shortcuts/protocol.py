@@ -52,7 +52,10 @@ class Split:
 
 
 class Shortcut(Protocol):
-    """Gets the results of several candidates from one fit."""
+    """Gets the results of several candidates from one fit.
+
+    One that shares only a part of each fit says so with `fits_each = True`, for `plan`'s count.
+    """
 
     @property
     def name(self) -> str:

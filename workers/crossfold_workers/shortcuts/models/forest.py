@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
 
+from crossfold_workers.shortcuts.cache import KEPT_BYTES
 from crossfold_workers.shortcuts.models import trees
 from crossfold_workers.shortcuts.models.trees import Grown, Limits, TreeInput
 from crossfold_workers.shortcuts.protocol import Products, Split
@@ -53,7 +54,7 @@ class ForestSize:
         forests = _averages(chain(trial, slots), members, estimators[0].oob_score)
         nbytes = len(members) * sum(values.nbytes for values in trial[0].tree(loosest).values)
         # Fit time is divided by size only if it is all spent before the first result.
-        for key, values in list(forests) if nbytes < split.cache.budget // 4 else forests:
+        for key, values in list(forests) if nbytes < KEPT_BYTES // 4 else forests:
             predictor = trees.leaf_predictor(estimators[0], values, data, split)
             yield from ((i, predictor) for i in members[key])
 

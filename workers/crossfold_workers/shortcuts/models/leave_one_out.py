@@ -10,6 +10,7 @@ from scipy import linalg, sparse
 from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
+from crossfold_workers.shortcuts.cache import KEPT_BYTES
 from crossfold_workers.shortcuts.models.predictor import Predictor
 from crossfold_workers.shortcuts.models.ridge import solved_directly
 from crossfold_workers.shortcuts.protocol import Products, Split, WholeData
@@ -54,7 +55,7 @@ class RidgeLeaveOneOut:
         key = (self.name, estimators[0].fit_intercept)
         parts = split.cache.get(key)
         if parts is None:
-            parts = _decompose(estimators[0], whole, split.cache.budget)
+            parts = _decompose(estimators[0], whole, KEPT_BYTES)
             split.cache.put(key, parts or False, parts.basis.nbytes if parts else 0)
         for i, estimator in enumerate(estimators if parts else ()):
             if estimator.alpha > 0:

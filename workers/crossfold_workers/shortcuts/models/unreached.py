@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from numbers import Integral
 from typing import Any
@@ -20,8 +20,8 @@ class Unreached(ABC):
     parameter: str
 
     @abstractmethod
-    def reached(self, model: Any) -> int:
-        """How far the fit went."""
+    def reached(self, model: Any) -> Iterable[int]:
+        """How far parts of the fit went. The first is often enough, so it should be cheap."""
 
     def accepts(self, estimator: Any) -> bool:
         return proved_on("sklearn", "1.9")
@@ -41,11 +41,11 @@ class Unreached(ABC):
         sets = twins(estimators, [self.parameter])
         leaders = {max(same, key=limits.__getitem__): same for same in sets}
         # The sizes of one boosted fit are views of one model.
-        reached = lru_cache(maxsize=1)(self.reached)
+        below = lru_cache(8)(lambda model, limit: all(far < limit for far in self.reached(model)))
         for leader, fitted in split.fit([i for i in leaders if limits[i] == highest]):
             predictor = Predictor.of(fitted)
             for i in leaders[leader]:
-                if limits[i] == highest or limits[i] > reached(predictor.model):
+                if limits[i] == highest or below(predictor.model, limits[i]):
                     yield i, predictor
 
 
@@ -72,8 +72,8 @@ class IterationLimit(Unreached):
         hidden |= getattr(estimator, "solver", None) == "newton-cholesky"
         return super().accepts(estimator) and not hidden
 
-    def reached(self, model: Any) -> int:
-        return int(np.max(model.n_iter_))
+    def reached(self, model: Any) -> Iterable[int]:
+        return [int(np.max(model.n_iter_))]
 
 
 class GradientBoostingDepth(Unreached):
@@ -88,8 +88,8 @@ class GradientBoostingDepth(Unreached):
         # Pruning hides how deep a tree grew.
         return super().accepts(estimator) and not estimator.ccp_alpha
 
-    def reached(self, model: Any) -> int:
-        return int(max(tree.tree_.max_depth for tree in model.estimators_.flat))
+    def reached(self, model: Any) -> Iterable[int]:
+        return (tree.tree_.max_depth for tree in model.estimators_.flat)
 
 
 class HistogramBoostingDepth(Unreached):
@@ -100,8 +100,8 @@ class HistogramBoostingDepth(Unreached):
         "sklearn.ensemble.HistGradientBoostingRegressor",
     )
 
-    def reached(self, model: Any) -> int:
-        return int(max(tree.get_max_depth() for trees in model._predictors for tree in trees))
+    def reached(self, model: Any) -> Iterable[int]:
+        return (tree.get_max_depth() for trees in model._predictors for tree in trees)
 
 
 class XGBoostDepth(Unreached):
@@ -118,10 +118,12 @@ class XGBoostDepth(Unreached):
             and XGBoostSize().accepts(estimator)
         )
 
-    def reached(self, model: Any) -> int:
-        # The dump indents a node by its depth.
-        lines = "".join(model.get_booster().get_dump()).splitlines()
-        return max(len(line) - len(line.lstrip("\t")) for line in lines)
+    def reached(self, model: Any) -> Iterable[int]:
+        booster = model.get_booster()
+        for rounds in (booster[:1], booster):
+            # The dump indents a node by its depth.
+            lines = "".join(rounds.get_dump()).splitlines()
+            yield max(len(line) - len(line.lstrip("\t")) for line in lines)
 
 
 class LightGBMDepth(Unreached):
@@ -138,9 +140,10 @@ class LightGBMDepth(Unreached):
             and LightGBMSize().accepts(estimator)
         )
 
-    def reached(self, model: Any) -> int:
-        trees = model.booster_.dump_model()["tree_info"]
-        return max(_height(tree["tree_structure"]) for tree in trees)
+    def reached(self, model: Any) -> Iterable[int]:
+        for rounds in (1, None):
+            trees = model.booster_.dump_model(num_iteration=rounds)["tree_info"]
+            yield max(_height(tree["tree_structure"]) for tree in trees)
 
 
 def _is_depth(value: Any) -> bool:
