@@ -1,6 +1,6 @@
 """The work of one task, as plain data."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,13 @@ class Recipe:
     pairwise: bool
     pipeline: Any
     """What the fitted steps are put back into, for scorers that inspect the model."""
+    threads: int | None = None
+    resources: tuple[tuple[str, float], ...] = ()
+
+    @property
+    def needs(self) -> Hashable:
+        """Only recipes with equal needs go into one task."""
+        return self.threads, self.resources
 
     @property
     def key(self) -> str:
@@ -72,3 +79,11 @@ class Batch:
     shortcuts: bool = True
     keep_model: bool = False
     """Whether the task's result is the fitted estimator of its one pair."""
+
+    @property
+    def threads(self) -> int | None:
+        return self.families[0].recipes[0].threads
+
+    @property
+    def resources(self) -> dict[str, float]:
+        return dict(self.families[0].recipes[0].resources)

@@ -125,4 +125,5 @@ class Backlog:
 
 def _can_join(first: Work, other: Work) -> bool:
     solitary = first.alone or first.keep_model or other.alone or other.keep_model
-    return not solitary and first.inherits is other.inherits
+    same_needs = first.family.recipes[0].needs == other.family.recipes[0].needs
+    return not solitary and same_needs and first.inherits is other.inherits

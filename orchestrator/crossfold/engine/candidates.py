@@ -11,6 +11,10 @@ class Model:
     estimator: Any
     arguments: Mapping[str, str] = field(default_factory=dict)
     """Keyword of `estimator.fit` -> the entry of `Job.metadata` that it receives."""
+    threads: int | None = None
+    """What one fit should have. None takes what is left when the cores are shared out."""
+    resources: Mapping[str, float] = field(default_factory=dict)
+    """Dask resources that one fit holds, such as a GPU."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -1,7 +1,7 @@
 """Groups pairs into families: the least that can run apart without any fit being repeated."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from crossfold_workers.batch import Family, Recipe, Step
@@ -10,9 +10,10 @@ from crossfold_workers.evaluation import SHARED_STEPS
 
 def families(fold: int, recipes: Iterable[Recipe], begun: Collection[str] = ()) -> list[Family]:
     """Recipes belong together if the first fit that they still need is the same one."""
-    groups: dict[str, list[Recipe]] = defaultdict(list)
+    groups: dict[Hashable, list[Recipe]] = defaultdict(list)
     for recipe in recipes:
-        groups[next((node for node in recipe.path if node not in begun), recipe.key)].append(recipe)
+        needed = next((node for node in recipe.path if node not in begun), recipe.key)
+        groups[needed, recipe.needs].append(recipe)
     return [Family(fold, tuple(group)) for group in groups.values()]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from crossfold.engine.candidates import Candidate
+from crossfold.engine.candidates import Candidate, Model
 from crossfold.engine.steps import Configured, StepMaker
 from crossfold.identity.fingerprint import Fingerprint, digest
 from crossfold_workers.batch import Link, Recipe, Step
@@ -44,10 +44,7 @@ class Planner:
         """The candidate as one ordinary estimator."""
         model = candidate.model
         configured = StepMaker(self._fingerprint)(model.estimator, candidate.params)
-        pairwise = configured.pairwise
-        return Recipe(
-            self._chain([("", configured, model.arguments)], pairwise, False), pairwise, None
-        )
+        return self._assemble(model, [("", configured, model.arguments)], shortcuts=False)
 
     def _recipe(self, candidate: Candidate, make: StepMaker) -> Recipe:
         if not self._share:
@@ -60,9 +57,14 @@ class Planner:
         elif self._real_models:
             pipeline = copy.copy(model.estimator)
             pipeline.steps = [(n, candidate.params.get(n, step)) for n, step in pipeline.steps]
+        return self._assemble(model, named, not self._real_models, pipeline)
+
+    def _assemble(
+        self, model: Model, named: list[_Named], shortcuts: bool, pipeline: Any = None
+    ) -> Recipe:
         pairwise = named[0][1].pairwise
-        shortcuts = not (pairwise or self._real_models)
-        return Recipe(self._chain(named, pairwise, shortcuts), pairwise, pipeline)
+        steps = self._chain(named, pairwise, shortcuts and not pairwise)
+        return Recipe(steps, pairwise, pipeline, model.threads, tuple(model.resources.items()))
 
     def _unshared(self, candidate: Candidate) -> Recipe:
         """Even equal candidates get keys of their own."""
