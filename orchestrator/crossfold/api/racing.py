@@ -92,7 +92,8 @@ class RacingSearchCV(GridSearchCV):
     def _tabulate(
         self, candidates: list[Candidate], outcomes: list[Outcome | None], names: list[str]
     ) -> dict[str, Any]:
-        dropped = vars(self).pop("_contest").dropped
+        dropped = self._contest.dropped
+        del self._contest  # It holds the labels, which a pickled search should not.
         nothing = dict.fromkeys(names, np.nan)
         blank = Outcome("", -1, "ok", nothing, nothing)
         with warnings.catch_warnings():

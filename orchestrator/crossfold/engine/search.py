@@ -190,10 +190,9 @@ class Engine(AbstractContextManager["Engine"]):
 
     def _go_ahead(self) -> None:
         """Give cores that a round leaves idle the pairs that the next one is likely to hold."""
-        if self._backlog or not any(opened.ahead for opened in self._opened):
+        if not any(opened.ahead for opened in self._opened):
             return
-        under_way = {(self._last_fits.get(key, key), fold) for key, fold in self._waiting}
-        idle = self._dispatch().runner.slots - len(under_way)
+        idle = self._idle_slots()
         for opened in self._opened:
             while idle > 0 and opened.ahead:
                 family = opened.ahead.popleft()
@@ -201,6 +200,14 @@ class Engine(AbstractContextManager["Engine"]):
                     self._waiting |= {(recipe.key, family.fold): [] for recipe in recipes}
                     self._backlog.add([Work(Family(family.fold, recipes))])
                     idle -= 1
+
+    def _idle_slots(self) -> int:
+        slots, fits = self._dispatch().runner.slots, set()
+        for key, fold in self._waiting:
+            fits.add((self._last_fits.get(key, key), fold))
+            if len(fits) >= slots:
+                return 0
+        return slots - len(fits)
 
     def _untried(self, recipe: Recipe, fold: int) -> bool:
         return not ((recipe.key, fold) in self._waiting or self.results.known(recipe.key, fold))

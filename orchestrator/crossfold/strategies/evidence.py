@@ -16,8 +16,8 @@ from crossfold.strategies.scoreboard import Scoreboard
 from crossfold_workers.formulas import FORMULAS
 from crossfold_workers.predictions import Array
 
-CONFIDENCE = 0.95
-NEGLIGIBLE = 0.5
+CONFIDENCE = 0.975
+NEGLIGIBLE = 0.25
 """In standard errors of the leader's final score: a win by less is not worth waiting for."""
 
 _FEWEST_UNITS = 3

@@ -64,8 +64,8 @@ def _value(
         return float("-inf")
     seen = [fold for fold in contest.folds if results.outcome(candidate, fold)]
     own, rival = board.means(results, [candidate, *best], seen).tolist()
-    if rival == float("-inf"):
-        return rival
+    if rival == float("-inf"):  # Pooled over rows of one class.
+        return float("-inf")
     return float(board.means(results, best, contest.folds)[0] + own - rival)
 
 
