@@ -10,7 +10,7 @@ from typing import Any
 from distributed import Client, Future
 
 from crossfold.cluster.background import in_background
-from crossfold.errors import IncompleteError
+from crossfold.errors import CrossfoldError, IncompleteError
 from crossfold_workers.processes.events import sweep
 from crossfold_workers.processes.parcel import Parcel
 
@@ -68,6 +68,11 @@ class Supply:
             self._upload = None
             if not (error := upload.exception()):
                 self._source, self._failures = upload.result(), 0
+            elif isinstance(error, ImportError):
+                raise CrossfoldError(
+                    f"The scheduler cannot run this search ({error}). Install the driver's "
+                    "version of crossfold on it."
+                )
             elif self._failures == _MOST_FAILURES:
                 raise IncompleteError(f"The data cannot be sent to worker {worker}: {error}")
             else:
@@ -83,6 +88,5 @@ class Supply:
         client.subscribe_topic(parcel.key, self._on_event)
         sent = await client.scatter({parcel.name: parcel}, workers=[worker], timeout=2)
         if not self._local:
-            with suppress(ImportError):  # The first task will report that crossfold is missing.
-                await client.run_on_scheduler(sweep, parcel.key, wait=False)
+            await client.run_on_scheduler(sweep, parcel.key, wait=False)
         return sent[parcel.name]

@@ -94,7 +94,7 @@ class Code:
 
 
 def version_of(package: str) -> str:
-    if package in sys.stdlib_module_names:
+    if package in sys.stdlib_module_names or package == "__main__":
         return ""
     if version := getattr(sys.modules.get(package), "__version__", None):
         return str(version)
@@ -107,8 +107,11 @@ def _installed_version(package: str) -> str:
         return importlib.metadata.version("crossfold")
     with suppress(importlib.metadata.PackageNotFoundError):
         return importlib.metadata.version(package)
-    names = importlib.metadata.packages_distributions().get(package, [])
+    names = _distributions().get(package, [])
     return " ".join(importlib.metadata.version(name) for name in names)
+
+
+_distributions = cache(importlib.metadata.packages_distributions)
 
 
 def _imported_names(code: bytes, package: str) -> Iterator[str]:

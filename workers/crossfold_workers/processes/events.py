@@ -16,15 +16,15 @@ async def sweep(topic: str, dask_scheduler: Any) -> None:
     while key := next((key for key in tasks if str(key).startswith(topic)), None):
         while key in tasks:
             await asyncio.sleep(_PAUSE_SECONDS)
-            _push_out(dask_scheduler, topic, above=KEPT_BYTES)
+            _push_out(dask_scheduler, topic, spare=KEPT_BYTES)
     for _ in range(10):  # Fits that are being stopped still send their last reports.
-        _push_out(dask_scheduler, topic, above=0)
+        _push_out(dask_scheduler, topic, spare=0)
         await asyncio.sleep(_PAUSE_SECONDS)
 
 
-def _push_out(scheduler: Any, topic: str, above: int) -> None:
+def _push_out(scheduler: Any, topic: str, spare: int) -> None:
     """Dask has no public way to delete events, but empty ones take their places."""
     messages = [message for _, message in scheduler.get_events(topic) if message]
-    if sum(len(report) for *_, reports in messages for report in reports) > above:
+    if messages and sum(len(report) for *_, sent in messages for report in sent) >= spare:
         for _ in range(dask.config.get("distributed.admin.low-level-log-length") or 0):
             scheduler.log_event(topic, None)
