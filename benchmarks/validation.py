@@ -76,7 +76,9 @@ def write_inputs(name: str, scale: float, folder: Path) -> None:
     from sklearn.datasets import make_classification
 
     rows, estimator, params, grid = CASES[name]
-    X, y = make_classification(round(rows * scale), 30, n_informative=10, random_state=0)
+    X, y = make_classification(
+        round(rows * scale), 30, n_informative=10, n_redundant=0, random_state=0
+    )
     np.savez(folder / "rows.npz", X=X, y=y)
     task = "classification" if metric_of(estimator) == "accuracy" else "regression"
     inner, outer = ({"n_splits": n, "shuffle": False} for n in (3, 5))

@@ -51,7 +51,7 @@ def assert_same_scores(ours, theirs):
 @pytest.mark.parametrize("case", NESTS)
 def test_nested_scores_equal_scikit_learns(case, library):
     inner, outer = ({"cv": 3} | options for options in NESTS[case])
-    search = library.GridSearchCV(TREE, DEPTHS, **inner)
+    search = library.GridSearchCV(TREE, DEPTHS, n_jobs=1, **inner)
     assert_same_scores(
         crossfold.cross_validate(search, X, y, n_jobs=1, **outer),
         sk.cross_validate(sk.GridSearchCV(TREE, DEPTHS, **inner), X, y, **outer),
@@ -104,6 +104,16 @@ def test_leave_one_out_of_ridge_needs_no_fit(monkeypatch):
     monkeypatch.setattr(Ridge, "fit", lambda *arguments: pytest.fail("Ridge was fitted"))
     ours = crossfold.cross_val_predict(Ridge(), *data, cv=sk.LeaveOneOut(), n_jobs=1)
     np.testing.assert_allclose(ours, expected, rtol=1e-10)
+
+
+def test_leave_one_out_within_a_search_keeps_its_closed_form(monkeypatch):
+    data, fitted = [part[:24] for part in load_diabetes(return_X_y=True)], []
+    options = {"cv": sk.LeaveOneOut(), "scoring": "neg_mean_absolute_error"}
+    search = sk.GridSearchCV(Ridge(), {"alpha": [0.01, 1]}, **options)
+    expected, fit = sk.cross_val_score(search, *data, cv=2), Ridge.fit
+    monkeypatch.setattr(Ridge, "fit", lambda *given: fitted.append(1) or fit(*given))
+    np.testing.assert_allclose(crossfold.cross_val_score(search, *data, cv=2, n_jobs=1), expected)
+    assert len(fitted) == 2
 
 
 def test_routed_weights_reach_the_fit_and_one_scorer():

@@ -66,6 +66,20 @@ def test_a_scheme_that_would_leak_is_refused(run, table, role):
         run(table, role, cv="kfold", models=SPY)
 
 
+def test_people_are_recognised_in_known_groups_and_never_in_new_ones(tmp_path):
+    rng, person = np.random.default_rng(0), np.repeat(np.arange(10), 10)
+    faces = rng.normal(size=(10, 64))[person] + rng.normal(0, 0.3, (100, 64))
+    np.savez(path := tmp_path / "faces.npz", X=faces, y=person)
+    plain, grouped = (
+        crossfold.run({"data": data, "cv": cv, "models": ["SVC"]}, out=tmp_path, n_jobs=1)
+        for data, cv in [
+            ({"path": path}, "holdout"),
+            ({"path": path, "groups": "y"}, "group-kfold"),
+        ]
+    )
+    assert (scores(plain), scores(grouped)) == ([1], [0] * 5)
+
+
 def test_predefined_folds(run, table):
     table["fold"] = np.arange(N) % 4 - 1
     result = run(table, cv={"kind": "predefined", "column": "fold"}, models=["LogisticRegression"])

@@ -4,7 +4,7 @@ It keeps only the tests that name one of them, or call a helper that does.
 """
 
 import inspect
-from functools import partial
+from functools import partial, update_wrapper
 
 from sklearn import model_selection
 
@@ -14,7 +14,8 @@ NAMES = {"cross_validate", "cross_val_score", "cross_val_predict"}
 
 for name in NAMES:
     # In this process, as scikit-learn's are by default. Some of its tests ask for more jobs.
-    setattr(model_selection, name, partial(getattr(crossfold, name), n_jobs=1))
+    ours = getattr(crossfold, name)
+    setattr(model_selection, name, update_wrapper(partial(ours, n_jobs=1), ours))
 
 
 def _uses_them(function):

@@ -37,7 +37,8 @@ def accelerated(estimator: Any) -> Any:
     """Our search in the place of scikit-learn's, where the two are sure to choose alike."""
     if type(estimator) not in _OURS or not _is_ordinary(estimator):
         return estimator
-    return _OURS[type(estimator)](**estimator.get_params(deep=False))
+    arguments = estimator.get_params(deep=False) | {"n_jobs": estimator.n_jobs or 1}
+    return _OURS[type(estimator)](**arguments)
 
 
 def restored(original: Any, fitted: Any) -> Any:

@@ -30,6 +30,7 @@ from sklearn.utils.metadata_routing import (
 
 from crossfold.api import nesting, problem, tables
 from crossfold.api.failures import raise_if_fatal, report_failures
+from crossfold.api.searches import Search
 from crossfold.api.session import Session
 from crossfold.api.verbose import print_outcome
 from crossfold.engine.candidates import Candidate
@@ -153,6 +154,8 @@ class _Call:
         ours = {name: given.pop(name) for name in ("client", "out", "fit_timeout", "share")}
         with suppress(_Accepted):
             original(**given | {"cv": _StopAtSplit(given["cv"])})
+        if ours["client"] is None and isinstance(given["estimator"], Search):
+            ours["client"] = given["estimator"].client
         session = Session(given["n_jobs"], error_score=given.get("error_score", "raise"), **ours)
         estimator, (X, y) = given["estimator"], indexable(given["X"], given["y"])
         cv = check_cv(given["cv"], y, classifier=is_classifier(estimator))
@@ -170,7 +173,7 @@ class _Call:
             estimator, self.X, self.y, [], scoring, self.routed, **options
         )
         job = replace(job, folds=self.folds)
-        plan = {Candidate(model, {}, {}): range(len(self.folds))}
+        plan: nesting.Plan = {Candidate(model, {}, {}): range(len(self.folds))}
         if self.session.share and not models:
             job, plan = nesting.take_apart(self.session, estimator, job, self.routed) or (job, plan)
         show = partial(print_outcome, self.verbose, len(self.folds))

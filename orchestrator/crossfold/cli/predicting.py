@@ -49,7 +49,7 @@ def predict(path: Path, data: str, output: Path | None, probabilities: bool) -> 
     write = writing.as_parquet if output and output.suffix.lower() in _PARQUET else writing.as_csv
     destination = replacing(output) if output else _standard_output()
     with destination as file, terminal.keeping_stdout_clean(), warnings.catch_warnings():
-        warnings.showwarning = lambda message, *details: terminal.log.warning("%s", message)  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *where, **more: terminal.log.warning("%s", message)
         write(predict_file(run.model, run.summary, data, probabilities), file)
 
 

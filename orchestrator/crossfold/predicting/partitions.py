@@ -35,6 +35,7 @@ def _on_all_cores(
 ) -> Iterator[pd.DataFrame]:
     import dask
     import dask.dataframe as dd
+    from dask.delayed import delayed
     from dask_ml.wrappers import ParallelPostFit
 
     parallel, cores = ParallelPostFit(model, predict_meta=meta), joblib.cpu_count()
@@ -43,7 +44,7 @@ def _on_all_cores(
     with pool, threadpool_limits(1, "blas"):
         while window := list(islice(partitions, 2 * cores)):
             with dask.config.set({"dataframe.convert-string": False}):
-                parts = [dask.delayed(partition, traverse=False) for partition in window]
+                parts = [delayed(partition, traverse=False) for partition in window]
                 frame = dd.from_delayed(parts, meta=window[0].iloc[:0], verify_meta=False)
                 result = parallel.predict(frame).compute(scheduler="threads", pool=pool)
             yield result
