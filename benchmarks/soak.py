@@ -199,7 +199,7 @@ def storing_cost(out: Path) -> Iterator[str]:
         began = time.perf_counter()
         crossfold.run({"data": {"path": "sklearn:breast_cancer"}, "models": models}, out=out)
     whole = (time.perf_counter() - began) * cores()
-    yield f"store's CPU time: {spent:.2f} s of a run's {whole:.1f} core-seconds ({spent / whole:.1%})"
+    yield f"store's CPU time: {spent:.2f} s of {whole:.1f} core-seconds ({spent / whole:.1%})"
 
     def seconds(folder: Path | None) -> float:
         began = time.perf_counter()

@@ -8,6 +8,9 @@ import psutil
 import pytest
 from distributed import Security
 
+from crossfold.cluster.clients import client_for
+from crossfold.cluster.placement import Placement
+from crossfold.errors import IncompleteError
 from support.clusters import Cluster
 from support.commands import crossfold, summary_of
 from support.searches_on_probes import GatedSearch
@@ -47,6 +50,14 @@ def test_a_scheduler_that_is_not_there(tmp_path):
     assert "No scheduler answered" in done.stderr
     written = b"".join(path.read_bytes() for path in tmp_path.glob("crossfold-runs/*/*"))
     assert b"hunter2" not in written + done.stdout.encode() + done.stderr.encode()
+
+
+@pytest.mark.parametrize("text", ["", "{}"])
+def test_a_scheduler_file_with_no_address(tmp_path, text):
+    (file := tmp_path / "scheduler.json").write_text(text)
+    placement = Placement(scheduler_file=str(file), worker_wait=0.1)
+    with pytest.raises(IncompleteError, match="no scheduler's address"), client_for(placement):
+        pass
 
 
 @pytest.mark.skipif(find_spec("bokeh") is not None, reason="bokeh is installed")

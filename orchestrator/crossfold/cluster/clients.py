@@ -1,5 +1,6 @@
 """Gets a Dask client, starting a LocalCluster if there is nothing to connect to."""
 
+import json
 import logging
 import time
 import warnings
@@ -110,28 +111,31 @@ def _connect(placement: "Placement") -> Client:
     name = redact(placement.scheduler or f"the address in {placement.scheduler_file}")
     wait = placement.worker_wait
     log.info("Connecting to the scheduler at %s (waiting up to %g s)", name, wait)
-    gave_up = IncompleteError(
-        f"No scheduler answered at {name} within {wait:g} s. Check the address and the TLS "
-        "settings, then run the same command again."
-    )
     deadline = time.monotonic() + wait
-    # Dask would wait for the file for ever.
-    while placement.scheduler_file and not Path(placement.scheduler_file).exists():
+    # Dask would wait for a scheduler file for ever, and trip over one that is half written.
+    while not (address := placement.scheduler or _address_in(placement.scheduler_file)):
         if time.monotonic() > deadline:
-            raise gave_up
+            raise IncompleteError(
+                f"{placement.scheduler_file} held no scheduler's address within {wait:g} s. Give "
+                "the file that `dask scheduler --scheduler-file` writes."
+            )
         time.sleep(0.1)
     try:
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-            return Client(
-                placement.scheduler and redact(placement.scheduler),
-                scheduler_file=placement.scheduler_file,
-                timeout=wait,
-                set_as_default=False,
-            )
+            return Client(redact(address), timeout=wait, set_as_default=False)
     except OSError as error:
-        raise gave_up from error
+        raise IncompleteError(
+            f"No scheduler answered at {name} within {wait:g} s. Check the address and the TLS "
+            "settings, then run the same command again."
+        ) from error
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(
             f"Cannot connect to {name}: {redact(str(error))}. An address looks like "
             "tcp://host:8786, or tls://host:8786 with Dask's TLS settings."
         ) from error
+
+
+def _address_in(file: str | None) -> str | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(json.loads(Path(str(file)).read_bytes())["address"])
+    return None
