@@ -261,7 +261,7 @@ class Engine(AbstractContextManager["Engine"]):
             left = progress.total - progress.done
             progress.running, progress.trouble = dispatcher.running, runner.trouble
             progress.seconds_left = mean * left / runner.slots if mean and runner.slots else None
-        progress.busy = any(self._waiting.values()) or None in self._models.values()
+        progress.busy = bool(self._waiting and self._opened) or None in self._models.values()
         self._watch(progress)
         progress.news.clear()
 
