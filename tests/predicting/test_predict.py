@@ -12,7 +12,6 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 import crossfold
 from crossfold.errors import CrossfoldError, InputError
 from crossfold.predicting import partitions
-from crossfold.predicting.saved import save_model
 from support.commands import crossfold as command
 
 
@@ -105,7 +104,6 @@ def test_a_model_trained_on_sparse_rows_is_given_sparse_rows(tmp_path):
     run = search(tmp_path, path, models={"xgb": model})
     expected = run.model.predict_proba(load_svmlight_file(path)[0])
     np.testing.assert_allclose(run.predict(path, probabilities=True).iloc[:, 2:], expected)
-    save_model(run.path, run.model)
     versions = json.loads((run.path / "model.json").read_text())["versions"]
     assert versions["xgboost"] == sys.modules["xgboost"].__version__
 
@@ -121,7 +119,6 @@ def test_the_model_predicts_without_crossfold(run, new, tmp_path):
 
 
 def test_other_versions_are_named(run, copied, new):
-    save_model(copied, run.model)
     needs = json.loads((copied / "model.json").read_text())
     needs["versions"]["sklearn"] = "0.1"
     (copied / "model.json").write_text(json.dumps(needs))
@@ -146,7 +143,6 @@ def test_the_users_module_is_found_again_or_named(tmp_path, monkeypatch):
     )
     (project / "s.yaml").write_text("data: {path: 'sklearn:iris'}\nmodels: ['own_tree:Own']\n")
     run = crossfold.run(project / "s.yaml", out=project / "runs", n_jobs=1)
-    save_model(run.path, run.model)
     moved = project.rename(tmp_path / "moved")
     with (moved / "own_tree.py").open("a") as file:
         file.write("# Edited.\n")

@@ -80,8 +80,9 @@ AWKWARD = replace(mixed(), X=mixed().X.assign(**{"None": 1, "a: b\n# c": 1, "1e3
 def test_the_printed_spec_gives_the_same_candidates(data, options):
     spec = spec_of(**options)
     saved = read_spec(parse_yaml(commented_spec(spec, data), "spec")[0]).spec
-    kept = replace(data, X=data.X.drop(columns=list(saved.data.drop))) if saved.data.drop else data
-    assert list(saved.data.drop) == list(uninformative(data.X))
+    left_out = [*filter(None, [saved.data.id]), *saved.data.drop]
+    kept = replace(data, X=data.X.drop(columns=left_out)) if left_out else data
+    assert left_out == list(uninformative(data.X))
     assert (saved.test.size, saved.cv) == (0.2, spec.cv)
 
     def described(space):

@@ -77,6 +77,7 @@ def assemble(
         task,
         rows,
         notes=(*notes, *typist.notes.values()),
+        id_column=roles.steering.get("id"),
         matrix_columns=roles.matrix_columns,
         **steering,
     )

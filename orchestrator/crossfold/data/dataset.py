@@ -33,6 +33,8 @@ class Dataset:
     """The column of a predefined split."""
     notes: tuple[str, ...] = ()
     """What reading decided or left out, in sentences for the user."""
+    id_column: str | None = None
+    """The name in the file of the column that `ids` come from."""
     matrix_columns: NDArray[np.intp] | None = None
     """Where the columns of an array or sparse `X` lie in its file."""
 

@@ -21,6 +21,8 @@ def outline_of(experiment: Experiment) -> dict[str, Any]:
             "rows": len(data),
             "features": data.X.shape[1],
             "dtypes": data.dtypes,
+            "ids": [data.id_column] if data.id_column else list(experiment.space.ids),
+            "unused": list(experiment.space.ids),
             "options": options.model_dump(exclude_unset=True) | {"path": redact(options.path)},
         },
         "scheme": experiment.splits.description,

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from crossfold.estimates.pooling import pool
 from crossfold.experiment.preparation import Experiment
 from crossfold.store.files import replacing, write_text
-from crossfold.store.folders import MODEL, PREDICTIONS, RESULTS, SUMMARY
+from crossfold.store.folders import PREDICTIONS, RESULTS, SUMMARY
 from crossfold.summary.formats import ranking_columns, to_json, write_csv
 from crossfold_workers.predictions import Kept, prediction_columns
 
@@ -20,12 +19,6 @@ def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
     with replacing(folder / RESULTS) as file:
         write_csv(ranking_columns(summary), file)
     write_text(folder / SUMMARY, to_json(summary))
-
-
-def write_model(folder: Path, model: Any) -> None:
-    """`joblib.load` reads any pickle, and this one may hold a factory's lambdas."""
-    with replacing(folder / MODEL) as file:
-        cloudpickle.dump(model, file, protocol=5)
 
 
 def write_out_of_fold(folder: Path, experiment: Experiment, kept: Sequence[Kept | None]) -> None:

@@ -20,6 +20,7 @@ from crossfold.experiment.preparation import Experiment
 from crossfold.experiment.selection import Table, choose
 from crossfold.experiment.watching import Show, Watcher
 from crossfold.identity.fingerprint import Fingerprint
+from crossfold.predicting.saved import save_model
 from crossfold.store.folders import MODEL
 from crossfold.store.keeper import RunKeeper, identify, open_run
 from crossfold.strategies.exhaustive import exhaustive
@@ -160,7 +161,7 @@ class _Run:
         test, warnings = None, list[str]()
         if experiment.splits.test is not None:
             test, warnings = judging.score_on_test_set(experiment, outcome.model)
-        outputs.write_model(folder, outcome.model)
+        save_model(folder, outcome.model)
         store.set_facts(refit=(done := {"candidate": key, "test": test, "warnings": warnings}))
         return done
 

@@ -20,8 +20,6 @@ from crossfold.data.table import Names
 from crossfold.errors import CrossfoldError, InputError
 from crossfold.predicting.partitions import predict_partitions
 
-_ID_NOTE = "Left out as an id: "
-
 
 def predict_file(
     model: Any, summary: Mapping[str, Any], path: str, probabilities: bool
@@ -33,13 +31,10 @@ def predict_file(
             "them, or search only classifiers that do."
         )
     options, dtypes = DataOptions(**summary["data"]["options"]), summary["data"]["dtypes"]
-    notes = (note for note in summary["notes"] if note.startswith(_ID_NOTE))
-    left_out = [name for note in notes for name in note[len(_ID_NOTE) : -1].split(", ")]
+    ids, left_out = summary["data"]["ids"], summary["data"]["unused"]
     # The model never reads these, so they may be absent and are kept as written.
     features = {name: dtype for name, dtype in dtypes.items() if name not in left_out}
     options = options.model_copy(update={"drop": (*options.drop, *left_out)})
-    given = f"column_{options.id}" if isinstance(options.id, int) else options.id
-    ids = left_out if given is None else [given]
     reader = READERS.get(Location(options.path).suffix)
     tabulator = _Tabulator(model, list(features), ids, reader, probabilities)
     return predict_partitions(tabulator, read_batches(path, options, features))

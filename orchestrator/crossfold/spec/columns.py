@@ -15,6 +15,8 @@ _ROWS_PER_CATEGORY = 20
 _MIN_ROWS_FOR_IDS = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index)$|^id[\W_]|^unnamed)|[a-z]I[dD]$")
 
+AN_ID = "an id"
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -94,4 +96,4 @@ def _reason(column: pd.Series) -> str | None:
         is_id = named_so or (0 <= column.min() < 10 and column.max() < 2 * len(column))
     else:
         is_id = False
-    return "an id" if is_id else None
+    return AN_ID if is_id else None

@@ -31,7 +31,7 @@ def build_search(spec: Spec, dataset: Dataset) -> SearchSpace:
         notes.append(
             f"{note}." if len(names) == len(grids) else f"{note} (for {listed([*names])})."
         )
-    space = SearchSpace(grids, spec.search, spec.seed, tuple(notes))
+    space = SearchSpace(grids, spec.search, spec.seed, tuple(notes), selection.ids)
     check_size(space.size, 1)
     _check_simplest(spec.simplest, grids)
     return space

@@ -6,7 +6,7 @@ from typing import Any
 
 from crossfold.data.dataset import Dataset
 from crossfold.errors import InputError, suggest
-from crossfold.spec.columns import Columns, sort_columns, uninformative
+from crossfold.spec.columns import AN_ID, Columns, sort_columns, uninformative
 from crossfold.spec.defaults import default_families
 from crossfold.spec.estimators import parameters_of
 from crossfold.spec.names import find_object
@@ -20,6 +20,10 @@ class Selection:
     columns: Columns
     left_out: Mapping[str, list[str]]
     """A reason -> the columns left out for it."""
+
+    @property
+    def ids(self) -> list[str]:
+        return self.left_out.get(AN_ID, [])
 
 
 def select_models(spec: Spec, dataset: Dataset) -> Selection:

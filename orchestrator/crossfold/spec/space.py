@@ -86,6 +86,8 @@ class SearchSpace:
     options: SearchOptions
     seed: int
     notes: tuple[str, ...]
+    ids: Sequence[str]
+    """The features that no model reads, because they only name the rows."""
 
     @property
     def models(self) -> list[Model]:

@@ -23,7 +23,7 @@ _COMMENTS = {
     "cv": "How rows are split into folds.",
     "scoring": "scikit-learn's names, or module:object. The first one ranks.",
     "seed": "The random_state of every splitter and estimator that has none.",
-    "search": "grid tries every combination; {kind: random, n_iter: 30} tries a sample.",
+    "search": "grid tries every combination. Quicker kinds: race, halving, random and tpe.",
     "models": (
         "`params` are fixed and `grid` is searched, over lists or ranges: {log: [0.01, 10], n: 4}."
         "\n# Categories, text, dates and gaps are encoded inside each fold, and `scale: true`"
@@ -53,8 +53,10 @@ def commented_spec(spec: Spec, dataset: Dataset) -> str:
     selection = select_models(spec, dataset)
     given = spec.model_dump(exclude_unset=True, exclude={"models", "only", "grid"})
     data = {**given["data"], "task": dataset.task}
-    if selection.columns.left_out:
-        data["drop"] = [*spec.data.drop, *selection.columns.left_out]
+    if selection.ids and spec.data.id is None:
+        data["id"] = selection.ids[0]
+    if dropped := [name for name in selection.columns.left_out if name != data.get("id")]:
+        data["drop"] = [*spec.data.drop, *dropped]
     sections = {
         "data": data,
         "test": given.get("test", {"size": 0.2}),
@@ -69,7 +71,7 @@ def commented_spec(spec: Spec, dataset: Dataset) -> str:
     if spec.cv is None:
         texts["cv"] = _NO_CV
     for reason, names in selection.left_out.items():
-        texts["data"] += f"  # Dropped as {reason}: {', '.join(map(repr, names))}\n"
+        texts["data"] += f"  # Left out as {reason}: {', '.join(map(repr, names))}\n"
     return "\n".join([_HEADER, *texts.values()])
 
 
