@@ -142,7 +142,7 @@ def test_the_users_module_is_found_again_or_named(tmp_path, monkeypatch):
         "from sklearn.tree import DecisionTreeClassifier\nclass Own(DecisionTreeClassifier): pass\n"
     )
     (project / "s.yaml").write_text("data: {path: 'sklearn:iris'}\nmodels: ['own_tree:Own']\n")
-    run = crossfold.run(project / "s.yaml", out=project / "runs", n_jobs=1)
+    crossfold.run(project / "s.yaml", out=project / "runs", n_jobs=1)
     moved = project.rename(tmp_path / "moved")
     with (moved / "own_tree.py").open("a") as file:
         file.write("# Edited.\n")
