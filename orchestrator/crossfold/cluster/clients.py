@@ -1,5 +1,6 @@
 """Gets a Dask client, starting a LocalCluster if there is nothing to connect to."""
 
+import asyncio
 import json
 import logging
 import time
@@ -64,6 +65,7 @@ def client_for(placement: "Placement") -> Iterator[Client]:
         elif placement.local:
             scratch = resources.enter_context(TemporaryDirectory(prefix="crossfold-"))
             cluster = resources.enter_context(_local_cluster(placement, scratch))
+            resources.callback(_wind_down, cluster)
             yield resources.enter_context(_closing(Client(cluster, set_as_default=False)))
         else:
             yield resources.enter_context(_closing(_connect(placement)))
@@ -105,6 +107,12 @@ def _local_cluster(placement: "Placement", scratch: str) -> Any:
     if placement.dashboard:
         log.info("Dashboard: http://127.0.0.1:%d/status", cluster.scheduler.http_server.port)
     return cluster
+
+
+def _wind_down(cluster: Any) -> None:
+    """Dask logs an error if its loop stops just as one of its 10 ms timers goes off."""
+    cluster.sync(cluster.close)
+    cluster.sync(asyncio.sleep, 0.012)
 
 
 def _connect(placement: "Placement") -> Client:
