@@ -31,7 +31,7 @@ class Tpe(Method):
     def __post_init__(self) -> None:
         if find_spec("optuna") is None:
             raise InputError(
-                "A tpe search needs Optuna. Install it with: pip install 'crossfold[optuna]'",
+                "A tpe search needs Optuna. Install it with: pip install optuna",
                 ("search", "kind"),
             )
 
