@@ -49,7 +49,7 @@ def test_epochs_as_the_resource(tmp_path):
         ({"kind": "halving", "resource": "max_dept"}, "Did you mean 'max_depth'"),
         ({"kind": "race", "resource": "max_depth"}, "set kind: halving"),
         ({"kind": "race", "batch": 3}, "set kind: tpe"),
-        ("tpe", r"pip install 'crossfold\[optuna\]'"),
+        ("tpe", "pip install optuna"),
     ],
 )
 def test_refusals(tmp_path, monkeypatch, kind, message):
