@@ -21,7 +21,7 @@ from crossfold_workers.notices import recording
 from crossfold_workers.reports import Began, Ended, Failure, Notice, Outcome, Report
 from crossfold_workers.scoring import Remembering
 from crossfold_workers.sharing import Sharing
-from crossfold_workers.shortcuts.cache import Cache
+from crossfold_workers.shortcuts.cache import KEPT_BYTES, Cache
 from crossfold_workers.shortcuts.protocol import Split, Transformed
 from crossfold_workers.stages import FoldData, Stage, private_copy
 
@@ -31,9 +31,9 @@ SHARED_STEPS = "pipeline steps"
 class Workspace:
     """What a process keeps from one batch of a job to the next."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, cache_bytes: int = KEPT_BYTES) -> None:
         self.job = job
-        self.cache = Cache()
+        self.cache = Cache(cache_bytes)
         self.threads = 1
         self._fold: FoldData | None = None
 

@@ -5,7 +5,6 @@ import pickle
 import sys
 import time
 import traceback
-from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
@@ -62,7 +61,9 @@ class FitProcess:
             self._journal.rewind()
             try:
                 self._modules.add(order.sources)
-                workspace = workspace or self._open(spans)
+                workspace = workspace or Workspace(
+                    load_job(self._job_file, spans), order.cache_bytes
+                )
                 batch = pickle.loads(order.batch)
             except Exception as error:
                 self._journal.report(Refused(_loading_failure(error)))
@@ -74,9 +75,6 @@ class FitProcess:
             memory = memory or _Memory(workspace)
             self._run(workspace, order, batch, memory)
             self._control.send(not memory.leaked())
-
-    def _open(self, spans: Sequence[slice]) -> Workspace:
-        return Workspace(load_job(self._job_file, spans))
 
     def _inherit(self, stages: bytes) -> None:
         self._inherited = {}

@@ -95,6 +95,8 @@ class Order:
     fit_timeout: float | None
     inherits: int | None
     """The ticket of the task whose stages this one starts from."""
+    cache_bytes: int = 0
+    """Filled in by the worker, which knows its memory."""
 
 
 def load_job(descriptor: int, spans: Sequence[slice]) -> Any:

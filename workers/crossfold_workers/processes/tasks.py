@@ -3,8 +3,11 @@
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
+from dask.system import CPU_COUNT
 from distributed import Status, get_worker
+from distributed.system import MEMORY_LIMIT
 
 from crossfold_workers.processes.launcher import close_launcher
 from crossfold_workers.processes.parcel import Order, Parcel
@@ -25,6 +28,9 @@ def run_batch(parcel: Parcel, order: Order, stages: bytes | None) -> bytes | Non
     def wanted() -> bool:
         return name in worker.data and worker.status not in (Status.closing, Status.closed)
 
+    limit = worker.memory_manager.memory_limit
+    per_slot = limit / worker.state.nthreads if limit else MEMORY_LIMIT / CPU_COUNT
+    order = replace(order, cache_bytes=int(per_slot / 4))
     with _lock:
         if key in _dismissed:
             return None  # It was queued when its search stopped.

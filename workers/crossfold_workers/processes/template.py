@@ -73,6 +73,7 @@ def run_and_exit(main: Callable[[], None]) -> NoReturn:
 def _detach(owner: socket.socket) -> None:
     gc.freeze()  # Collecting inherited objects would copy their pages and run their finalisers.
     gc.enable()
+    gc.set_threshold(2000)  # The owner may have put off collecting, which fits cannot afford.
     os.setsid()  # Ctrl-C is the driver's to handle.
     signal.set_wakeup_fd(-1)
     for number in signal.valid_signals():
