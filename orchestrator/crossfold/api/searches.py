@@ -6,7 +6,7 @@ They inherit what happens after the search (prediction, tags, routing) from scik
 import numbers
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -81,6 +81,22 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         """For each kind of sharing in the last `fit`, the `pairs` served and the `fits` taken."""
         check_is_fitted(self)
         return getattr(self, "_savings", {})
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        diagram = super()._repr_html_
+        return lambda: self._ranking_html() + str(diagram())
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle: dict[str, str] = super()._repr_mimebundle_(**options)
+        if "text/html" in bundle:
+            bundle["text/html"] = self._ranking_html() + bundle["text/html"]
+        return bundle
+
+    def _ranking_html(self) -> str:
+        from crossfold.report.notebook import search_table
+
+        return search_table(self.cv_results_, self.refit) if hasattr(self, "cv_results_") else ""
 
     def _parameter_sets(self) -> Iterable[dict[str, Any]]:
         raise NotImplementedError

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from crossfold.cli.inspecting import folds, init, plan, show
+from crossfold.cli.inspecting import folds, init, plan, schema, show
 from crossfold.cli.predicting import predict
 from crossfold.cli.running import run
 from crossfold.cli.signals import exit_code_of, stopping_gently
@@ -27,7 +27,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, plan, folds, init, show, predict],
+    commands=[run, plan, folds, init, schema, show, predict],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="crossfold")

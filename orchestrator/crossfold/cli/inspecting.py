@@ -95,3 +95,20 @@ def show(path: Path, as_json: bool) -> None:
     from crossfold.summary.reading import read_summary
 
     terminal.present(read_summary(find_run(path)), as_json, views.summary)
+
+
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of a spec, with which editors complete and check its keys.
+
+    \b
+    Example:
+      crossfold schema > crossfold.schema.json
+    Then begin a spec with the line:
+      # yaml-language-server: $schema=crossfold.schema.json
+    """
+    import json
+
+    from crossfold.spec.json_schema import json_schema
+
+    click.echo(json.dumps(json_schema(), indent=1))

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from crossfold.cli.terminal import console, log, printable
-from crossfold.cli.views import count, describe_candidate, describe_data
 from crossfold.cluster.placement import Placement
 from crossfold.engine.search import Progress
 from crossfold.experiment.outline import outline_of
 from crossfold.experiment.preparation import Experiment
 from crossfold.experiment.watching import Leader, Show
 from crossfold.quantities import duration_text
+from crossfold.summary.wording import count, describe_candidate, describe_data
 
 _REDRAW_SECONDS = 0.2
 

@@ -56,8 +56,7 @@ def present(
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")
     for part in view(facts):
-        # A file keeps each message on one line, to be searched for.
-        screen.print(part, soft_wrap=not screen.is_terminal and not hasattr(part, "columns"))
+        screen.print(part, soft_wrap=True)  # Lines wrap themselves.
 
 
 @contextmanager

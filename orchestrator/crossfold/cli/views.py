@@ -1,153 +1,131 @@
 """Summaries, plans and folds as people read them."""
 
-import math
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+import shlex
+from collections.abc import Iterable, Iterator
+from itertools import chain, repeat
+from pathlib import Path
 
-from rich.console import RenderableType
-from rich.table import Table
-from rich.text import Text
+from crossfold.cli.layout import Line, fact, table
+from crossfold.store.folders import REPORT
+from crossfold.summary import wording
+from crossfold.summary.wording import Facts, count, describe_candidate, describe_data, score_text
 
-from crossfold.cli.terminal import printable
-from crossfold.quantities import duration_text
-
-Facts = Mapping[str, Any]
-
-_CANDIDATES_SHOWN = 10
-_MESSAGES_SHOWN = 8
+_CANDIDATES_SHOWN = 5
+_MESSAGES_SHOWN = 6
 _FOLDS_SHOWN = 20
 _CLASSES_SHOWN = 6
 _STRIP = {"train": "-", "test": "#", "unused": " "}
 
 
-def summary(run: Facts) -> Iterator[RenderableType]:
+def summary(run: Facts) -> Iterator[Line]:
     if "data" in run:
-        yield _line(describe_data(run))
-    yield from _messages("Note", run.get("notes", ()), "dim")
+        yield Line(describe_data(run))
+    yield from _notes(run.get("notes", ()))
     if run["candidates"]:
-        yield from ("", _ranking(run))
-    if (hidden := len(run["candidates"]) - _CANDIDATES_SHOWN) > 0:
-        yield _line(f"... and {hidden:,} more", "dim")
-    if any(candidate["tied"] for candidate in run["candidates"][1:_CANDIDATES_SHOWN]):
-        yield _line("~ cannot be told from the best on these folds", "dim")
-    yield ""
+        yield from (Line(), *_ranking(run))
+    yield Line()
     yield from _verdict(run)
-    yield from _work(run)
-    yield from _messages("Failed", map(_failure, run["failures"]), "red")
+    yield fact("Pairs", wording.describe_pairs(run))
+    if saved := wording.real_savings(run.get("savings", {})):
+        yield fact("Shared", ", ".join(saved))
+    failures = (f"{wording.describe_failure(each)}: {each['cause']}" for each in run["failures"])
+    yield from _messages("Failed", failures, "red")
     yield from _messages("Warning", run["warnings"], "yellow")
-    yield _line(f"Run {run['status']}: {run['run_dir']}", "bold")
+    yield Line()
+    yield from _next_steps(run)
 
 
-def plan(planned: Facts) -> Iterator[RenderableType]:
-    yield _line(describe_data(planned))
-    yield from _messages("Note", planned["notes"], "dim")
-    yield ""
+def plan(planned: Facts) -> Iterator[Line]:
+    yield Line(describe_data(planned))
+    yield from _notes(planned["notes"])
+    yield Line()
     models = ", ".join(f"{name} {n:,}" for name, n in planned["models"].items())
-    yield _fact("Candidates", f"{planned['candidates']:,} ({models})")
+    yield fact("Candidates", f"{planned['candidates']:,} ({models})")
     if repeats := planned["candidates"] - planned["distinct_candidates"]:
-        yield _fact("", f"{repeats:,} equal to others, and run once")
-    yield _fact("Pairs", f"{planned['pairs']:,} on {count(planned['folds'], 'fold')}")
-    yield _fact("Dask tasks", f"{planned['tasks']:,}")
+        yield fact("", f"{repeats:,} equal to others, and run once")
+    yield fact("Pairs", f"{planned['pairs']:,} on {count(planned['folds'], 'fold')}")
+    yield fact("Dask tasks", f"{planned['tasks']:,}")
     saved = planned["unshared_fits"] - planned["fits"]
-    yield _fact("Fits", f"{planned['unshared_fits']:,}, of which sharing saves up to {saved:,}")
-    yield from _savings(planned["savings"], "as few as ")
+    yield fact("Fits", f"{planned['unshared_fits']:,}, of which sharing saves up to {saved:,}")
+    for at, (kind, counts) in enumerate(wording.real_savings(planned["savings"]).items()):
+        text = (
+            f"{kind}: as few as {count(counts['fits'], 'computation')} for {counts['pairs']:,} uses"
+        )
+        yield fact("" if at else "Shared", text)
     yield from _messages("Warning", planned["warnings"], "yellow")
+    yield Line()
+    yield fact("Next", "To start the search, repeat this command with `run` for `plan`.")
 
 
-def folds(overview: Facts) -> Iterator[RenderableType]:
-    yield _line(f"{overview['scheme']} (- train, # test)", "bold")
+def folds(overview: Facts) -> Iterator[Line]:
+    yield Line(f"{overview['scheme']} (- train, # test)", "bold")
     for fold in overview["folds"][:_FOLDS_SHOWN]:
-        yield _fact(f"Fold {fold['fold']}", f"|{''.join(_STRIP[cell] for cell in fold['strip'])}|")
+        yield fact(f"Fold {fold['fold']}", f"|{''.join(_STRIP[cell] for cell in fold['strip'])}|")
         for side in ("train", "test"):
-            yield _line(f"  {side:<10}{_side(fold[side])}")
+            yield fact(f"  {side}", _side(fold[side]), style="")
     if (hidden := overview["n_folds"] - _FOLDS_SHOWN) > 0:
-        yield _line(f"... and {hidden:,} more", "dim")
-    yield from _messages("Note", overview["notes"], "dim")
+        yield Line(f"... and {hidden:,} more", "dim")
+    yield from _notes(overview["notes"])
     yield from _messages("Warning", overview["warnings"], "yellow")
 
 
-def describe_data(run: Facts) -> str:
-    data = run["data"]
-    size = f"{count(data['rows'], 'row')}, {count(data['features'], 'feature')}"
-    task = f"{data['task']} of {data['target']}, ranked by {run['metrics'][0]}"
-    return f"{data['name']} ({size}): {task}; {run['scheme']}."
-
-
-def describe_candidate(model: str, params: Facts) -> str:
-    return f"{model} ({_params(params)})" if params else model
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _ranking(run: Facts) -> Table:
-    table = Table(box=None, pad_edge=False)
-    table.add_column("rank", justify="right", no_wrap=True)
-    table.add_column(printable(run["metric"] or "score"), overflow="fold", min_width=6)
-    table.add_column("std", no_wrap=True)
-    table.add_column("model", overflow="fold")
-    table.add_column("parameters", overflow="fold")
-    for at, each in enumerate(run["candidates"][:_CANDIDATES_SHOWN]):
+def _ranking(run: Facts) -> Iterator[Line]:
+    shown = run["candidates"][:_CANDIDATES_SHOWN]
+    rows = [("rank", run["metric"] or "score", "std", "model", "parameters")]
+    for at, each in enumerate(shown):
         ranked = each["rank"] is not None
-        cells = (
-            f"{'~' if each['tied'] and at else ''}{each['rank']}" if ranked else "-",
-            _score(each["mean"]) if ranked else each["status"],
-            _score(each["std"]) if ranked else "",
-            each["model"],
-            _params(each["params"]),
+        rank = f"{'~' if each['tied'] and at else ''}{each['rank']}" if ranked else "-"
+        mean = score_text(each["mean"]) if ranked else each["status"]
+        spread = score_text(each["std"]) if ranked else ""
+        rows.append(
+            (f"{rank:>4}", mean, spread, each["model"], wording.params_text(each["params"]))
         )
-        table.add_row(*map(_line, cells), style="bold" if ranked and not at else None)
-    return table
+    yield from table(rows, chain(["dim", "bold" if run["best"] else ""], repeat("")))
+    remarks = []
+    if hidden := len(run["candidates"]) - len(shown):
+        remarks.append(f"... and {hidden:,} more.")
+    if ties := sum(bool(each["tied"]) for each in run["candidates"][1:]):
+        remarks.append(f"{ties:,} (~) cannot be told from the best on these folds.")
+    if remarks:
+        yield Line(" ".join(remarks), "dim")
 
 
-def _verdict(run: Facts) -> Iterator[Text]:
+def _verdict(run: Facts) -> Iterator[Line]:
     if best := run["best"]:
         label = "Best" if run["status"] == "complete" else "Best so far"
-        partial = best["folds"] < run["n_folds"] and run["status"] != "complete"
-        over = f" on {best['folds']} of {run['n_folds']} folds" if partial else ""
         name = describe_candidate(best["model"], best["params"])
-        yield _fact(label, f"{_score(best['mean'])}{over}, {name}")
+        yield fact(label, f"{score_text(best['mean'])}{wording.folds_so_far(run)}, {name}")
     if estimate := run["estimate"]:
-        interval = f"{_score(estimate['low'])} to {_score(estimate['high'])}"
-        yield _fact("Expect", f"{_score(estimate['value'])}, {interval} ({estimate['method']})")
+        value, low, high = (score_text(estimate[key]) for key in ("value", "low", "high"))
+        yield fact("Expect", f"{value} on new data, {low} to {high} ({estimate['method']})")
     elif nested := run.get("nested"):
-        yield _fact("Nested", _score(nested["mean"]))
+        yield fact("Nested", score_text(nested["mean"]))
     if test := run["test"]:
-        yield _fact("Test set", ", ".join(f"{name} {_score(test[name])}" for name in test))
+        yield fact("Test set", ", ".join(f"{name} {score_text(test[name])}" for name in test))
     if baseline := run["baseline"]:
-        yield _fact("Baseline", f"{_score(baseline[run['metric']])}, by ignoring the features")
+        yield fact("Baseline", f"{score_text(baseline[run['metric']])}, by ignoring the features")
 
 
-def _work(run: Facts) -> Iterator[Text]:
-    pairs = run["pairs"]
-    parts = [f"{pairs[kind]:,} {kind}" for kind in ("computed", "reused", "failed") if pairs[kind]]
-    took = f" in {duration_text(run['seconds'])}" if "seconds" in run else ""
-    yield _fact("Pairs", f"{pairs['total']:,}: {', '.join(parts) or 'none done'}{took}")
-    yield from _savings(run.get("savings", {}), "")
-
-
-def _savings(savings: Facts, at_least: str) -> Iterator[Text]:
-    saving = {kind: counts for kind, counts in savings.items() if counts["pairs"] > counts["fits"]}
-    for at, (kind, counts) in enumerate(saving.items()):
-        text = (
-            f"{kind}: {at_least}{count(counts['fits'], 'computation')} for {counts['pairs']:,} uses"
-        )
-        yield _fact("" if at else "Shared", text)
-
-
-def _failure(failure: Facts) -> str:
-    what = f" on {failure['metric']}" if failure["metric"] else ""
-    example = describe_candidate(failure["model"], failure["params"])
-    return f"{count(failure['pairs'], 'pair')}{what}, such as {example}: {failure['cause']}"
+def _next_steps(run: Facts) -> Iterator[Line]:
+    folder, status = run["run_dir"], run["status"]
+    yield Line(f"Run {status}: {folder}", "bold", wraps=False)
+    # Only a run that has ended has a duration, and a report as new as this summary.
+    if "seconds" in run:
+        yield fact("Open", str(Path(folder, REPORT)), wraps=False)
+    else:
+        yield fact("Report", f"crossfold report {shlex.quote(folder)}", wraps=False)
+    if status == "failed":
+        yield fact("Next", "Fix what failed, and run the search again.")
+    elif status == "incomplete":
+        label = "Resume" if "seconds" in run else "If stopped"
+        yield fact(label, run.get("command") or "Run the same search again.", wraps=False)
+    elif "data" in run:
+        command = f"crossfold predict {shlex.quote(folder)} NEW.csv -o OUT.csv"
+        yield fact("Predict", command, wraps=False)
 
 
 def _side(side: Facts) -> str:
-    parts = [count(side["rows"], "row")]
-    if "groups" in side:
-        parts.append(count(side["groups"], "group"))
-    if "time" in side:
-        parts.append("{} to {}".format(*side["time"]))
+    parts = [wording.describe_side(side)]
     if len(shares := side.get("classes", {})) > _CLASSES_SHOWN:
         parts.append(f"{sum(map(bool, shares.values()))} of {len(shares)} classes")
     elif shares:
@@ -155,28 +133,13 @@ def _side(side: Facts) -> str:
     return ", ".join(parts)
 
 
-def _messages(label: str, messages: Iterable[str], style: str) -> Iterator[Text]:
+def _notes(notes: Iterable[str]) -> Iterator[Line]:
+    return _messages("Note", notes, "dim")
+
+
+def _messages(label: str, messages: Iterable[str], style: str) -> Iterator[Line]:
     messages = list(messages)
     for message in messages[:_MESSAGES_SHOWN]:
-        yield Text.assemble((f"{label}: ", style), printable(message))
+        yield Line(message, lead=f"{label}: ", lead_style=style)
     if (hidden := len(messages) - _MESSAGES_SHOWN) > 0:
-        yield _line(f"... and {hidden:,} more, which --json lists", style)
-
-
-def _fact(label: str, text: str) -> Text:
-    return Text.assemble((f"{label:<12}", "bold"), printable(text))
-
-
-def _line(text: str, style: str = "") -> Text:
-    return Text(printable(text), style)
-
-
-def _params(params: Facts) -> str:
-    shown = (f"{value:.6g}" if isinstance(value, float) else value for value in params.values())
-    return ", ".join(f"{name}={value}" for name, value in zip(params, shown, strict=True))
-
-
-def _score(score: float | None) -> str:
-    if score is None or not math.isfinite(score):
-        return "-"
-    return f"{score:.4f}" if 0.001 <= abs(score) < 100 or not score else f"{score:.5g}"
+        yield Line(f"... and {hidden:,} more, which --json lists", style)

@@ -40,6 +40,7 @@ _COMMON = {
     "xgboost": "XGBClassifier XGBRegressor",
 }
 _PATHS = {name: f"{module}.{name}" for module, names in _COMMON.items() for name in names.split()}
+SHORT_NAMES = _PATHS.keys()
 _LIBRARIES = tuple({module.partition(".")[0] + "." for module in _COMMON})
 
 

@@ -18,6 +18,7 @@ SUMMARY = "summary.json"
 MODEL = "model.joblib"
 RESULTS = "results.csv"
 PREDICTIONS = "predictions.csv"
+REPORT = "report.html"
 
 _HOLDER = ".holder"
 _LOCK = ".lock"
