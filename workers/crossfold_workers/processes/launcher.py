@@ -11,9 +11,9 @@ import threading
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from crossfold_workers.processes import template
+from crossfold_workers.processes.fork_safety import fork_was_safe, may_try_a_fork
 from crossfold_workers.processes.threads import VARIABLES
 
 _lock = threading.RLock()
@@ -84,31 +84,18 @@ def close_launcher(unless_costly: bool = False) -> None:
 
 
 def _fork_if_safe(ours: socket.socket, theirs: socket.socket) -> int | None:
-    """Fork this process unless it has other threads, such as OpenMP's, that the copy would miss."""
-    # Dask leaves a thread of its own after a first search, idle unless an event loop has one too.
-    idle = sum(thread.name.startswith("Dask-Offload") for thread in threading.enumerate())
-    if sys.platform != "linux" or threading.active_count() > 1 + idle:
+    if not may_try_a_fork():
         return None
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         pid = os.fork()
     if not pid:
         ours.close()
         template.run_and_exit(lambda: template.serve(theirs))
-    # OpenBLAS stops its threads for a fork, so only now can the others be counted.
-    if _native_threads() == 1 + idle:
+    if fork_was_safe():
         return pid
     os.kill(pid, signal.SIGKILL)
     os.waitpid(pid, 0)
     return None
-
-
-def _native_threads() -> int:
-    names = []
-    for task in Path("/proc/self/task").iterdir():
-        with suppress(OSError):
-            names.append((task / "comm").read_text())
-    # Arrow's allocator starts a thread on import, and prepares it for forks.
-    return sum(not name.startswith("jemalloc") for name in names)
 
 
 def _spawn(theirs: socket.socket) -> subprocess.Popen[bytes]:
