@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 Decorator = Callable[[Any], Any]
 
 DEFAULT_OUT = "crossfold-runs"
+FILE_OR_URL = click.Path(readable=False)
+"""Left as text and unchecked, but completed by the shell."""
 
 
 class Duration(click.ParamType[float]):
@@ -44,7 +46,7 @@ run_path = click.argument(
 )
 
 _SPEC_OPTIONS = [
-    click.argument("source", metavar="SPEC.yaml|DATA"),
+    click.argument("source", metavar="SPEC.yaml|DATA", type=FILE_OR_URL),
     option("--target", metavar="COL", help="The column to predict: a name, or a position from 0."),
     option("--model", multiple=True, metavar="NAME", help="Search only these models."),
     option("--param", multiple=True, metavar="NAME=A,B", help="Values to try for a parameter."),

@@ -11,6 +11,7 @@ from typing import IO
 
 import click
 
+from crossfold.cli.options import FILE_OR_URL
 from crossfold.errors import InputError
 
 _PARQUET = (".parquet", ".pq", ".parq")
@@ -18,7 +19,7 @@ _PARQUET = (".parquet", ".pq", ".parq")
 
 @click.command()
 @click.argument("path", type=click.Path(path_type=Path))
-@click.argument("data")
+@click.argument("data", type=FILE_OR_URL)
 @click.option(
     "-o",
     "--output",
