@@ -14,6 +14,7 @@ from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris, load_wine
 from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -25,6 +26,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from crossfold import GridSearchCV, RandomizedSearchCV
+from crossfold.engine.backlog import Backlog
 from support.probes import Probe, ProbeStep, fits_in
 
 FRAME, LABELS = load_wine(return_X_y=True, as_frame=True)
@@ -264,3 +266,20 @@ def test_a_misspelt_parameter_is_refused_with_the_nearest(tmp_path):
     with pytest.raises(ValueError, match=r"Invalid parameter 'valeu'.*Did you mean 'probe__value'"):
         GridSearchCV(pipeline, [{}, {"probe__valeu": [1]}]).fit(X, Y)
     assert not fits_in(tmp_path / "log")
+
+
+def test_deep_pipelines_keep_their_scores_however_tasks_divide_them(monkeypatch):
+    monkeypatch.setattr(Backlog, "time_slice", lambda backlog, slots: 0.0)
+    steps = [
+        ProbeStep(),
+        StandardScaler(),
+        ProbeStep(),
+        PCA(),
+        RandomForestClassifier(random_state=0),
+    ]
+    pipeline = Pipeline(list(zip("abcde", steps, strict=True)))
+    grid = {"a__value": [0, 2], "c__value": [0, 3], "d__n_components": [1, 3]}
+    grid |= {"e__n_estimators": [2, 5], "e__max_depth": [1, 2]}
+    ours = GridSearchCV(pipeline, grid, cv=2).fit(FRAME, LABELS)
+    assert_same_results(ours, reference.GridSearchCV(pipeline, grid, cv=2).fit(FRAME, LABELS))
+    assert ours.savings()["forest size"]["fits"] <= 32  # Each serves both sizes.

@@ -13,6 +13,8 @@ class Link:
 
     shortcut: Shortcut
     key: str
+    core: str
+    """Steps that also have this in common stay together when the group is divided."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +36,7 @@ class Step:
 
     @property
     def path(self) -> list[str]:
-        return [*(link.key for link in self.links), self.key]
+        return [*(node for link in self.links for node in (link.key, link.core)), self.key]
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import copy
 import random
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -54,9 +54,26 @@ class Workspace:
         with config_context(**self.job.config), recording(self.job.warning_filters) as notices:
             walk = _Walk(self, batch, report, notices, must_stop)
             with suppress(_Pause):
-                for family in batch.families:
+                for family in _rejoined(batch.families, inherited):
                     walk.run(family, inherited)
             return walk.end()
+
+
+def _rejoined(families: Sequence[Family], inherited: Mapping[str, Stage]) -> list[Family]:
+    """Parts of a divided family that meet in one task can share their fits again."""
+    groups: dict[Hashable, list[Family]] = defaultdict(list)
+    for family in families:
+        first = family.recipes[0]
+        stage = _latest_stage(first, inherited)
+        groups[family.fold, first.steps[stage.depth if stage else 0].path[0]].append(family)
+    return [
+        Family(group[0].fold, tuple(recipe for family in group for recipe in family.recipes))
+        for group in groups.values()
+    ]
+
+
+def _latest_stage(recipe: Recipe, stages: Mapping[str, Stage]) -> Stage | None:
+    return next((stages[step.key] for step in reversed(recipe.steps) if step.key in stages), None)
 
 
 class _Pause(BaseException):
@@ -96,10 +113,9 @@ class _Walk:
         self._index = family.fold
         first = family.recipes[0]
         self._pairwise = first.pairwise
-        stages = [inherited[step.key] for step in first.steps if step.key in inherited]
-        stage = [self._fold.root, *stages][-1]
+        root = self._fold.root
         self._lap = perf_counter()
-        self._descend(stage, family.recipes)
+        self._descend(_latest_stage(first, inherited) or root, family.recipes)
 
     @property
     def _fold(self) -> FoldData:
@@ -113,11 +129,9 @@ class _Walk:
     def _stages_to_pass_on(self) -> dict[str, Stage] | None:
         """The latest stage of each pair left waiting, unless none is new."""
         in_hand = {stage.key: stage for stage in self._in_hand}
-        needed = {
-            next((step.key for step in reversed(recipe.steps) if step.key in in_hand), "")
-            for recipe in self._waiting.values()
-        } - {""}
-        return {key: in_hand[key] for key in needed} if needed & self._opened else None
+        latest = (_latest_stage(recipe, in_hand) for recipe in self._waiting.values())
+        needed = {stage.key: stage for stage in latest if stage}
+        return needed if needed.keys() & self._opened else None
 
     def _descend(self, stage: Stage, recipes: Sequence[Recipe]) -> None:
         self._in_hand.append(stage)

@@ -103,6 +103,8 @@ class Backlog:
 
     def time_slice(self, slots: int) -> float:
         """How long a task may go on before it would be holding work that idle cores could do."""
+        if self.timings.mean is None and len(self) >= slots:
+            return LONGEST_FUSED_TASK
         return max(self._seconds_per_slot(slots) / 2, SHORTEST_SLICE)
 
     def _seconds_per_slot(self, slots: int) -> float:

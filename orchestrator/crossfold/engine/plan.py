@@ -27,7 +27,7 @@ def spread(found: Sequence[Family], slots: int) -> list[Family]:
     while divisible and len(kept) + len(divisible) < slots:
         divisible.sort(key=lambda family: len(family.recipes))
         largest = divisible.pop()
-        recipes = sorted(largest.recipes, key=lambda recipe: recipe.steps[-1].links[-1].key)
+        recipes = sorted(largest.recipes, key=lambda recipe: recipe.steps[-1].links[-1].core)
         for half in (recipes[: len(recipes) // 2], recipes[len(recipes) // 2 :]):
             family = Family(largest.fold, tuple(half))
             (divisible if _divisible(family) else kept).append(family)
@@ -66,7 +66,8 @@ def plan_of(recipes: Sequence[Recipe], n_folds: int) -> Plan:
     for recipe in distinct:
         uses[SHARED_STEPS].update((step.key, recipe.key) for step in recipe.steps[:-1])
     for step in steps:
-        for link, served in zip(step.links, step.path[1:], strict=True):
+        inner = [*(link.key for link in step.links), step.key][1:]
+        for link, served in zip(step.links, inner, strict=True):
             uses[link.shortcut.name].add((link.key, served))
     counts = {kind: (len(found), len(dict(found))) for kind, found in uses.items()}
     sharing = {kind: (p * n_folds, f * n_folds) for kind, (p, f) in counts.items() if p > f}
@@ -82,6 +83,6 @@ def plan_of(recipes: Sequence[Recipe], n_folds: int) -> Plan:
 
 
 def _own_fit(step: Step) -> str:
-    """The key of the fit that the step gets, if the shortcut nearest to it saves all it can."""
+    """The key of the fit that the step gets from the shortcut nearest to it."""
     whole_fit = step.links and not getattr(step.links[-1].shortcut, "fits_each", False)
-    return step.links[-1].key if whole_fit else step.key
+    return step.links[-1].core if whole_fit else step.key

@@ -124,13 +124,17 @@ class Planner:
                 name=name,
                 estimator=configured.estimator,
                 arguments=arguments,
-                links=tuple(Link(link.shortcut, digest(place, link.key)) for link in links),
+                links=tuple(_placed(link, place) for link in links),
                 size=configured.size,
                 may_overwrite=configured.may_overwrite or pairwise,
                 default_formula=formula,
             )
             steps.append(step)
         return tuple(steps)
+
+
+def _placed(link: Link, place: str) -> Link:
+    return Link(link.shortcut, digest(place, link.key), digest(place, link.core))
 
 
 def _is_plain_pipeline(estimator: Any) -> bool:

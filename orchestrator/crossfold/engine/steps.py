@@ -1,7 +1,7 @@
 """Configures one estimator, and works out what the planner needs to know about it."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -103,8 +103,10 @@ class StepMaker:
                 varied = shortcut.varies(estimator)
             if varied is not None:
                 self._fingerprint(type(shortcut))  # A user's shortcut is code to ship.
-                described = {k: v for k, v in described.items() if k not in varied}
-                links.append(Link(shortcut, digest(shortcut.name, common, repr(described))))
+                core = _without(described, getattr(shortcut, "always_shares", varied))
+                described = _without(described, varied)
+                keys = (digest(shortcut.name, common, repr(kept)) for kept in (described, core))
+                links.append(Link(shortcut, *keys))
         return tuple(reversed(links))
 
     def _is_valid(self, estimator: Any, described: Mapping[str, str]) -> bool:
@@ -117,6 +119,10 @@ class StepMaker:
                 return False
             self._valid |= values
         return True
+
+
+def _without(params: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    return {name: value for name, value in params.items() if name not in names}
 
 
 def _pairwise(estimator: Any) -> bool:

@@ -54,7 +54,9 @@ class Split:
 class Shortcut(Protocol):
     """Gets the results of several candidates from one fit.
 
-    One that shares only a part of each fit says so with `fits_each = True`, for `plan`'s count.
+    Two attributes are optional. `always_shares` names those of `varies` that one fit is sure to
+    cover, if the others depend on the data: leftovers that differ only in these stay together.
+    `fits_each = True` tells `plan` that only a part of each fit is shared.
     """
 
     @property

@@ -27,6 +27,7 @@ class ForestSize:
         "sklearn.ensemble.ExtraTreesClassifier",
         "sklearn.ensemble.ExtraTreesRegressor",
     )
+    always_shares = ("n_estimators",)
 
     def varies(self, estimator: Any) -> Collection[str] | None:
         if not trees.can_grow(estimator) or callable(estimator.oob_score):
