@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,6 +11,7 @@ from typing import Self
 from crossfold.engine.backlog import Backlog, Work
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.dispatch import Dispatcher
+from crossfold.engine.lookahead import Lookahead, Pair, tranches
 from crossfold.engine.plan import families, spread
 from crossfold.engine.recipes import Planner
 from crossfold.engine.results import Keeper, Results
@@ -69,7 +70,7 @@ class _Open:
     round: Round
     missing: int
     planned: int = 0
-    ahead: deque[Family] = field(default_factory=deque)
+    ahead: Lookahead = field(default_factory=Lookahead)
 
 
 class Engine(AbstractContextManager["Engine"]):
@@ -95,10 +96,9 @@ class Engine(AbstractContextManager["Engine"]):
         self._opened: list[_Open] = []
         self._unplanned: deque[_Open] = deque()
         self._complete: deque[_Open] = deque()
-        self._waiting: dict[tuple[str, int], list[tuple[_Open, Candidate]]] = {}
-        self._last_fits: dict[str, str] = {}
-        self._recalled: set[tuple[str, int]] = set()
-        self._models: dict[tuple[str, int], Outcome | None] = {}
+        self._waiting: dict[Pair, list[tuple[_Open, Candidate]]] = {}
+        self._recalled: set[Pair] = set()
+        self._models: dict[Pair, Outcome | None] = {}
         self._committed = 0.0
 
     def __enter__(self) -> Self:
@@ -177,40 +177,23 @@ class Engine(AbstractContextManager["Engine"]):
                     to_compute[fold].append(recipe)
                 self._waiting.setdefault((recipe.key, fold), []).append((opened, candidate))
         if to_compute and opened.round.in_order:
-            for tranche in _tranches(_by_last_fit(recipes)):
+            for tranche in tranches(recipes):
                 self._queue(
                     {f: [r for r in rs if r.key in tranche] for f, rs in to_compute.items()}
                 )
         elif to_compute:
             self._queue(to_compute)
         if to_compute and opened.round.next_folds:
-            self._last_fits |= {recipe.key: _last_fit(recipe) for recipe in recipes}
-            groups, folds = _by_last_fit(recipes), opened.round.next_folds
-            opened.ahead += (Family(fold, group) for fold in folds for group in groups)
+            opened.ahead.offer(recipes, opened.round.next_folds)
 
     def _go_ahead(self) -> None:
-        """Give cores that a round leaves idle the pairs that the next one is likely to hold."""
-        if not any(opened.ahead for opened in self._opened):
-            return
-        idle = self._idle_slots()
-        for opened in self._opened:
-            while idle > 0 and opened.ahead:
-                family = opened.ahead.popleft()
-                if recipes := tuple(r for r in family.recipes if self._untried(r, family.fold)):
-                    self._waiting |= {(recipe.key, family.fold): [] for recipe in recipes}
-                    self._backlog.add([Work(Family(family.fold, recipes))])
-                    idle -= 1
+        def tried(pair: Pair) -> bool:
+            return pair in self._waiting or bool(self.results.known(*pair))
 
-    def _idle_slots(self) -> int:
-        slots, fits = self._dispatch().runner.slots, set()
-        for key, fold in self._waiting:
-            fits.add((self._last_fits.get(key, key), fold))
-            if len(fits) >= slots:
-                return 0
-        return slots - len(fits)
-
-    def _untried(self, recipe: Recipe, fold: int) -> bool:
-        return not ((recipe.key, fold) in self._waiting or self.results.known(recipe.key, fold))
+        for ahead in filter(None, (opened.ahead for opened in self._opened)):
+            for family in ahead.take(self._dispatch().runner.slots, self._waiting, tried):
+                self._waiting |= {(recipe.key, family.fold): [] for recipe in family.recipes}
+                self._backlog.add([Work(family)])
 
     def _queue(self, recipes: Mapping[int, Sequence[Recipe]]) -> None:
         found = [family for fold in recipes for family in families(fold, recipes[fold])]
@@ -269,22 +252,3 @@ class Engine(AbstractContextManager["Engine"]):
         self._committed = time.monotonic()
         if self.results.keeper:
             self.results.keeper.commit()
-
-
-def _last_fit(recipe: Recipe) -> str:
-    last = recipe.steps[-1]
-    return last.links[0].key if last.links else last.key
-
-
-def _by_last_fit(recipes: Iterable[Recipe]) -> list[tuple[Recipe, ...]]:
-    """Groups that share their model's fit, in the order of their first members."""
-    groups: dict[str, dict[str, Recipe]] = defaultdict(dict)
-    for recipe in recipes:
-        groups[_last_fit(recipe)][recipe.key] = recipe
-    return [tuple(group.values()) for group in groups.values()]
-
-
-def _tranches(groups: Sequence[Sequence[Recipe]]) -> Iterator[set[str]]:
-    """Keys of 1, 2, 4, ... groups. Each tranche fits the pipeline steps that it needs anew."""
-    for size in (2**power for power in range(len(groups).bit_length())):
-        yield {recipe.key for group in groups[size - 1 : 2 * size - 1] for recipe in group}
