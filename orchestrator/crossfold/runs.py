@@ -13,7 +13,7 @@ import pandas as pd
 from crossfold.errors import IncompleteError
 from crossfold.predicting.saved import load_model
 from crossfold.quantities import seconds
-from crossfold.store.folders import PREDICTIONS, find_run
+from crossfold.store.folders import PREDICTIONS, find_run, publish
 from crossfold.summary.formats import ranking_columns, to_json
 from crossfold.summary.reading import read_summary
 
@@ -83,12 +83,15 @@ def run(
         n_jobs, client, None if fit_timeout is None else seconds(fit_timeout)
     )
     limit = None if time_limit is None else seconds(time_limit)
-    options = RunOptions(Path(out), placement, share, retry_failed, limit)
     spec_file = read_spec(spec if isinstance(spec, Mapping) else Path(spec))
+    placement = placement.or_cluster_of(spec_file)
+    options = RunOptions(Path(out), placement, share, retry_failed, limit)
     with placement.prepared():
         ending = run_experiment(prepare(spec_file), options, lambda progress, leader: None)
     if ending.stopped_by and not isinstance(ending.stopped_by, IncompleteError):
         raise ending.stopped_by
+    if not ending.stopped_by:
+        publish(Path(ending.summary["run_dir"]))
     return _as_run(ending.summary)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from crossfold.cli.history import runs
 from crossfold.cli.inspecting import folds, init, plan, schema, show
 from crossfold.cli.predicting import predict
 from crossfold.cli.running import run
@@ -27,7 +28,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, plan, folds, init, schema, show, predict],
+    commands=[run, plan, folds, init, schema, show, runs, predict],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="crossfold")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from crossfold.cli.terminal import console, log, printable
+from crossfold.cli.terminal import console, handler, log, printable
 from crossfold.cluster.placement import Placement
 from crossfold.engine.search import Progress
 from crossfold.experiment.outline import outline_of
@@ -15,6 +15,7 @@ from crossfold.quantities import duration_text
 from crossfold.summary.wording import count, describe_candidate, describe_data
 
 _REDRAW_SECONDS = 0.2
+_FIGURES = ("done", "total", "failed", "running", "seconds_left")
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def showing_progress(experiment: Experiment, placement: Placement) -> Iterator[S
     log.info("Searching %s %s.", count(len(experiment.candidates), "candidate"), where)
     for warning in experiment.warnings:
         log.warning("%s", warning)
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and not handler.as_json:
         with _live(experiment.metric.name) as show:
             yield show
     else:
@@ -47,7 +48,10 @@ class _Lines:
         if time.monotonic() > self._due or state != self._state:
             self._state, self._interval = state, min(self._interval * 1.5, 60)
             self._due = time.monotonic() + self._interval
-            log.info("%s. %s", _counts(progress), _best(leader, self._metric))
+            fields = {name: getattr(progress, name) for name in _FIGURES}
+            fields |= {"event": "progress", "best_mean": leader and leader.mean}
+            best = _best(leader, self._metric)
+            log.info("%s. %s", _counts(progress), best, extra={"fields": fields})
 
 
 @contextmanager

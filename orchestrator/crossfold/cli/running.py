@@ -2,6 +2,7 @@
 
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from crossfold.cli.options import Duration, option
 
 UNDER_MIN_SCORE = 4
 
-_PLACEMENT = ("workers", "scheduler", "scheduler_file", "worker_wait", "fit_timeout", "dashboard")
+_PLACEMENT = ("workers", "scheduler", "scheduler_file", "fit_timeout", "dashboard")
 
 
 @click.command()
@@ -30,9 +31,8 @@ _PLACEMENT = ("workers", "scheduler", "scheduler_file", "worker_wait", "fit_time
 @option(
     "--worker-wait",
     type=Duration(),
-    default="60s",
-    show_default=True,
-    help="How long to go without workers or scheduler before giving up.",
+    help="How long to go without workers or scheduler before giving up. "
+    "[default: 60s, or 6h for a spec's cluster]",
 )
 @option("--fit-timeout", type=Duration(), help="Stop any fit that takes longer, such as 90s.")
 @option("--time-limit", type=Duration(), help="Stop the run after this long, such as 2h.")
@@ -40,13 +40,22 @@ _PLACEMENT = ("workers", "scheduler", "scheduler_file", "worker_wait", "fit_time
 @option("--min-score", type=float, metavar="X", help="Exit with 4 if the winner's mean is lower.")
 @options.no_share
 @option("--dashboard", is_flag=True, help="Serve Dask's dashboard on this machine only.")
+@option(
+    "--log-format",
+    type=click.Choice(["plain", "json"]),
+    default="plain",
+    show_default=True,
+    help="Of the lines on standard error.",
+)
 @options.as_json
 def run(
     out: Path,
+    worker_wait: float | None,
     time_limit: float | None,
     retry_failed: bool,
     min_score: float | None,
     no_share: bool,
+    log_format: str,
     as_json: bool,
     **others: Any,
 ) -> None:
@@ -60,26 +69,38 @@ def run(
       crossfold run titanic.csv --target Survived --model forest
     """
     started = time.monotonic()
+
+    from crossfold.cli import terminal
+
+    terminal.handler.as_json = log_format == "json"
     where = {name: others.pop(name) for name in _PLACEMENT}
     if where["scheduler"] and where["scheduler_file"]:
         raise click.UsageError("Give either --scheduler or --scheduler-file, not both.")
     spec_file = options.read_source(**others)
 
-    from crossfold.cli import terminal, views
+    from crossfold.cli import views
     from crossfold.cli.progress import showing_progress
     from crossfold.cluster.placement import Placement
     from crossfold.experiment.preparation import prepare
     from crossfold.experiment.running import RunOptions, run_experiment
+    from crossfold.store.folders import publish
 
-    placement = Placement(**where)
+    placement = Placement(**where).or_cluster_of(spec_file)
+    placement = replace(placement, worker_wait=worker_wait or placement.worker_wait)
     settings = RunOptions(out, placement, not no_share, retry_failed, time_limit, started)
     with terminal.keeping_stdout_clean(), placement.prepared():
         experiment = prepare(spec_file)
         with showing_progress(experiment, placement) as show:
             ending = run_experiment(experiment, settings, show)
-    terminal.present(ending.summary, as_json, views.summary)
+    summary = ending.summary
+    passed = not ending.stopped_by and (min_score is None or summary["best"]["mean"] >= min_score)
+    if passed:
+        publish(Path(summary["run_dir"]))
+    terminal.present(summary, as_json, views.summary)
+    terminal.log_ending(summary)
     if ending.stopped_by:
         raise ending.stopped_by
-    if min_score is not None and (mean := ending.summary["best"]["mean"]) < min_score:
+    if not passed:
+        mean = summary["best"]["mean"]
         terminal.log.error("The winner's mean of %.6g is under --min-score %g.", mean, min_score)
         sys.exit(UNDER_MIN_SCORE)

@@ -1,11 +1,13 @@
 """Results on standard output, logs on standard error, and users' text as text on both."""
 
+import json
 import logging
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -24,16 +26,39 @@ def printable(text: object) -> str:
 
 
 class _StandardError(logging.Handler):
+    as_json = False
+
     def emit(self, record: logging.LogRecord) -> None:
-        level = f"{record.levelname.capitalize()}: " if record.levelno > logging.INFO else ""
+        line = _json_line(record) if self.as_json else _plain_line(record)
         # Looked up each time, as the live display swaps it for one that prints above itself.
-        print(level + printable(record.getMessage()), file=sys.stderr, flush=True)
+        print(line, file=sys.stderr, flush=True)
 
 
+def _plain_line(record: logging.LogRecord) -> str:
+    level = f"{record.levelname.capitalize()}: " if record.levelno > logging.INFO else ""
+    return level + printable(record.getMessage())
+
+
+def _json_line(record: logging.LogRecord) -> str:
+    """A record's `fields` are the figures of its message, for programs."""
+    when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+    line = {"time": when, "level": record.levelname.lower(), "message": redact(record.getMessage())}
+    return json.dumps(line | getattr(record, "fields", {}))
+
+
+handler = _StandardError()
 log = logging.getLogger("crossfold")
-log.addHandler(_StandardError())
+log.addHandler(handler)
 log.setLevel(logging.INFO)
 log.propagate = False
+
+
+def log_ending(summary: Mapping[str, Any]) -> None:
+    """People read this in the summary, which a collector of logs may never see."""
+    if handler.as_json:
+        fields = {key: summary[key] for key in ("status", "run_dir", "metric", "pairs")}
+        fields |= {"event": "end", "best_mean": summary["best"] and summary["best"]["mean"]}
+        log.info("Run %s: %s", summary["status"], summary["run_dir"], extra={"fields": fields})
 
 
 def console(stderr: bool = False) -> "Console":

@@ -15,6 +15,7 @@ import dask
 from distributed import Client, LocalCluster, Worker, default_client, get_worker
 from distributed.versions import VersionMismatchWarning
 
+from crossfold.cluster.arguments import LOOPBACK, STYLE_SHEETS_ONLY
 from crossfold.data.locations import redact
 from crossfold.errors import IncompleteError, InputError
 
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("crossfold")
 
-_LOOPBACK = "127.0.0.1:0"
 _LOCAL_SETTINGS = {
     # The threads only supervise, so there is nothing for Dask to profile or keep a log of.
     "distributed.worker.profile.enabled": False,
@@ -41,7 +41,7 @@ _LOCAL_SETTINGS = {
 class _PrivateWorker(Worker):
     def __init__(self, *args: Any, **options: Any) -> None:
         # With no address, its web server would listen on every interface.
-        options["dashboard_address"] = _LOOPBACK
+        options["dashboard_address"] = LOOPBACK
         super().__init__(*args, **options)
 
 
@@ -62,6 +62,11 @@ def client_for(placement: "Placement") -> Iterator[Client]:
     with ExitStack() as resources:
         if placement.client is not None:
             yield placement.client
+        elif placement.cluster:
+            cluster = placement.cluster.started()
+            with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+                client = Client(cluster, set_as_default=False)
+            yield resources.enter_context(_closing(client))
         elif placement.local:
             scratch = resources.enter_context(TemporaryDirectory(prefix="crossfold-"))
             cluster = resources.enter_context(_local_cluster(placement, scratch))
@@ -86,8 +91,7 @@ def _local_cluster(placement: "Placement", scratch: str) -> Any:
     settings = {**_LOCAL_SETTINGS, "temporary-directory": scratch}
     if placement.dashboard:
         del settings["distributed.admin.low-level-log-length"]
-        # Its style sheets, but not the pages that show logs or pass requests on.
-        settings["distributed.scheduler.http.routes"] = ["distributed.http.statics"]
+        settings |= STYLE_SHEETS_ONLY
     with dask.config.set(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
         cluster: Any = LocalCluster(
@@ -96,9 +100,9 @@ def _local_cluster(placement: "Placement", scratch: str) -> Any:
             processes=False,
             memory_limit=0,
             silence_logs=logging.CRITICAL,
-            dashboard_address=_LOOPBACK if placement.dashboard else None,
+            dashboard_address=LOOPBACK if placement.dashboard else None,
             worker_class=_PrivateWorker,
-            scheduler_kwargs={"dashboard_address": _LOOPBACK},
+            scheduler_kwargs={"dashboard_address": LOOPBACK},
         )
     # Dask starts these web servers whether or not there is a dashboard.
     unwanted = [*cluster.workers.values(), *([] if placement.dashboard else [cluster.scheduler])]

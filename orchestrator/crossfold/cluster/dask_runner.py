@@ -6,35 +6,41 @@ a lost one again from its start, where the dispatcher repeats only what was left
 
 import concurrent.futures
 import itertools
+import logging
+import math
 import os
 import pickle
 import sys
 import time
-from collections import Counter
+from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, Self
+from statistics import fmean
+from typing import Any, NamedTuple, Self
 
 import cloudpickle
 from distributed import Client, Future, KilledWorker
 from distributed.client import ClosedClientError
 
 from crossfold.cluster.background import in_background
-from crossfold.cluster.membership import Membership
+from crossfold.cluster.membership import Membership, wait_text
 from crossfold.cluster.placement import Placement, cores
+from crossfold.cluster.seating import Needs, Seating
 from crossfold.cluster.supply import Supply
 from crossfold.engine.runner import Receive, Ticket
-from crossfold.errors import CrossfoldError
+from crossfold.errors import CrossfoldError, IncompleteError, InputError
 from crossfold.identity.code import Code
 from crossfold_workers.batch import Batch
 from crossfold_workers.job import Job
 from crossfold_workers.processes.parcel import Order, Parcel, Surroundings
 from crossfold_workers.processes.tasks import dismiss, run_batch
 from crossfold_workers.reports import Died, Ended, Lost, Refused, Report
+
+log = logging.getLogger("crossfold")
 
 SILENCE_SECONDS = 10.0
 """A running task reports at least every second. After this long, its worker is busy or frozen."""
@@ -48,11 +54,18 @@ _Inbox = SimpleQueue[tuple[int, str, list[bytes]]]
 @dataclass
 class _Task:
     order: Order
+    needs: Needs
     worker: str
-    needs: str
+    source: str
     """The worker that has the stages which it starts from."""
     future: Future[Any] | None = None
     heard: float = field(default_factory=time.monotonic)
+
+
+class _Unplaced(NamedTuple):
+    ticket: Ticket
+    order: Order
+    parent: _Task | None
 
 
 class DaskRunner(AbstractContextManager["DaskRunner"]):
@@ -76,8 +89,10 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
         self._cores = cores()
         self._numbers = itertools.count()
         self._tickets: dict[int, Ticket] = {}
-        self._load: Counter[str] = Counter()
-        self._silent_at: dict[str, float] = {}
+        self._seating = Seating(self._members)
+        self._unplaced: dict[Needs, deque[_Unplaced]] = {}
+        self._unmet_since: dict[Needs, float] = {}
+        self._first_submitted: float | None = None
         self._tended = 0.0
 
     def __enter__(self) -> Self:
@@ -108,22 +123,37 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
     def trouble(self) -> str | None:
         return self._members.trouble
 
+    def expect(self, tasks: int, pairs: int, seconds_a_pair: float | None) -> None:
+        cluster, threads = self._placement.cluster, self._members.threads
+        if not (cluster and threads and self._first_submitted):
+            return
+        seats = [ticket.result.needs.seats for ticket in self._tickets.values()]
+        seats += [needs.seats for needs, line in self._unplaced.items() for _ in line]
+        # Until a first fit ends, it has taken at least this long.
+        seconds = seconds_a_pair or time.monotonic() - self._first_submitted
+        at_once = min(tasks + len(seats), (pairs + len(seats)) * seconds / cluster.target_seconds)
+        workers = at_once * fmean(seats or [1]) / fmean(threads.values())
+        cluster.want(max(math.ceil(workers), self._seating.busy_workers))
+
     def submit(self, batch: Batch, inherits: Ticket | None) -> Ticket:
-        parent: _Task | None = inherits.result if inherits else None
-        if parent and parent.worker not in self._supply.held:
-            parent = None
+        self._first_submitted = self._first_submitted or time.monotonic()
         # It trains on more rows than any fold did, and nothing else is running.
         refit = not len(self._folds[batch.families[0].fold].test)
         sources = self._code.sources
+        threads, seats = self._threads_and_seats(batch.threads, refit)
         order = Order(
             next(self._numbers),
             _pickling(cloudpickle.dumps, batch),
             {name: sources[name] for name in sources.keys() - self._shipped},
-            self._threads(refit),
+            threads,
             None if refit else self._placement.fit_timeout,
-            parent.order.ticket if parent else None,
+            inherits=None,
+            seats=seats,
         )
-        self._place(ticket := Ticket(), order, self._idlest(), parent)
+        needs, ticket = Needs(seats, tuple(batch.resources.items())), Ticket()
+        unplaced = _Unplaced(ticket, order, inherits.result if inherits else None)
+        self._unplaced.setdefault(needs, deque()).append(unplaced)
+        self._place_what_fits()
         return ticket
 
     def wait(self, receive: Receive) -> None:
@@ -131,13 +161,14 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
             messages = [self._inbox.get(timeout=0.05)]
             messages += [self._inbox.get() for _ in range(self._inbox.qsize())]
             for number, worker, reports in messages:
-                self._silent_at.pop(worker, None)
+                self._seating.silent_at.pop(worker, None)
                 if ticket := self._tickets.get(number):
                     ticket.result.heard = time.monotonic()
                 for report in map(pickle.loads, reports):
                     self._pass_on(number, worker, report, receive)
         if time.monotonic() - self._tended > _TEND_EVERY:
             self._tend()
+        self._place_what_fits()
 
     def model(self, ticket: Ticket) -> Any:
         task: _Task = ticket.result
@@ -153,10 +184,19 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
             download.cancel()
         return None
 
-    def _place(self, ticket: Ticket, order: Order, worker: str, parent: _Task | None) -> None:
-        ticket.result = task = _Task(order, worker, parent.worker if parent else worker)
+    def _place_what_fits(self) -> None:
+        for needs, line in self._unplaced.items():
+            while line and (worker := self._seating.idlest(self._supply.held, needs)):
+                self._place(line.popleft(), needs, worker)
+
+    def _place(self, unplaced: _Unplaced, needs: Needs, worker: str) -> None:
+        ticket, order, parent = unplaced
+        if parent and parent.worker not in self._supply.held:
+            parent = None
+        order = replace(order, inherits=parent.order.ticket if parent else None)
+        ticket.result = task = _Task(order, needs, worker, parent.worker if parent else worker)
         self._tickets[order.ticket] = ticket
-        self._load[worker] += 1
+        self._seating.take(worker, needs)
         with suppress(*_CLUSTER_FAULTS):  # A task with no future is found to be lost.
             task.future = self._client.submit(
                 run_batch,
@@ -165,6 +205,7 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
                 parent.future if parent else None,
                 key=f"fit-{self._key[-32:]}{order.ticket:08x}",
                 workers=[worker],
+                resources=dict(needs.resources) or None,
                 fifo_timeout=0,  # Searches that share a cluster take turns.
             )
 
@@ -180,12 +221,12 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
         elif isinstance(report, Died | Lost):
             self._withdraw(number)
         elif isinstance(report, Ended):
-            self._load[self._tickets.pop(number).result.worker] -= 1
+            self._seating.leave(self._tickets.pop(number).result.worker, ticket.result.needs)
         receive(ticket, report)
 
     def _withdraw(self, number: int) -> None:
         task: _Task = self._tickets.pop(number).result
-        self._load[task.worker] -= 1
+        self._seating.leave(task.worker, task.needs)
         if task.future:
             task.future.release()
 
@@ -202,6 +243,28 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
                 self._inbox.put((number, task.worker, [pickle.dumps(report)]))
             elif self.slots and self._tended - task.heard > SILENCE_SECONDS:
                 self._move(number, ticket)
+        for needs, line in self._unplaced.items():
+            if line and self._members.threads and not self._seating.offered(needs):
+                self._bear_lack_of(needs)
+            else:
+                self._unmet_since.pop(needs, None)
+
+    def _bear_lack_of(self, needs: Needs) -> None:
+        placement, lack = self._placement, f"No worker offers what a model asks for ({needs})"
+        # These workers are all alike, so there is no other to wait for.
+        if placement.local:
+            variable = f'DASK_DISTRIBUTED__WORKER__RESOURCES="{dict(needs.resources)}"'
+            raise InputError(f"{lack}. If this machine has it, say so with {variable}.")
+        if placement.cluster:
+            raise InputError(f"{lack}. Give it to the workers through `params` under cluster.")
+        if needs not in self._unmet_since:
+            self._unmet_since[needs] = self._tended
+            log.warning("%s: waiting up to %s.", lack, wait_text(placement.worker_wait))
+        elif self._tended - self._unmet_since[needs] > placement.worker_wait:
+            raise IncompleteError(
+                f"{lack}. Start one with enough --nthreads and --resources, then run the same "
+                "search again."
+            )
 
     def _fate(self, task: _Task) -> Lost | Refused | None:
         """A task that fails outside its fit process sends no last report, so make one."""
@@ -211,30 +274,28 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
                 if not isinstance(error, KilledWorker | ConnectionError):
                     return Refused(f"{type(error).__name__}: {error}")
         elif task.future and task.future.status != "cancelled":
-            present = {task.worker, task.needs} <= self._supply.held.keys()
+            present = {task.worker, task.source} <= self._supply.held.keys()
             return None if present else Lost()
         return Lost()
 
     def _move(self, number: int, ticket: Ticket) -> None:
         task: _Task = ticket.result
-        self._silent_at[task.worker] = task.heard = time.monotonic()
-        worker = self._idlest()
-        if worker != task.worker and self._load[worker] < self._members.threads[worker]:
+        self._seating.silent_at[task.worker] = task.heard = time.monotonic()
+        worker = self._seating.idlest(self._supply.held, task.needs)
+        if worker and worker != task.worker and self._seating.has_idle_thread(worker):
             self._withdraw(number)
-            order = replace(task.order, ticket=next(self._numbers), inherits=None)
-            self._place(ticket, order, worker, None)
+            order = replace(task.order, ticket=next(self._numbers))
+            self._place(_Unplaced(ticket, order, None), task.needs, worker)
 
-    def _idlest(self) -> str:
-        def rank(worker: str) -> tuple[float, ...]:
-            share = self._load[worker] / self._members.threads[worker]
-            return share >= 1, self._silent_at.get(worker, 0.0), share
-
-        return min(self._supply.held, key=rank)
-
-    def _threads(self, refit: bool) -> int:
+    def _threads_and_seats(self, asked: int | None, refit: bool) -> tuple[int, int]:
+        """On a cluster, a worker's thread stands for a core. Here it stands for a share of all."""
         if not self._placement.local:
-            return 1
-        return self._cores if refit else self._cores // self.slots
+            return asked or 1, asked or 1
+        share = self._cores // self.slots
+        if not asked:
+            return self._cores if refit else share, 1
+        threads = min(asked, self._cores)
+        return threads, min(math.ceil(threads / share), self.slots)
 
 
 def _on_event(inbox: _Inbox, event: tuple[float, Any]) -> None:

@@ -11,6 +11,7 @@ from distributed import Client
 
 from crossfold.cluster.background import in_background
 from crossfold.errors import CrossfoldError, IncompleteError
+from crossfold.quantities import duration_text
 
 _LOOK_EVERY = 0.25
 _ANSWER_SECONDS = 5.0
@@ -37,6 +38,7 @@ class Membership:
     def __init__(self, client: Client, patience: float, fixed: bool) -> None:
         """A `fixed` cluster is our own in this process: it neither changes nor differs."""
         self.threads: dict[str, int] = client.nthreads() if fixed else {}
+        self.resources = _resources(client.scheduler_info()) if fixed else {}
         self.answers = fixed
         """Whether the scheduler does. While it does not, `threads` stays as it was."""
         self.trouble: str | None = None
@@ -57,10 +59,11 @@ class Membership:
             self.trouble, self._last_well = None, now
         elif listed == {} or self.trouble or self._last_well > self._started or self._overdue(now):
             lack = "No workers" if self.answers else "No scheduler"
-            self.trouble = f"{lack}: waiting up to {self._patience:g} s"
+            self.trouble = f"{lack}: waiting up to {wait_text(self._patience)}"
             if now - self._last_well > self._patience:
                 raise IncompleteError(
-                    f"{lack} for {self._patience:g} s. Run the same search again to resume it."
+                    f"{lack} for {wait_text(self._patience)}. Run the same search again to "
+                    "resume it."
                 )
 
     def close(self) -> None:
@@ -73,7 +76,11 @@ class Membership:
     async def _look(self) -> None:
         while True:
             try:
-                self._listed = await self._client.nthreads(callback_timeout=_ANSWER_SECONDS)
+                listed = await self._client.nthreads(callback_timeout=_ANSWER_SECONDS)
+                if listed.keys() - self.resources.keys():
+                    asked = self._client.scheduler.identity(n_workers=-1)  # type: ignore[union-attr]
+                    self.resources = _resources(await asyncio.wait_for(asked, _ANSWER_SECONDS))
+                self._listed = listed
             except Exception:  # A client that is reconnecting or closing fails in many ways.
                 self._listed = None
             await asyncio.sleep(_LOOK_EVERY)
@@ -91,6 +98,14 @@ class Membership:
             return False  # It is leaving, or will be asked again.
         _compare(worker, theirs)
         return True
+
+
+def wait_text(seconds: float) -> str:
+    return f"{seconds:g} s" if seconds < 600 else duration_text(seconds).removesuffix(" 0 min")
+
+
+def _resources(scheduler: dict[str, Any]) -> dict[str, dict[str, float]]:
+    return {address: worker["resources"] for address, worker in scheduler["workers"].items()}
 
 
 def _compare(worker: str, theirs: dict[str, str] | Exception) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import joblib
 
@@ -16,17 +16,23 @@ from crossfold.identity.code import Code
 from crossfold_workers.job import Job
 from crossfold_workers.processes.launcher import close_launcher, launcher
 
+if TYPE_CHECKING:
+    from crossfold.cluster.own import OwnCluster
+    from crossfold.spec.reading import SpecFile
+
 WORKER_WAIT = 60.0
+QUEUE_WAIT = 6 * 3600.0
 
 
 @dataclass(frozen=True)
 class Placement:
-    """A client, a scheduler, this process, or else a LocalCluster of `workers` cores."""
+    """A client, a scheduler, a cluster to start, this process, or else `workers` local cores."""
 
     workers: int | None = None
     client: Any = None
     scheduler: str | None = None
     scheduler_file: str | None = None
+    cluster: "OwnCluster | None" = None
     this_process: bool = False
     fit_timeout: float | None = None
     worker_wait: float = WORKER_WAIT
@@ -46,15 +52,25 @@ class Placement:
         workers = max(cores() + 1 + n_jobs, 1) if n_jobs and n_jobs < 0 else n_jobs
         return cls(workers=workers, fit_timeout=fit_timeout)
 
+    def or_cluster_of(self, spec_file: "SpecFile") -> Self:
+        """The spec's cluster is for when the caller has not said where to run."""
+        if not spec_file.spec.cluster or self.workers or not self.local:
+            return self
+        from crossfold.cluster.own import OwnCluster
+
+        with spec_file.located():
+            return replace(self, cluster=OwnCluster(spec_file.spec.cluster), worker_wait=QUEUE_WAIT)
+
     @property
     def local(self) -> bool:
-        return not (self.this_process or self.client or self.scheduler or self.scheduler_file)
+        remote = self.client or self.scheduler or self.scheduler_file or self.cluster
+        return not (self.this_process or remote)
 
     @contextmanager
     def prepared(self) -> Iterator[None]:
         """Start the template of the fit processes now, while that may still be a cheap fork."""
         if self.dashboard and not self.local:
-            raise InputError("A scheduler of your own serves its own dashboard. Drop --dashboard.")
+            raise InputError("A cluster has its own settings for a dashboard. Drop --dashboard.")
         if self.dashboard and not find_spec("bokeh"):
             raise InputError("The dashboard needs bokeh. Install it with: pip install bokeh")
         if self.local:
@@ -62,6 +78,8 @@ class Placement:
         try:
             yield
         finally:
+            if self.cluster:
+                self.cluster.close()
             if self.local:
                 close_launcher(unless_costly=True)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from crossfold.engine.backlog import Backlog, Work
 from crossfold.engine.plan import families
-from crossfold.engine.runner import Runner, Ticket
+from crossfold.engine.runner import Growing, Runner, Ticket
 from crossfold.errors import CrossfoldError, IncompleteError
 from crossfold_workers.batch import Batch, Family, Recipe
 from crossfold_workers.reports import Began, Died, Ended, Failure, Lost, Outcome, Refused, Report
@@ -40,6 +40,7 @@ class Dispatcher:
         self.savings: dict[str, Counter[str]] = defaultdict(Counter)
         self.tasks = 0
         self.runner = runner
+        self._growing = runner if isinstance(runner, Growing) else None
         self._backlog = backlog
         self._deliver = deliver
         self._flights: dict[Ticket, _Flight] = {}
@@ -60,6 +61,8 @@ class Dispatcher:
             )
             self._flights[self.runner.submit(batch, work[0].inherits)] = _Flight(work)
             self.tasks += 1
+        if self._growing:
+            self._growing.expect(len(backlog), backlog.pairs, backlog.timings.mean)
         self.runner.wait(self._receive)
 
     def _has_room(self, slots: int) -> bool:

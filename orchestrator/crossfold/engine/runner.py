@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from crossfold_workers.batch import Batch
 from crossfold_workers.evaluation import Workspace
@@ -39,6 +39,14 @@ class Runner(Protocol):
 
     def model(self, ticket: Ticket) -> Any:
         """The fitted estimator from a task that kept it, or None if it has been lost."""
+
+
+@runtime_checkable
+class Growing(Protocol):
+    """A runner that can get more workers."""
+
+    def expect(self, tasks: int, pairs: int, seconds_a_pair: float | None) -> None:
+        """Take note of the work that is not yet submitted."""
 
 
 class ThisProcess:

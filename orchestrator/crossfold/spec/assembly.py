@@ -52,7 +52,8 @@ def assemble(
     estimator = variant.value if steps is None else _wrapped(steps, dataset, stops)
     set_seeds(estimator, seed)
     real_names = _real_names(variant, estimator, key)
-    model = Model(name, estimator, _arguments(estimator, list(original.values()), dataset, key))
+    arguments = _arguments(estimator, list(original.values()), dataset, key)
+    model = Model(name, estimator, arguments, written.threads, written.resources)
     return Assembly(model, real_names, notes)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from crossfold.cluster.options import ClusterOptions
 from crossfold.data.options import DataOptions
 from crossfold.folds.options import SchemeOptions, TestOptions
 
@@ -78,6 +79,10 @@ class ModelSpec(EstimatorSpec):
     """Whether columns are encoded for the model. None decides by its first step."""
     scale: bool = False
     """Whether numeric columns are standardised."""
+    threads: int | None = Field(default=None, ge=1)
+    """For each fit."""
+    resources: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = {}
+    """The Dask resources that each fit holds, such as a GPU."""
 
 
 class SearchOptions(_Section):
@@ -128,3 +133,4 @@ class Spec(_Section):
     """The models to search, as --model names them."""
     grid: dict[str, Any] = {}
     """Values for every model that has the parameter, as --param gives them."""
+    cluster: ClusterOptions | None = None

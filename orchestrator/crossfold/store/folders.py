@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from crossfold.errors import IncompleteError, InputError
+from crossfold.errors import CrossfoldError, IncompleteError, InputError
 from crossfold.store.files import write_text
 
 STORE = "store.sqlite"
@@ -18,6 +18,7 @@ SUMMARY = "summary.json"
 MODEL = "model.joblib"
 RESULTS = "results.csv"
 PREDICTIONS = "predictions.csv"
+LATEST = "latest"
 REPORT = "report.html"
 
 _HOLDER = ".holder"
@@ -38,13 +39,39 @@ def runs_in(out: Path) -> list[Path]:
 def find_run(path: Path) -> Path:
     """A run's folder, given that or an output folder."""
     if (path / STORE).is_file():
-        return path
+        # `latest` may move on while its run's files are being read.
+        return path.resolve() if path.is_symlink() else path
     if runs := runs_in(path):
         return runs[-1]
     raise InputError(
         f"There is no run in {str(path)!r}. Give the folder of a run, or the output folder of "
         "`crossfold run`."
     )
+
+
+def published_run(out: Path) -> Path | None:
+    link = out / LATEST
+    return out / link.readlink() if link.is_symlink() and (link / STORE).exists() else None
+
+
+def publish(folder: Path) -> None:
+    """Point `latest` at this run in one step, unless it names a run that was started later."""
+    out = folder.parent
+    link, new = out / LATEST, out / f".{LATEST}.partial"
+    if link.exists() and not link.is_symlink():
+        raise CrossfoldError(f"{link} is needed for the link to {folder}. Move it, and run again.")
+    try:
+        with FileLock(out / f".{LATEST}.lock"):
+            if (current := published_run(out)) and _started(current) > _started(folder):
+                return
+            new.unlink(missing_ok=True)
+            new.symlink_to(folder.name)  # Relative, so that the folder can be moved or mounted.
+            new.replace(link)
+    except OSError as error:
+        raise CrossfoldError(
+            f"The run is complete in {folder}, but {link} cannot be pointed at it: "
+            f"{error.strerror}. It must be possible to make a symbolic link there."
+        ) from error
 
 
 @contextmanager

@@ -95,6 +95,8 @@ class Order:
     fit_timeout: float | None
     inherits: int | None
     """The ticket of the task whose stages this one starts from."""
+    seats: int = 1
+    """How many of its worker's threads it stands for."""
     cache_bytes: int = 0
     """Filled in by the worker, which knows its memory."""
 

@@ -4,33 +4,52 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from dask.system import CPU_COUNT
-from distributed import Status, get_worker
+from distributed import Status, Worker, get_worker
 from distributed.system import MEMORY_LIMIT
 
 from crossfold_workers.processes.launcher import close_launcher
 from crossfold_workers.processes.parcel import Order, Parcel
+from crossfold_workers.processes.seats import Seats
 from crossfold_workers.processes.supervisor import TICK_SECONDS, Supervisor
 
 _lock = threading.RLock()
 _crews: dict[tuple[str, str], "_Crew"] = {}
 _dismissed: set[str] = set()
+_seats: WeakKeyDictionary[Worker, Seats] = WeakKeyDictionary()
 
 
 def run_batch(parcel: Parcel, order: Order, stages: bytes | None) -> bytes | None:
     """Reports go to the driver as events. The result is what later tasks may start from."""
-    worker, key, name = get_worker(), parcel.key, parcel.name
+    worker = get_worker()
 
     def send(reports: list[bytes]) -> None:
-        worker.log_event(key, (order.ticket, worker.address, reports))
+        worker.log_event(parcel.key, (order.ticket, worker.address, reports))
+
+    with _lock:
+        if worker not in _seats:
+            _seats[worker] = Seats(worker.state.nthreads)
+    with _seats[worker].taken(order.seats, while_waiting=lambda: send([])):
+        return _supervise(worker, parcel, order, stages, send)
+
+
+def _supervise(
+    worker: Worker,
+    parcel: Parcel,
+    order: Order,
+    stages: bytes | None,
+    send: Callable[[list[bytes]], None],
+) -> bytes | None:
+    key, name = parcel.key, parcel.name
 
     def wanted() -> bool:
         return name in worker.data and worker.status not in (Status.closing, Status.closed)
 
     limit = worker.memory_manager.memory_limit
     per_slot = limit / worker.state.nthreads if limit else MEMORY_LIMIT / CPU_COUNT
-    order = replace(order, cache_bytes=int(per_slot / 4))
+    order = replace(order, cache_bytes=int(per_slot * order.seats / 4))
     with _lock:
         if key in _dismissed:
             return None  # It was queued when its search stopped.

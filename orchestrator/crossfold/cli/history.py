@@ -1,0 +1,24 @@
+"""`crossfold runs`."""
+
+from pathlib import Path
+
+import click
+
+from crossfold.cli import options
+
+
+@click.command()
+@options.run_path
+@options.as_json
+def runs(path: Path, as_json: bool) -> None:
+    """List the runs in an output folder, with each winner and its change.
+
+    \b
+    Example:
+      crossfold runs crossfold-runs
+    """
+    from crossfold.cli import terminal
+    from crossfold.cli.history_view import history
+    from crossfold.summary.history import read_history
+
+    terminal.present(read_history(path), as_json, history)
