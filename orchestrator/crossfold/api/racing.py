@@ -35,6 +35,8 @@ class RacingSearchCV(GridSearchCV):
         + EXTRA_KEYWORDS
     )
 
+    _streams = False
+
     def _prepare(
         self, session: Session, X: Any, y: Any, routed: problem.Routed
     ) -> tuple[Job, list[Candidate]]:

@@ -51,6 +51,8 @@ EXTRA_KEYWORDS = """
 class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
     """The `fit` of all the searches."""
 
+    _streams = True
+
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, and refit the best candidate. The arguments are scikit-learn's."""
         if getattr(self, "_skl_callbacks", None):
@@ -58,12 +60,21 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         self._validate_params()
         scorers = problem.named_scorers(self.estimator, self.scoring)
         self._check_refit_names(list(scorers))
-        X, y = indexable(X, y)
-        routed = problem.route_search(self, scorers, params)
         session = Session(
             self.n_jobs, self.client, self.out, self.fit_timeout, self.share, self.error_score
         )
-        job, candidates = self._prepare(session, X, y, routed)
+        streamed = None
+        if hasattr(type(X), "to_delayed"):
+            from crossfold.streaming.library import stream_or_load
+
+            streamed, (X, y, params) = stream_or_load(self, session, scorers, X, y, params)
+        if streamed:
+            job, candidates = streamed
+            self.n_splits_ = len(job.folds)
+        else:
+            X, y = indexable(X, y)
+            routed = problem.route_search(self, scorers, params)
+            job, candidates = self._prepare(session, X, y, routed)
         outcomes = self._evaluate(session, job, candidates)
         names = tables.metric_names(list(filter(None, outcomes)), list(scorers))
         results = self._tabulate(candidates, outcomes, names)
@@ -71,7 +82,11 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         self.multimetric_ = names != [""]
         if self.refit or not self.multimetric_:
             self._choose(results, outcomes)
-        if self.refit:
+        if self.refit and streamed:
+            from crossfold.streaming.library import refit
+
+            self._keep_best(*refit(session, job, candidates[self.best_index_]))
+        elif self.refit:
             self._refit(X, y, routed.fit)
         self.scorer_ = scorers.get("", scorers)
         self.cv_results_ = results
@@ -193,8 +208,10 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         placement = Placement.for_n_jobs(self.n_jobs, self.client, None)
         start = time.perf_counter()
         fit_on_cores(best, (X,) if y is None else (X, y), params, placement.local_workers)
-        self.refit_time_ = time.perf_counter() - start
-        self.best_estimator_ = best
+        self._keep_best(best, time.perf_counter() - start)
+
+    def _keep_best(self, best: Any, seconds: float) -> None:
+        self.best_estimator_, self.refit_time_ = best, seconds
         if hasattr(best, "feature_names_in_"):
             self.feature_names_in_ = best.feature_names_in_
 

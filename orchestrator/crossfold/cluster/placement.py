@@ -13,6 +13,7 @@ import joblib
 from crossfold.engine.runner import Runner, ThisProcess
 from crossfold.errors import InputError
 from crossfold.identity.code import Code
+from crossfold.streaming.stream import Stream
 from crossfold_workers.job import Job
 from crossfold_workers.processes.launcher import close_launcher, launcher
 
@@ -85,6 +86,12 @@ class Placement:
 
     @contextmanager
     def connect(self, job: Job, code: Code) -> Iterator[Runner]:
+        if isinstance(job.X, Stream):
+            from crossfold.streaming.runner import stream_runner
+
+            with stream_runner(job, code, self) as streaming:
+                yield streaming
+            return
         if self.this_process:
             yield ThisProcess(replace(job, seed=None))
             return

@@ -16,7 +16,8 @@ def require_memory(needed: float, held: int = 0) -> None:
         raise InputError(
             f"Reading needs about {needed / 1e9:.2f} GB of memory, and {free / 1e9:.2f} GB is "
             "free. Search on a sample of the rows, read fewer columns with `features` or `drop` "
-            "under `data:`, or run with more memory.",
+            "under `data:`, or run with more memory. Parquet of any size can be searched with "
+            "`stream: true` there.",
             ("data", "path"),
         )
 

@@ -53,6 +53,8 @@ class DataOptions(BaseModel):
     id: Column | None = None
     augmented_from: Column | None = None
     task: Literal["classification", "regression"] | None = None
+    stream: bool = False
+    """Whether Parquet is read a row group at a time, and never held whole."""
 
     # These settle what a file leaves open.
     separator: (

@@ -113,7 +113,7 @@ class Planner:
         steps, before = [], str(pairwise)
         for position, (name, configured, arguments) in enumerate(named, 1):
             last = position == len(named)
-            formula = _default_formula(configured.estimator) if last else None
+            formula = default_formula(configured.estimator) if last else None
             place = digest(before, repr((last, arguments, self._real_models and name)))
             # An unknown `score` method needs the real estimator.
             linked = shortcuts and not (last and self._own_score and not formula)
@@ -176,7 +176,7 @@ def _suits(configured: Configured, last: bool) -> bool:
     return last == hasattr(configured.estimator, "predict")
 
 
-def _default_formula(estimator: Any) -> str | None:
+def default_formula(estimator: Any) -> str | None:
     score = getattr(type(estimator), "score", None)
     # This override only adds a way to score the training rows.
     if score is ClassifierMixin.score or getattr(score, "__module__", "").startswith(

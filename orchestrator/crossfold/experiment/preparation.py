@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from crossfold.data.dataset import Dataset
 from crossfold.data.load import load_dataset, load_like
 from crossfold.engine.candidates import Candidate
+from crossfold.errors import InputError
 from crossfold.estimates.pooling import needs_pooling
 from crossfold.folds.checks import find_hazards
 from crossfold.folds.splits import Splits, make_splits
@@ -21,6 +22,7 @@ from crossfold.spec.space import SearchSpace
 from crossfold.strategies.contest import Contest, Method
 from crossfold.strategies.methods import method_for
 from crossfold.strategies.scoreboard import Scoreboard
+from crossfold.streaming.stream import Stream
 from crossfold_workers.job import Fold, Job, Metric
 from crossfold_workers.predictions import KeepPredictions
 
@@ -63,6 +65,11 @@ class Experiment:
         return self.splits.train
 
     @property
+    def streams(self) -> bool:
+        """If so, `data` has only the first rows, and no predictions are kept."""
+        return isinstance(self.job.X, Stream)
+
+    @property
     def metric(self) -> Metric:
         """The one that ranks."""
         return self.job.metrics[0]
@@ -77,6 +84,9 @@ class Experiment:
 
 
 def split_data(spec: Spec) -> Splits:
+    if spec.data.stream:
+        message = "Streamed folds are never listed. `crossfold plan` describes them."
+        raise InputError(message, ("data", "stream"))
     fold_column = next((s.column for s in (spec.cv, spec.nested) if s and s.column), None)
     dataset = load_dataset(spec.data, fold_column)
     test_path = spec.test and spec.test.path
@@ -93,6 +103,10 @@ def split_data(spec: Spec) -> Splits:
 def prepare(spec_file: SpecFile) -> Experiment:
     spec = spec_file.spec
     with spec_file.located():
+        if spec.data.stream:
+            from crossfold.streaming.preparation import prepare_stream
+
+            return prepare_stream(spec, spec_file.name)
         splits = split_data(spec)
         data = splits.train
         metrics, metric_notes = build_metrics(spec, data)

@@ -141,7 +141,8 @@ class _Run:
             self._findings["estimate"] = asdict(estimate)
         else:
             self._warnings.append(f"There is no corrected estimate. {estimate.reason}")
-        self._findings["baseline"] = judging.baseline_scores(experiment)
+        if not experiment.streams:
+            self._findings["baseline"] = judging.baseline_scores(experiment)
         self._warnings += judging.edge_warnings(candidates, winner)
         refit = self._refit(winner)
         self._findings["test"] = refit["test"]
@@ -154,7 +155,8 @@ class _Run:
         if done and done["candidate"] == key and (folder / MODEL).exists():
             return done
         store.set_facts(refit=None)
-        outputs.write_out_of_fold(folder, experiment, self._out_of_fold(winner))
+        if not experiment.streams:
+            outputs.write_out_of_fold(folder, experiment, self._out_of_fold(winner))
         [outcome] = self._engine.fit(winner, [experiment.all_rows])
         if outcome.status != "ok":
             raise CrossfoldError(f"Refitting the winner failed. {outcome.failures[0].cause}")

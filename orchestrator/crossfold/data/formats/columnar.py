@@ -52,7 +52,7 @@ def read_parquet(
     from pyarrow.parquet import ParquetFile
 
     system, root = location.resolve()
-    paths = _parts(system, root) if system.isdir(root) else [root]
+    paths = parquet_parts(system, root)
     done, first_names = 0, None
     for number, path in enumerate(paths):
         with system.open(path, "rb") as stored, ParquetFile(stored, pre_buffer=False) as file:
@@ -70,8 +70,10 @@ def read_parquet(
                 done += len(arrow)
 
 
-def _parts(system: Any, root: str) -> list[str]:
+def parquet_parts(system: Any, root: str) -> list[str]:
     """A folder's files in the order of their numbers, without markers such as _SUCCESS."""
+    if not system.isdir(root):
+        return [root]
     paths = [p for p in system.find(root) if not re.search(r"/[._]", p.removeprefix(root))]
     if others := [p for p in paths if re.search(r"\.(csv|tsv|xlsx|jsonl?|txt|md)$", p)]:
         raise ValueError(f"a folder must hold Parquet alone. Name one file, such as {others[0]}")

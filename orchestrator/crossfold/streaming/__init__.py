@@ -1,0 +1,1 @@
+"""Searches on data that is read a partition at a time, and never held whole."""

@@ -1,0 +1,88 @@
+"""What can be learnt and scored a partition at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from crossfold.engine.candidates import Candidate
+from crossfold.engine.recipes import default_formula
+from crossfold.engine.steps import StepMaker
+from crossfold.errors import InputError
+from crossfold.identity.fingerprint import Fingerprint
+from crossfold_workers.job import Metric
+from crossfold_workers.streaming import is_dask_ml
+
+_DASK_ML_SCORES = {"LogisticRegression": "accuracy", "LinearRegression": "r2"}
+
+
+class CannotStream(InputError):
+    """It would work on data in memory."""
+
+
+def steps_of(estimator: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each working step, with the prefix of its `fit` keywords."""
+    if isinstance(estimator, Pipeline):
+        for name, step in estimator.steps:
+            yield from steps_of(step, f"{prefix}{name}__")
+    elif is_dask_ml(estimator) and type(estimator).__name__ == "Incremental":
+        yield prefix, estimator.estimator
+    elif estimator is not None and not isinstance(estimator, str):
+        yield prefix, estimator
+
+
+def with_steps(estimator: Any, fitted: Iterator[Any]) -> Any:
+    """The estimator with others in the places of its `steps_of`."""
+    if isinstance(estimator, Pipeline):
+        return type(estimator)([(name, with_steps(s, fitted)) for name, s in estimator.steps])
+    return next(fitted) if list(steps_of(estimator)) else estimator
+
+
+def is_stateless(step: Any) -> bool:
+    declares = hasattr(step, "transform") and hasattr(step, "__sklearn_tags__")
+    return declares and not get_tags(step).requires_fit
+
+
+def classifies(step: Any) -> bool:
+    return hasattr(step, "predict_proba") if is_dask_ml(step) else is_classifier(step)
+
+
+def own_formula(step: Any) -> str | None:
+    return _DASK_ML_SCORES.get(type(step).__name__) if is_dask_ml(step) else default_formula(step)
+
+
+def check_streams(candidates: Iterable[Candidate], metrics: Sequence[Metric]) -> list[Any]:
+    """Gives each candidate's last step."""
+    for metric in metrics:
+        if metric.inspects_model:
+            raise CannotStream(
+                f"The scorer {metric.name or metric.scorer} needs a whole fold's features at "
+                "once. To stream, use a scorer's name or one from make_scorer.",
+                ("scoring",),
+            )
+    make, finals = StepMaker(Fingerprint()), []
+    for candidate in candidates:
+        key = ("models", candidate.model.name)
+        steps = [
+            s for _, s in steps_of(make(candidate.model.estimator, candidate.params).estimator)
+        ]
+        for step in steps:
+            learns = is_dask_ml(step) or hasattr(step, "partial_fit")
+            if not (learns or is_stateless(step)):
+                raise CannotStream(
+                    f"{type(step).__name__} cannot stream, as it has no partial_fit. Use steps "
+                    "that have it, such as StandardScaler and SGDClassifier or SGDRegressor, or "
+                    "dask-ml's estimators.",
+                    key,
+                )
+        if candidate.model.arguments and any(map(is_dask_ml, steps)):
+            raise CannotStream("dask-ml's estimators cannot stream with weights.", key)
+        if not all(metric.scorer for metric in metrics) and not own_formula(steps[-1]):
+            raise CannotStream(
+                f"The score method of {type(steps[-1]).__name__} needs a whole fold's features at "
+                "once. To stream, name a metric as `scoring`."
+            )
+        finals.append(steps[-1])
+    return finals

@@ -1,0 +1,69 @@
+"""Where the partitions are read: in threads of this process, or on a cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from dask.base import compute
+from dask.local import get_sync
+from dask.threaded import get as threaded_get
+
+from crossfold.cluster.placement import Placement
+from crossfold.errors import CrossfoldError, InputError
+
+
+class WorkerDied(CrossfoldError):
+    """Again and again, on the same task."""
+
+
+class Site:
+    def __init__(self, get: Callable[..., Any], slots: int) -> None:
+        self.get, self._slots = get, slots
+        self.scheduler: Any = get
+        """For dask-ml's own estimators, which keep data on a cluster only if given its client."""
+
+    @property
+    def slots(self) -> int:
+        return self._slots
+
+    def persist(self, collection: Any) -> Any:
+        return collection.persist(scheduler=self.get)
+
+    def results(self, tasks: Sequence[Any]) -> Iterator[Any]:
+        """In order, and a few at a time: Dask would read ahead of whatever uses them."""
+        done = 0
+        while window := tasks[done : done + 4 * self.slots]:
+            with reading():
+                results = compute(*window, scheduler=self.get)
+            yield from results
+            done += len(window)
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """A candidate's errors are caught in its task, so any other is the data's."""
+    try:
+        yield
+    except CrossfoldError:
+        raise
+    except Exception as error:
+        from crossfold.data.locations import redact
+
+        message = f"The data cannot be streamed: {redact(str(error)).rstrip('.')}."
+        raise InputError(message, ("data", "path")) from error
+
+
+@contextmanager
+def site_for(placement: Placement) -> Iterator[Site]:
+    if placement.this_process:
+        yield Site(get_sync, 1)
+    elif placement.local:
+        with ThreadPoolExecutor(placement.local_workers) as pool:
+            yield Site(partial(threaded_get, pool=pool), placement.local_workers)
+    else:
+        from crossfold.cluster.streaming import cluster_site
+
+        with cluster_site(placement) as site:
+            yield site

@@ -1,0 +1,99 @@
+import importlib
+import sys
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from distributed import Client
+from sklearn.exceptions import FitFailedWarning
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold, cross_val_score
+
+from crossfold import GridSearchCV
+from support.clusters import Cluster
+from support.streams import split_scores
+
+CAP = 600_000_000
+ROWS, WIDTH, PARTS = 2_000, 1_000, 76
+
+OWN_MODULE = """
+import os
+
+from sklearn.base import BaseEstimator, RegressorMixin
+
+class Mean(RegressorMixin, BaseEstimator):
+    def __init__(self, shift=0):
+        self.shift = shift
+
+    def partial_fit(self, X, y):
+        if self.shift is None:
+            os._exit(1)
+        self.sum_ = getattr(self, "sum_", 0) + X[:, 0].sum()
+        self.rows_ = getattr(self, "rows_", 0) + len(X)
+        return self
+
+    fit = partial_fit
+
+    def predict(self, X):
+        return X[:, 1] + self.sum_ / self.rows_ + self.shift
+"""
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    impatient = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
+    with Cluster(tmp_path_factory.mktemp("cluster"), **impatient).start_scheduler() as cluster:
+        for _ in range(2):
+            cluster.start_worker("--memory-limit", CAP, nanny=True)
+        with Client(cluster.address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+            yield client
+
+
+@pytest.fixture
+def mean(tmp_path, monkeypatch):
+    """An estimator from a module that the workers lack."""
+    (tmp_path / "own_streamed.py").write_text(OWN_MODULE)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield importlib.import_module("own_streamed").Mean()
+    del sys.modules["own_streamed"]
+
+
+def test_data_beyond_the_workers_caps(client, mean):
+    y = np.random.default_rng(0).random(ROWS * PARTS)
+    X = da.from_array(y, ROWS)[:, None] + da.zeros((len(y), WIDTH), chunks=(ROWS, -1))
+    assert X.nbytes > 2 * CAP
+    workers = client.nthreads()
+    options = {"cv": 2, "scoring": "neg_mean_absolute_error", "client": client}
+    search = GridSearchCV(mean, {"shift": [0, 1]}, refit=False, **options).fit(X, y)
+    assert client.nthreads() == workers  # A nanny would have replaced one over its cap.
+    means = np.array([y[train].mean() for train, _ in KFold(2).split(y)])
+    for shift in (0, 1):
+        assert split_scores(search, shift) == pytest.approx(-means - shift)
+
+
+def test_dask_ml_and_data_that_is_loaded(client, table):
+    from dask_ml.linear_model import LinearRegression
+
+    frame = dd.from_pandas(table, chunksize=300)
+    X, y, expected = (
+        frame[["a"]],
+        frame.amount,
+        cross_val_score(Ridge(0), table[["a"]], table.amount, cv=2),
+    )
+    for estimator in (Ridge(0), LinearRegression(solver="newton", max_iter=2)):
+        search = GridSearchCV(estimator, {}, cv=2, client=client).fit(X, y)
+        assert split_scores(search, 0) == pytest.approx(expected, rel=0.01)
+        assert search.predict(table[["a"]]).shape == (600,)
+
+
+def test_a_candidate_that_kills_its_worker_costs_only_itself(client, mean):
+    y = np.arange(40.0)
+    search = GridSearchCV(mean, {"shift": [None, 0]}, cv=2, client=client)
+    with pytest.warns(UserWarning, match="non-finite"), pytest.warns(FitFailedWarning, match="2 f"):
+        search.fit(da.ones((40, 2), chunks=20), y)
+    assert search.best_params_ == {"shift": 0}
+    assert type(search.best_estimator_) is type(mean)
+    assert search.best_estimator_.rows_ == len(y)
+    assert np.isfinite(split_scores(search, 1)).all()

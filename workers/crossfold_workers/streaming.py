@@ -1,0 +1,218 @@
+"""What a worker does with one partition of data that is never held whole."""
+
+import pickle
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, Self
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+from dask.base import is_dask_collection
+from dask.tokenize import tokenize
+from numpy.typing import NDArray
+from sklearn import config_context
+from sklearn.base import BaseEstimator
+from sklearn.utils import _safe_indexing
+
+from crossfold_workers.reports import Failure
+from crossfold_workers.stages import private_copy
+
+Array = NDArray[Any]
+
+MOST_CLASSES = 10_000
+BUCKETS = 2**14
+"""Groups are counted by a hash, so that any number of them takes the same memory."""
+
+
+@dataclass(frozen=True)
+class Part:
+    number: int
+    X: Any
+    columns: Mapping[str, Array]
+    """`y`, and any groups and weights."""
+    folds: Array
+    """The fold in which each row is scored."""
+
+    def take(self, rows: Array) -> Self:
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return type(self)(self.number, _safe_indexing(self.X, rows), columns, self.folds[rows])
+
+
+@dataclass(frozen=True)
+class Count:
+    rows: int
+    classes: Counter[Any] | None
+    """In order of appearance. None if they are too many, or were not asked for."""
+    buckets: Counter[int]
+    content: str
+
+
+def count(classify: bool, X: Any, columns: Mapping[str, Any]) -> Count:
+    for name, column in columns.items():
+        if len(column) != X.shape[0]:
+            raise ValueError(
+                f"a partition has {X.shape[0]} rows of X and {len(column)} of {name}. Partition "
+                "them alike"
+            )
+        if pd.isna(np.asarray(column)).any():
+            raise ValueError(f"{name} has gaps. Drop or fill those rows")
+    y = np.asarray(columns["y"])
+    classes = Counter(y.tolist()) if classify and y.ndim == 1 else None
+    buckets = Counter(_buckets(columns["groups"]).tolist() if "groups" in columns else ())
+    few = classes is not None and len(classes) <= MOST_CLASSES
+    return Count(X.shape[0], classes if few else None, buckets, tokenize(X, columns))
+
+
+def _buckets(groups: Any) -> Array:
+    return np.asarray(pd.util.hash_array(np.asarray(groups)) % BUCKETS)
+
+
+@dataclass(frozen=True)
+class Deal:
+    """How one partition's rows are dealt to the folds."""
+
+    number: int
+    quotas: Mapping[Any, Array] = field(default_factory=dict)
+    """A class, or None for all rows -> how many of them each fold gets."""
+    seed: int | None = None
+    """None deals them in order."""
+    by_bucket: Array | None = None
+
+    def apply(self, X: Any, given: Mapping[str, Any]) -> list[Part]:
+        """A list, as that is what a partition of a Dask bag is."""
+        columns = {name: np.asarray(column) for name, column in given.items()}
+        if self.by_bucket is not None:
+            return [Part(self.number, X, columns, self.by_bucket[_buckets(columns["groups"])])]
+        folds = np.empty(X.shape[0], np.intp)
+        random = np.random.default_rng([self.seed or 0, self.number])
+        for label, quota in self.quotas.items():
+            dealt = np.repeat(np.arange(len(quota)), quota)
+            rows = slice(None) if label is None else columns["y"] == label
+            folds[rows] = dealt if self.seed is None else random.permutation(dealt)
+        return [Part(self.number, X, columns, folds)]
+
+
+def is_dask_ml(step: Any) -> bool:
+    return type(step).__module__.startswith("dask_ml.")
+
+
+@dataclass(eq=False)
+class Learner:
+    """One step of a pipeline on one fold."""
+
+    fold: int
+    before: "Learner | None"
+    estimator: Any
+    arguments: Mapping[str, str]
+    """Keyword of `partial_fit` -> entry of `Part.columns`."""
+    constants: Mapping[str, Any]
+    may_overwrite: bool
+    seconds: float = 0.0
+    failure: Failure | None = None
+
+    @property
+    def chain(self) -> list["Learner"]:
+        return [*(self.before.chain if self.before else ()), self]
+
+    def call(self, method: str, X: Any, *others: Any, **keywords: Any) -> Any:
+        X = private_copy(X) if self.may_overwrite else X
+        if not is_dask_ml(self.estimator):
+            return getattr(self.estimator, method)(X, *others, **keywords)
+        # It has learnt from arrays, and may answer lazily even for rows in memory.
+        result = getattr(self.estimator, method)(np.asarray(X))
+        return result.compute(scheduler="sync") if is_dask_collection(result) else result
+
+    def transform(self, X: Any) -> Any:
+        for step in self.chain:
+            X = step.call("transform", X)
+        return X
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        start = perf_counter()
+        try:
+            yield
+        except Exception as error:
+            self.failure = Failure.of(error)
+        self.seconds += perf_counter() - start
+
+
+class _Inputs:
+    """Cuts and transforms a partition once for each run of learners that read the same."""
+
+    def __init__(self, part: Part, testing: bool) -> None:
+        self._part, self._testing = part, testing
+        self._reader: tuple[int, Learner | None] | None = None
+
+    def __call__(self, learner: Learner) -> tuple[Any, Mapping[str, Array]]:
+        if self._reader != (learner.fold, learner.before):
+            rows = self._part.take((self._part.folds == learner.fold) == self._testing)
+            X = learner.before.transform(rows.X) if learner.before and len(rows.folds) else rows.X
+            self._reader, self._inputs = (learner.fold, learner.before), (X, rows.columns)
+        return self._inputs
+
+
+class Crew(BaseEstimator):  # type: ignore[misc]
+    """Many learners as one estimator, so that one read of a partition trains them all.
+
+    They travel pickled: the scheduler then needs none of the user's code.
+    """
+
+    def __init__(self, pickled: bytes, taught: int = -1) -> None:
+        self.pickled = pickled
+        self.taught = taught
+
+    def partial_fit(self, X: Sequence[Part], y: Any = None) -> Self:
+        [part] = X
+        if part.number <= self.taught:  # Dask ran the task again.
+            return self
+        config, learners = pickle.loads(self.pickled)
+        inputs = _Inputs(part, testing=False)
+        with config_context(**config):
+            for learner in (learner for learner in learners if not learner.failure):
+                with learner.at_work():
+                    rows, columns = inputs(learner)
+                    keywords = {key: columns[name] for key, name in learner.arguments.items()}
+                    if len(y := columns["y"]):
+                        learner.call("partial_fit", rows, y, **keywords, **learner.constants)
+        self.pickled, self.taught = cloudpickle.dumps((config, learners)), part.number
+        return self
+
+    fit = partial_fit
+
+
+def first_rows(parts: Sequence[Part]) -> Part:
+    return parts[0].take(np.arange(min(len(parts[0].folds), 100)))
+
+
+def training_rows(pickled: bytes, parts: Sequence[Part]) -> tuple[Any, Array]:
+    config, learner = pickle.loads(pickled)
+    with config_context(**config):
+        X, columns = _Inputs(parts[0], testing=False)(learner)
+    return np.asarray(X), columns["y"]
+
+
+@dataclass(frozen=True)
+class Answer:
+    responses: Mapping[str, Array]
+    seconds: float
+    failure: Failure | None
+
+
+def answer(pickled: bytes, parts: Sequence[Part]) -> tuple[Part, list[Answer]]:
+    """The partition without its features, and each learner's responses to its test rows."""
+    [part], (config, questions) = parts, pickle.loads(pickled)
+    inputs, answers = _Inputs(part, testing=True), []
+    with config_context(**config):
+        for learner, methods in questions:
+            learner.seconds, responses = 0.0, {}
+            with learner.at_work():
+                X, columns = inputs(learner)
+                if len(columns["y"]):
+                    responses = {name: np.asarray(learner.call(name, X)) for name in methods}
+            answers.append(Answer(responses, learner.seconds, learner.failure))
+    return Part(part.number, None, part.columns, part.folds), answers
