@@ -1,0 +1,9 @@
+import pytest
+
+from support.networks import Network
+
+
+@pytest.fixture
+def network(tmp_path):
+    with Network(tmp_path) as network:
+        yield network
