@@ -136,7 +136,10 @@ class OwnCluster:
         return not record.exc_info
 
     def _refusal(self, error: Exception) -> str:
-        reason = " ".join(redact(str(error)).split()).rstrip(".")
+        cause: BaseException = error
+        while isinstance(cause, RuntimeError) and cause.__cause__:  # Dask's "failed to start".
+            cause = cause.__cause__
+        reason = " ".join(redact(str(cause) or repr(cause)).split()).rstrip(".")
         return f"{self._options.kind} did not start: {reason}."
 
 
