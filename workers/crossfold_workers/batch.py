@@ -24,6 +24,8 @@ class Step:
     name: str
     estimator: Any
     """Configured, and never fitted itself."""
+    origin: tuple[Any, Mapping[str, Any]] | None
+    """What it was configured from, if a clone of it could lose what `set_params` did."""
     arguments: Mapping[str, str]
     """Keyword of `fit` -> entry of `Job.metadata`."""
     links: tuple[Link, ...]

@@ -15,6 +15,7 @@ import numpy as np
 from sklearn import config_context
 
 from crossfold_workers.batch import Batch, Family, Link, Recipe, Step
+from crossfold_workers.copies import private_copy
 from crossfold_workers.fitting import fit_model, fit_transformer
 from crossfold_workers.job import Job
 from crossfold_workers.notices import recording
@@ -23,7 +24,7 @@ from crossfold_workers.scoring import Remembering
 from crossfold_workers.sharing import Sharing
 from crossfold_workers.shortcuts.cache import KEPT_BYTES, Cache
 from crossfold_workers.shortcuts.protocol import Split, Transformed
-from crossfold_workers.stages import FoldData, Stage, private_copy
+from crossfold_workers.stages import FoldData, Stage
 
 SHARED_STEPS = "pipeline steps"
 
@@ -115,7 +116,8 @@ class _Walk:
         self._pairwise = first.pairwise
         root = self._fold.root
         self._lap = perf_counter()
-        self._descend(_latest_stage(first, inherited) or root, family.recipes)
+        self._in_hand.append(_latest_stage(first, inherited) or root)
+        self._descend(family.recipes)
 
     @property
     def _fold(self) -> FoldData:
@@ -133,9 +135,15 @@ class _Walk:
         needed = {stage.key: stage for stage in latest if stage}
         return needed if needed.keys() & self._opened else None
 
-    def _descend(self, stage: Stage, recipes: Sequence[Recipe]) -> None:
-        self._in_hand.append(stage)
-        steps = {}
+    def _descend(self, recipes: Sequence[Recipe]) -> None:
+        """Finish these recipes, starting from the last stage in hand."""
+        while self._fit_next_steps(recipes):
+            pass
+        self._in_hand.pop()
+
+    def _fit_next_steps(self, recipes: Sequence[Recipe]) -> bool:
+        """True if all have the same one, whose stage has then replaced this one to save memory."""
+        stage, steps = self._in_hand[-1], {}
         for recipe in recipes:
             step = recipe.steps[stage.depth]
             steps[step.key] = step
@@ -146,12 +154,18 @@ class _Walk:
         )
         for step, product in sharing.products(list(steps.values())):
             self._progressed = True
-            self._follow(stage, step, product)
-            del product  # A model may be large, and the next is about to be fitted.
+            goes_on = self._follow(stage, step, product)
+            del product  # It may be large, and the next is about to be fitted.
             self._lap = perf_counter()
-        self._in_hand.pop()
+            if goes_on and len(steps) == 1:
+                del self._in_hand[-2]
+                return True
+            if goes_on:
+                self._descend(self._members[step.key])
+        return False
 
-    def _follow(self, stage: Stage, step: Step, product: Any) -> None:
+    def _follow(self, stage: Stage, step: Step, product: Any) -> bool:
+        """Finish the step's pairs, or else put its stage in hand and return True."""
         members = self._members[step.key]
         seconds = stage.seconds + self._charges.pop(step.key, 0.0) / len(members)
         notices = stage.notices + self._take_notices()
@@ -167,7 +181,9 @@ class _Walk:
             self._opened.add(step.key)
             self._count(SHARED_STEPS, len(members), 1)
             following = replace(product, depth=stage.depth + 1, seconds=seconds, notices=notices)
-            self._descend(following, members)
+            self._in_hand.append(following)
+            return True
+        return False
 
     def _fit(self, stage: Stage, step: Step) -> Any:
         params = self._fold.fit_params(step.arguments)

@@ -8,15 +8,16 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from crossfold_workers.batch import Step
+from crossfold_workers.copies import private_arrays, private_copy
 from crossfold_workers.reports import Failure
-from crossfold_workers.stages import Stage, private_copy
+from crossfold_workers.stages import Stage
 
 _FORESTS = "sklearn.ensemble._forest"
 
 
 def fit_model(step: Step, stage: Stage, params: Mapping[str, Any], threads: int = 1) -> Any:
-    X, y = _inputs(step, stage)
-    model = clone(step.estimator, safe=False)
+    X, y, params = _inputs(step, stage, params)
+    model = _fresh(step)
     fit_on_cores(model, (X, y) if y is not None or stage.depth else (X,), params, threads)
     return model
 
@@ -35,8 +36,8 @@ def fit_on_cores(model: Any, data: tuple[Any, ...], params: Mapping[str, Any], c
 
 def fit_transformer(step: Step, stage: Stage, params: Mapping[str, Any], keep: bool) -> Stage:
     """The next stage. With `keep` it holds the fitted step instead of transformed queries."""
-    X, y = _inputs(step, stage)
-    fitted = clone(step.estimator, safe=False)
+    X, y, params = _inputs(step, stage, params)
+    fitted = _fresh(step)
     queries = stage.queries
     if hasattr(fitted, "fit_resample"):
         X, y = fitted.fit_resample(X, y, **params)
@@ -51,10 +52,22 @@ def fit_transformer(step: Step, stage: Stage, params: Mapping[str, Any], keep: b
     return Stage(step.key, X, y, queries, fitted=kept)
 
 
-def _inputs(step: Step, stage: Stage) -> tuple[Any, Any]:
+def configure(base: Any, params: Mapping[str, Any]) -> Any:
+    """An unfitted estimator, made as scikit-learn's searches make it."""
+    estimator = clone(base, safe=False)
+    return estimator.set_params(**clone(dict(params), safe=False)) if params else estimator
+
+
+def _fresh(step: Step) -> Any:
+    return configure(*step.origin or (step.estimator, {}))
+
+
+def _inputs(
+    step: Step, stage: Stage, params: Mapping[str, Any]
+) -> tuple[Any, Any, Mapping[str, Any]]:
     if step.may_overwrite:
-        return private_copy(stage.X), private_copy(stage.y)
-    return stage.X, stage.y
+        return private_copy(stage.X), private_copy(stage.y), private_arrays(params)
+    return stage.X, stage.y, params
 
 
 def _transform(fitted: Any, step: Step, query: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import get_tags
 
+from crossfold_workers.copies import private_arrays, private_copy
 from crossfold_workers.formulas import quick_scorer
 from crossfold_workers.job import Metric
 from crossfold_workers.reports import Failure
@@ -25,6 +26,10 @@ class Remembering:
         self.model = model
         self._template = template
         self._answers: dict[str, Any] = {}
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return type(self._template)  # Scorers' errors then name the estimator.
 
     def __sklearn_tags__(self) -> Any:
         return get_tags(self._template)
@@ -82,7 +87,8 @@ class Scoring:
                 quick = self._quick_scorer(metric, formula, params.get("sample_weight"))
                 if quick and (score := quick(model, X)) is not None:
                     return score
-        data = (X,) if self._y is None else (X, self._y)
+        data = (X,) if self._y is None else (X, private_copy(self._y))
+        params = private_arrays(params)
         if metric.scorer:
             return metric.scorer(model.model if metric.inspects_model else model, *data, **params)
         if default:

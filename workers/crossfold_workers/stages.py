@@ -1,6 +1,5 @@
 """A fold's data on its way through a pipeline."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -71,10 +70,6 @@ def count_rows(value: Any) -> int | None:
         return len(value)
     except TypeError:
         return len(np.atleast_1d(value)) if hasattr(value, "__array__") else None
-
-
-def private_copy(data: Any) -> Any:
-    return copy.deepcopy(data) if hasattr(data, "shape") else copy.copy(data)
 
 
 def _cut(value: Any, rows: Indices, n_rows: int) -> Any:

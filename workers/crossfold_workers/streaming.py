@@ -18,8 +18,8 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing
 
+from crossfold_workers.copies import private_copy
 from crossfold_workers.reports import Failure
-from crossfold_workers.stages import private_copy
 
 Array = NDArray[Any]
 
@@ -68,7 +68,10 @@ def count(classify: bool, X: Any, columns: Mapping[str, Any]) -> Count:
 
 
 def _buckets(groups: Any) -> Array:
-    return np.asarray(pd.util.hash_array(np.asarray(groups)) % BUCKETS)
+    values = np.asarray(groups)
+    # One file may hold as whole numbers what another holds as floats.
+    values = values.astype(float) if values.dtype.kind in "iuf" else values
+    return np.asarray(pd.util.hash_array(values) % BUCKETS)
 
 
 @dataclass(frozen=True)

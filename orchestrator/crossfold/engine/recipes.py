@@ -123,6 +123,7 @@ class Planner:
                 key=before,
                 name=name,
                 estimator=configured.estimator,
+                origin=configured.origin,
                 arguments=arguments,
                 links=tuple(_placed(link, place) for link in links),
                 size=configured.size,

@@ -13,6 +13,7 @@ from sklearn.utils import get_tags
 
 from crossfold.identity.fingerprint import PLAIN, Fingerprint, digest
 from crossfold_workers.batch import Link
+from crossfold_workers.fitting import configure
 from crossfold_workers.shortcuts import shortcuts_for
 
 # These leave their input alone unless told otherwise, and know `n_jobs=-1`.
@@ -22,6 +23,7 @@ _KNOWN_LIBRARIES = {"builtins", "numpy", "sklearn", "imblearn", "skrub", "xgboos
 @dataclass(frozen=True, slots=True)
 class Configured:
     estimator: Any
+    origin: tuple[Any, Mapping[str, Any]] | None
     key: str
     links: tuple[Link, ...]
     size: float
@@ -42,7 +44,10 @@ class StepMaker:
 
     def __call__(self, estimator: Any, params: Mapping[str, Any]) -> Configured:
         base = self._clone(estimator)
-        params = {name: self._clone(value) for name, value in params.items()}
+        params = {
+            name: -1 if _fixes_jobs(base, name, value) else self._clone(value)
+            for name, value in params.items()
+        }
         identity = (id(base), *params, *map(id, params.values()))
         if identity not in self._made:
             self._made[identity] = self._configure(base, params)
@@ -51,7 +56,7 @@ class StepMaker:
     def _clone(self, value: Any) -> Any:
         # Holding the original keeps its id from being reused.
         if id(value) not in self._clones:
-            self._clones[id(value)] = (value, _within_cores(clone(value, safe=False)))
+            self._clones[id(value)] = (value, _within_cores(clone(value, safe=False), value))
         return self._clones[id(value)][1]
 
     def _configure(self, base: Any, params: Mapping[str, Any]) -> Configured:
@@ -59,20 +64,20 @@ class StepMaker:
             estimator = copy.copy(base)
             vars(estimator).update(params)
             shallow = {name: getattr(estimator, name) for name in self._names[id(base)]}
+            origin = None
         else:
-            estimator = clone(base, safe=False)
-            if params:
-                estimator = estimator.set_params(**clone(dict(params), safe=False))
-            shallow = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
-        if any(name.endswith("n_jobs") for name in params):
-            _within_cores(estimator)
+            estimator, origin = configure(base, params), (base, params)
+            shallow = _params(estimator, deep=False)
+        may_overwrite = _may_overwrite(estimator)
         size = shallow.get("n_estimators") or ("max_bins" in shallow and shallow.get("max_iter"))
         return Configured(
             estimator,
-            self._fingerprint(estimator),
+            origin,
+            # Somebody else's class may leave a parameter out of its pickled state.
+            self._fingerprint(estimator, may_overwrite and _params(estimator)),
             self._links(estimator, shallow),
             float(size) if isinstance(size, Integral) and int(size) > 0 else 1.0,
-            _may_overwrite(estimator),
+            may_overwrite,
             hasattr(estimator, "__sklearn_tags__") and _pairwise(estimator),
         )
 
@@ -149,11 +154,21 @@ def _may_overwrite(value: Any) -> bool:
     return callable(value) and not _known(value)
 
 
-def _within_cores(value: Any) -> Any:
-    """Turn a fixed `n_jobs` into -1, which a fit process takes for its own share of the cores."""
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        for part in (value, *value.get_params().values()):
-            jobs = getattr(part, "n_jobs", None)
-            if isinstance(jobs, int) and jobs > 1 and _known(type(part)):
-                part.set_params(n_jobs=-1)
-    return value
+def _params(value: Any, deep: bool = True) -> dict[str, Any]:
+    is_estimator = hasattr(value, "get_params") and not isinstance(value, type)
+    return value.get_params(deep=deep) if is_estimator else {}
+
+
+def _fixes_jobs(estimator: Any, name: str, value: Any) -> bool:
+    """Such a number becomes -1, which a fit process takes for its own share of the cores."""
+    several = name.endswith("n_jobs") and isinstance(value, int) and value > 1
+    return several and _known(type(estimator))
+
+
+def _within_cores(cloned: Any, original: Any) -> Any:
+    # What is frozen is the user's own object, not a clone.
+    theirs = {id(part) for part in (original, *_params(original).values())}
+    for part in (cloned, *_params(cloned).values()):
+        if id(part) not in theirs and _fixes_jobs(part, "n_jobs", getattr(part, "n_jobs", None)):
+            part.set_params(n_jobs=-1)
+    return cloned

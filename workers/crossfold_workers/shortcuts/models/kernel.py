@@ -16,6 +16,8 @@ from crossfold_workers.shortcuts.protocol import Products, Split
 from crossfold_workers.shortcuts.versions import proved_on
 
 TRIAL_ROWS = 300
+SHRINKS_TO = 0.7
+"""The share of support vectors falls as rows are added to the trial's."""
 MOST_VOTERS = 50
 """Votes take memory for each pair of classes."""
 
@@ -41,13 +43,17 @@ class Kernel:
         X, y = validate_data(typical, split.X, split.y, **options)
         queries = [validate_data(typical, q, reset=False, **options) for q in split.queries]
         nbytes = 8 * len(X) * sum(map(len, [X, *queries]))
-        if nbytes > split.cache.budget or not _pays(typical, X, y, len(estimators)):
+        gamma, asked_share = _gamma(typical, X), sum(map(len, queries)) / len(X)
+        if nbytes > split.cache.budget or not _pays(typical, X, y, len(estimators), asked_share):
+            return
+        # Calibration predicts training rows from this kernel, which rounds badly far from zero.
+        if getattr(typical, "probability", False) is True and gamma * np.vecdot(X, X).max() > 1e3:
             return
         # libsvm visits the rows class by class, and reads a kernel in that order much faster.
         order = np.argsort(y, kind="stable") if is_classifier(typical) else np.arange(len(y))
         params = {k: np.asarray(w)[order] for k, w in split.fit_params.items() if w is not None}
         split.cache.make_room(nbytes)
-        matrices = KernelMatrices(typical, X[order], _gamma(typical, X), split, nbytes)
+        matrices = KernelMatrices(typical, X[order], gamma, split, nbytes)
         train = matrices.of_training_rows()
         asked = {id(split.queries[n]): matrices.of_query(q, n) for n, q in enumerate(queries)}
         largest = 1.0
@@ -65,13 +71,20 @@ class Kernel:
             yield i, Predictor(model, partial(_answer, model, asked, largest))
 
 
-def _pays(estimator: Any, X: Any, y: Any, fits: int) -> bool:
-    """A plain fit computes only the kernel's rows for its support vectors, but more slowly."""
-    gain = fits * (4 if estimator.kernel == "rbf" else 1)
+def _pays(estimator: Any, X: Any, y: Any, fits: int, asked: float) -> bool:
+    """A plain fit computes only its support vectors' rows of the kernel, but more slowly.
+
+    `asked` is the number of rows to predict for each training row.
+    """
+    # Rough nanoseconds for a value: in libsvm, by exact operations here, by a matrix product.
+    plain, exact, quick = 12 + X.shape[1] / 4, 8 + X.shape[1] / 3, 5 + X.shape[1] / 30
+    cost = (quick if estimator.kernel == "rbf" else exact) + asked * exact
+    share_needed = cost / (fits * plain * (1 + asked))
     if fits < 2 or len(X) < 2 * TRIAL_ROWS:
-        return gain >= 3 and fits > 1
+        return fits > 1 and share_needed < 1
     rows = np.random.default_rng(0).choice(len(X), TRIAL_ROWS, replace=False)
-    return gain >= 3 and gain * len(clone(estimator).fit(X[rows], y[rows]).support_) >= TRIAL_ROWS
+    share = len(clone(estimator).fit(X[rows], y[rows]).support_) / TRIAL_ROWS
+    return bool(share * SHRINKS_TO > share_needed)
 
 
 def _gamma(estimator: Any, X: Any) -> float:
