@@ -14,7 +14,7 @@ from crossfold.errors import IncompleteError
 from crossfold.predicting.saved import load_model
 from crossfold.quantities import seconds
 from crossfold.store.folders import PREDICTIONS, find_run, publish
-from crossfold.summary.formats import ranking_columns, to_json
+from crossfold.summary.formats import FORMULA_GUARD, ranking_columns, to_json
 from crossfold.summary.reading import read_summary
 
 PathLike = str | os.PathLike[str]
@@ -37,8 +37,7 @@ class Run:
     def predictions(self) -> pd.DataFrame:
         """The winner's out-of-fold predictions, with row and fold."""
         frame = pd.read_csv(self.path / PREDICTIONS, keep_default_na=False, na_values="")
-        # Undo what keeps spreadsheets from taking text for a formula.
-        return frame.replace(r"^'(?=[=+\-@\t\r])", "", regex=True)
+        return frame.replace(FORMULA_GUARD, "", regex=True)
 
     @cached_property
     def model(self) -> Any:
@@ -52,6 +51,11 @@ class Run:
         if isinstance(data, pd.DataFrame):
             return predict_frame(self.model, self.summary, data, probabilities)
         return pd.concat(predict_file(self.model, self.summary, os.fspath(data), probabilities))
+
+    def _repr_html_(self) -> str:
+        from crossfold.report.notebook import run_table
+
+        return run_table(self.summary)
 
 
 def load(path: PathLike = "crossfold-runs") -> Run:
@@ -85,7 +89,9 @@ def run(
     limit = None if time_limit is None else seconds(time_limit)
     spec_file = read_spec(spec if isinstance(spec, Mapping) else Path(spec))
     placement = placement.or_cluster_of(spec_file)
-    options = RunOptions(Path(out), placement, share, retry_failed, limit)
+    options = RunOptions(
+        Path(out), placement, share, retry_failed, limit, command=_as_call(spec, out)
+    )
     with placement.prepared():
         ending = run_experiment(prepare(spec_file), options, lambda progress, leader: None)
     if ending.stopped_by and not isinstance(ending.stopped_by, IncompleteError):
@@ -93,6 +99,13 @@ def run(
     if not ending.stopped_by:
         publish(Path(ending.summary["run_dir"]))
     return _as_run(ending.summary)
+
+
+def _as_call(spec: PathLike | Mapping[str, Any], out: PathLike) -> str | None:
+    """A mapping is not written out: it may be huge, or hold secrets among its parameters."""
+    if isinstance(spec, Mapping):
+        return None
+    return f"crossfold.run({os.fspath(spec)!r}, out={os.fspath(out)!r})"
 
 
 def _as_run(summary: Mapping[str, Any]) -> Run:

@@ -9,6 +9,7 @@ import click
 from crossfold.cli.history import runs
 from crossfold.cli.inspecting import folds, init, plan, schema, show
 from crossfold.cli.predicting import predict
+from crossfold.cli.reporting import report
 from crossfold.cli.running import run
 from crossfold.cli.signals import exit_code_of, stopping_gently
 from crossfold.errors import CrossfoldError
@@ -28,7 +29,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, plan, folds, init, schema, show, runs, predict],
+    commands=[run, plan, folds, init, schema, show, runs, report, predict],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="crossfold")

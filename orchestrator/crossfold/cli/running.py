@@ -80,6 +80,7 @@ def run(
 
     from crossfold.cli import views
     from crossfold.cli.progress import showing_progress
+    from crossfold.cli.repeating import current_command
     from crossfold.cluster.placement import Placement
     from crossfold.experiment.preparation import prepare
     from crossfold.experiment.running import RunOptions, run_experiment
@@ -87,7 +88,9 @@ def run(
 
     placement = Placement(**where).or_cluster_of(spec_file)
     placement = replace(placement, worker_wait=worker_wait or placement.worker_wait)
-    settings = RunOptions(out, placement, not no_share, retry_failed, time_limit, started)
+    settings = RunOptions(
+        out, placement, not no_share, retry_failed, time_limit, started, current_command()
+    )
     with terminal.keeping_stdout_clean(), placement.prepared():
         experiment = prepare(spec_file)
         with showing_progress(experiment, placement) as show:

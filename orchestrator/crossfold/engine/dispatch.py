@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from crossfold.engine.backlog import Backlog, Work
 from crossfold.engine.plan import families
 from crossfold.engine.runner import Growing, Runner, Ticket
+from crossfold.engine.timeline import Timeline
 from crossfold.errors import CrossfoldError, IncompleteError
 from crossfold_workers.batch import Batch, Family, Recipe
 from crossfold_workers.reports import Began, Died, Ended, Failure, Lost, Outcome, Refused, Report
@@ -39,6 +40,7 @@ class Dispatcher:
     ) -> None:
         self.savings: dict[str, Counter[str]] = defaultdict(Counter)
         self.tasks = 0
+        self.timeline = Timeline()
         self.runner = runner
         self._growing = runner if isinstance(runner, Growing) else None
         self._backlog = backlog
@@ -59,7 +61,9 @@ class Dispatcher:
             batch = Batch(
                 tuple(item.family for item in work), seconds, not work[0].alone, work[0].keep_model
             )
-            self._flights[self.runner.submit(batch, work[0].inherits)] = _Flight(work)
+            ticket = self.runner.submit(batch, work[0].inherits)
+            self._flights[ticket] = _Flight(work)
+            self.timeline.submitted(ticket, slots)
             self.tasks += 1
         if self._growing:
             self._growing.expect(len(backlog), backlog.pairs, backlog.timings.mean)
@@ -85,6 +89,7 @@ class Dispatcher:
                 raise CrossfoldError(report.reason)
             case _:
                 del self._flights[ticket]
+                self.timeline.ended(ticket)
                 self._backlog.add(self._aftermath(ticket, flight, report), urgent=True)
 
     def _settle(self, flight: _Flight, outcome: Outcome) -> None:

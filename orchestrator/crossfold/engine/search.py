@@ -16,6 +16,7 @@ from crossfold.engine.plan import families, spread
 from crossfold.engine.recipes import Planner
 from crossfold.engine.results import Keeper, Results
 from crossfold.engine.runner import Runner
+from crossfold.engine.timeline import Timeline
 from crossfold.identity.code import Code
 from crossfold.identity.fingerprint import Fingerprint
 from crossfold_workers.batch import Family, Recipe
@@ -116,6 +117,10 @@ class Engine(AbstractContextManager["Engine"]):
     @property
     def tasks(self) -> int:
         return self._dispatcher.tasks if self._dispatcher else 0
+
+    @property
+    def timeline(self) -> Timeline:
+        return self._dispatcher.timeline if self._dispatcher else Timeline()
 
     def run(self, *strategies: Strategy) -> Results:
         """Run the strategies side by side, to their ends."""

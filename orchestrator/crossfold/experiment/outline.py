@@ -1,10 +1,14 @@
 """What is known of a run before it starts. It is stored, so that `show` needs no spec."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from crossfold.data.locations import redact
 from crossfold.experiment.preparation import Experiment
+from crossfold.folds.overview import describe_folds
+
+_FOLDS_DRAWN = 12
 
 
 def outline_of(experiment: Experiment) -> dict[str, Any]:
@@ -30,3 +34,10 @@ def outline_of(experiment: Experiment) -> dict[str, Any]:
         "notes": list(experiment.notes),
         "warnings": list(experiment.warnings),
     }
+
+
+def fold_diagram(experiment: Experiment) -> list[dict[str, Any]]:
+    if experiment.streams:  # The driver never holds a stream's rows.
+        return []
+    splits = experiment.splits
+    return describe_folds(replace(splits, folds=splits.folds[:_FOLDS_DRAWN]))

@@ -15,12 +15,13 @@ from crossfold.errors import CrossfoldError, IncompleteError
 from crossfold.estimates.results import Estimate
 from crossfold.estimates.ties import tied_with_best
 from crossfold.experiment import judging, nesting, outputs
-from crossfold.experiment.outline import outline_of
+from crossfold.experiment.outline import fold_diagram, outline_of
 from crossfold.experiment.preparation import Experiment
 from crossfold.experiment.selection import Table, choose
 from crossfold.experiment.watching import Show, Watcher
 from crossfold.identity.fingerprint import Fingerprint
 from crossfold.predicting.saved import save_model
+from crossfold.report.page import write_report
 from crossfold.store.folders import MODEL
 from crossfold.store.keeper import RunKeeper, identify, open_run
 from crossfold.strategies.exhaustive import exhaustive
@@ -36,6 +37,8 @@ class RunOptions:
     retry_failed: bool = False
     time_limit: float | None = None
     started: float = field(default_factory=time.monotonic)
+    command: str | None = None
+    """What repeats the run, with no credentials."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,10 @@ class _Run:
             keeper=keeper,
             watch=self._watch,
         )
-        self._outline = keeper.begin(outline_of(experiment))
+        origin = {"command": options.command, "directory": str(Path.cwd())}
+        self._outline = keeper.begin(
+            outline_of(experiment) | origin, folds=fold_diagram(experiment)
+        )
         self._tables: dict[str, Table] = {}
         self._winner: int | None = None
         self._findings: dict[str, Any] = {}
@@ -103,6 +109,9 @@ class _Run:
         # If the disk is what stopped the run, that is the error to report.
         with suppress(CrossfoldError if stopped_by else ()):  # type: ignore[arg-type]
             outputs.write_summary(self._keeper.folder, summary)
+            if timeline := self._engine.timeline.close():
+                self._keeper.store.set_facts(timeline=timeline | {"attempt": summary["attempt"]})
+            write_report(self._keeper.folder, summary)
         return Ending(summary, stopped_by)
 
     def _watch(self, progress: Progress) -> None:

@@ -53,7 +53,8 @@ def _table(caption: str, headings: Sequence[str], rows: Iterable[Sequence[object
 
     # These classes keep MathJax from reading a label's dollar signs as a formula.
     return (
-        f'<table class="dataframe tex2jax_ignore mathjax_ignore"><caption>{escape(caption)}</caption>'
+        f'<table class="dataframe tex2jax_ignore mathjax_ignore">'
+        f"<caption>{escape(caption)}</caption>"
         f"<thead>{line('th', headings)}</thead>"
         f"<tbody>{''.join(line('td', row) for row in rows)}</tbody></table>"
     )

@@ -24,6 +24,7 @@ _MEANINGS = {
     "select": "How the winner is picked.",
     "simplest": "Parameters by which lower is simpler, or higher after a minus sign.",
     "models": "Models by name. With none, the default families are searched.",
+    "cluster": "A Dask cluster to start for the run.",
     "only": "Search only these models.",
     "estimator": "A class such as SVC or sklearn.svm.SVC, or module:object.",
     "steps": "A pipeline, in order. A list under a step holds its alternatives.",

@@ -38,11 +38,11 @@ class RunKeeper:
         self._new_candidates: list[Enrolled] = []
         self._new_entries: list[Entry] = []
 
-    def begin(self, outline: Mapping[str, Any]) -> dict[str, Any]:
+    def begin(self, outline: Mapping[str, Any], **facts: Any) -> dict[str, Any]:
         """Store what `show` needs to know. A summary of an earlier attempt is now out of date."""
         attempt = (self.store.fact("outline") or {}).get("attempt", 0) + 1
         outline = {**outline, "attempt": attempt, "versions": versions()}
-        self.store.set_facts(outline=outline)
+        self.store.set_facts(outline=outline, **facts)
         return outline
 
     def enrol(self, candidates: Mapping[Candidate, str]) -> list[Outcome]:
@@ -101,13 +101,14 @@ def open_run(
     """`search` identifies the candidates and whatever else, beside `job`, sets this run apart."""
     config = {k: v for k, v in job.config.items() if k not in _SETTINGS_THAT_CHANGE_NO_SCORE}
     folds = [vars(fold) for fold in job.folds]
+    data = fingerprint(job.X, job.y)
     context = fingerprint(
-        job.X, job.y, folds, job.metrics, job.metadata, job.train_scores, job.keep, job.seed
+        data, folds, job.metrics, job.metadata, job.train_scores, job.keep, job.seed
     )
     context = digest(context, fingerprint(config, versions()))
     folder = run_folder(out, name, digest(context, search))
     with holding(folder), closing(Store(folder / STORE, writable=True)) as store:
-        store.set_facts(context=context)
+        store.set_facts(context=context, data_fingerprint=data)
         others = (run / STORE for run in reversed(runs_in(out)) if run != folder)
         relatives = [path for path in others if _context_of(path) == context]
         yield RunKeeper(store, relatives, fit_timeout, retry_failed)

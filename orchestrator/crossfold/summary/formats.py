@@ -1,6 +1,7 @@
 """Summaries as JSON, and tables as CSV."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from pydantic_core import to_json as _to_json
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+FORMULA_GUARD = re.compile(f"^'(?=[{re.escape(''.join(_FORMULA_STARTS))}])")
+"""The apostrophe that `write_csv` adds, for readers to take off."""
 
 
 def to_json(summary: Any) -> str:
