@@ -8,8 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection as sk
 from sklearn.exceptions import FitFailedWarning
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import SGDRegressor
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -47,6 +48,14 @@ def test_a_stateless_step_and_a_target_in_memory(table):
     search = GridSearchCV(model, {}, cv=3, n_jobs=1).fit(dd.from_pandas(X, chunksize=250), y)
     expected = looped_scores(model, X, y, sk.KFold(3).split(X), 250, "r2")
     assert_allclose(split_scores(search, 0), expected)
+
+
+def test_text_through_a_hashing_vectorizer(table):
+    X, y = table.label + " shop" + table.shop.astype(str), table.a > 0
+    model = make_pipeline(HashingVectorizer(n_features=64), MultinomialNB())
+    model.set_params(hashingvectorizer__alternate_sign=False)
+    search = GridSearchCV(model, {}, cv=2, n_jobs=1).fit(dd.from_pandas(X, chunksize=250), y)
+    assert_allclose(split_scores(search, 0), sk.cross_val_score(model, X, y, cv=2))
 
 
 def test_weights_and_arrays_that_are_chunked_otherwise(table):
@@ -125,6 +134,8 @@ def test_dask_ml_estimators_are_candidates(table):
         native.fit(da.from_array(scaled[train]), da.from_array(y[train]))
     expected = roc_auc_score(y[test], native.decision_function(scaled[test]))
     assert split_scores(search, 0)[0] == pytest.approx(expected)
+    with pytest.raises(ValueError, match="needs the classes 0 and 1"):
+        GridSearchCV(native, {}, n_jobs=1).fit(da.from_array(X), y + 1)
     bayes = make_pipeline(StandardScaler(), GaussianNB())
     assert_allclose(split_scores(search, 1), looped_scores(bayes, X, y, splits, 300, "roc_auc"))
 

@@ -129,6 +129,9 @@ class Training:
         ):
             # Its solvers use settings that Dask and SciPy have deprecated.
             warnings.filterwarnings("ignore", "Dask configuration key|scipy.optimize: The `disp`")
+            if classifies(learner.estimator) and not {0, 1}.issuperset(stream.classes):
+                # Its logistic regression would take others for numbers, and say nothing.
+                raise ValueError(f"dask-ml needs the classes 0 and 1, not {stream.classes}.")
             X, y = (_as_array([cut[side] for cut in cuts], site) for side in (0, 1))
             learner.estimator.fit(X, y)
 
