@@ -36,7 +36,10 @@ class Run:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """The winner's out-of-fold predictions, with row and fold."""
-        frame = pd.read_csv(self.path / PREDICTIONS, keep_default_na=False, na_values="")
+        data = self.summary["data"]
+        text = ["actual", "prediction"] * data["text_labels"] + ["id"] * data["text_ids"]
+        path, types = self.path / PREDICTIONS, dict.fromkeys(text, "str")
+        frame = pd.read_csv(path, dtype=types, keep_default_na=False, na_values="")
         return frame.replace(FORMULA_GUARD, "", regex=True)
 
     @cached_property

@@ -56,6 +56,13 @@ _SPEC_OPTIONS = [
     option("--groups", metavar="COL", help="Keep rows with the same value here together."),
     option("--time", metavar="COL", help="Always train on the past and score on the future."),
     option("--drop", multiple=True, metavar="COL", help="Columns to leave out."),
+    option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Any key of a spec, such as data.task=regression.",
+    ),
 ]
 
 

@@ -14,8 +14,6 @@ import click
 from crossfold.cli.options import FILE_OR_URL
 from crossfold.errors import InputError
 
-_PARQUET = (".parquet", ".pq", ".parq")
-
 
 @click.command()
 @click.argument("path", type=click.Path(path_type=Path))
@@ -24,7 +22,7 @@ _PARQUET = (".parquet", ".pq", ".parq")
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="CSV, or Parquet if it ends in .parquet. [default: standard output]",
+    help="A .csv, .tsv, .csv.gz or .parquet file. [default: CSV on standard output]",
 )
 @click.option("--probabilities", is_flag=True, help="Add a column for each class.")
 def predict(path: Path, data: str, output: Path | None, probabilities: bool) -> None:
@@ -46,8 +44,7 @@ def predict(path: Path, data: str, output: Path | None, probabilities: bool) -> 
     from crossfold.runs import load
     from crossfold.store.files import replacing
 
-    run = load(path)
-    write = writing.as_parquet if output and output.suffix.lower() in _PARQUET else writing.as_csv
+    write, run = writing.writer_for(output), load(path)
     destination = replacing(output) if output else _standard_output()
     with destination as file, terminal.keeping_stdout_clean(), warnings.catch_warnings():
         warnings.showwarning = lambda message, *where, **more: terminal.log.warning("%s", message)

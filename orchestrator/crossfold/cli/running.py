@@ -1,5 +1,6 @@
 """`crossfold run`."""
 
+import math
 import sys
 import time
 from dataclasses import replace
@@ -76,6 +77,8 @@ def run(
     where = {name: others.pop(name) for name in _PLACEMENT}
     if where["scheduler"] and where["scheduler_file"]:
         raise click.UsageError("Give either --scheduler or --scheduler-file, not both.")
+    if min_score is not None and not math.isfinite(min_score):
+        raise click.UsageError(f"--min-score takes a finite number, not {min_score}.")
     spec_file = options.read_source(**others)
 
     from crossfold.cli import views

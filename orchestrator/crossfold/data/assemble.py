@@ -46,7 +46,11 @@ def assemble(
     table = _gather(chain([first], batches), roles.used(), kinds, typist)
     del first
     notes = [*table.notes, *roles.notes]
-    labels = typist.type(table, roles.target, _target_kind(options, reference))
+    kind = _target_kind(options, reference)
+    if kind is None and typist.is_padded(table, roles.target):
+        kind = "text"
+        notes.append(f"Took the zero-padded numbers in {roles.target!r} for classes; see `task`.")
+    labels = typist.type(table, roles.target, kind)
     labelled = ~labels.is_null(nan_is_null=True).to_numpy()
     if not labelled.any():
         raise InputError(f"The target {roles.target!r} has no values.", ("data", "target"))

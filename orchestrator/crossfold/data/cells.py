@@ -55,14 +55,24 @@ class Typist:
         return cells
 
     def labels(self, table: Table, name: str) -> Cells:
-        """Ids or groups: numbers where no two are merged by that, and otherwise text."""
+        """Ids or groups: numbers where that merges no two and drops no zeros, and else text."""
         cells = _widened(table.columns[name], name)
         if not is_text(cells) or name in self._chosen or name in table.declared:
             return self.type(table, name)
         text = self.type(table, name, "text")
         values = numbers.parse_plain(text)
         distinct = values is not None and len(values.unique()) == len(text.unique())
-        return values if distinct else text
+        return values if distinct and not self.is_padded(table, name) else text
+
+    def is_padded(self, table: Table, name: str) -> bool:
+        """Whether a column of no given type holds codes such as 007, which as numbers are 7."""
+        cells = table.columns[name]
+        if not is_text(cells) or name in self._chosen or name in table.declared:
+            return False
+        if not pc.any(pc.match_substring_regex(cells, r"^\s*0\d+\s*$")).as_py():
+            return False
+        written = _without(_cleaned(cells.unique()), [*MISSING, *_NO_VALUE])
+        return bool(pc.all(pc.ascii_is_decimal(written)).as_py())
 
     def is_plain(self, name: str) -> bool:
         """Whether a column of numbers or dates has needed no more than Arrow's parser does."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from crossfold.data.dataset import Dataset
 from crossfold.data.table import Table
 from crossfold.errors import InputError
 
@@ -52,3 +53,15 @@ def check_no_totals(table: Table, columns: Mapping[str, Any]) -> None:
             f"leave it out with `skip_rows: [{table.lines[-1]}]` under `data:`.",
             ("data", "skip_rows"),
         )
+
+
+def check_learnable(data: Dataset) -> None:
+    """Refuses a target that never varies, and labels that hardly ever recur."""
+    if (data.y == data.y[0]).all():
+        problem = f"is {data.y[:1].tolist()[0]!r:.60} in every row, so there is nothing to learn"
+    elif data.task == "classification" and (n := len(pd.unique(data.y))) > max(10, 0.9 * len(data)):
+        problem = f"has {n:,} labels in {len(data):,} rows: nearly every label is unique"
+    else:
+        return
+    message = f"The target {data.target!r} {problem}. Is it the column to predict?"
+    raise InputError(message, ("data", "target"))

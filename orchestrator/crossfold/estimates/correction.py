@@ -58,7 +58,7 @@ def corrected_estimate(
         batches = contributions(scores, candidates, predictions, rows, metric, classes)
         value, low, high = _bootstrap(batches, rows.shares().mean(axis=0), rng)
         method = f"bootstrap bias correction over {name}, 95% interval"
-        return _within_bounds(Estimate(value, low, high, method), metric, n_scored)
+        return within_bounds(Estimate(value, low, high, method), metric, n_scored)
 
     try:
         return resample(rows, "rows" if blocks is None else "blocks of related rows")
@@ -104,7 +104,7 @@ def _bootstrap(
     return value, min(float(low), value), max(float(high), value)
 
 
-def _within_bounds(estimate: Estimate, metric: Metric, n_rows: int) -> Estimate:
+def within_bounds(estimate: Estimate, metric: Metric, n_rows: int) -> Estimate:
     if metric.formula not in FORMULAS:
         return estimate
     bounds, low, high = FORMULAS[metric.formula].bounds, estimate.low, estimate.high

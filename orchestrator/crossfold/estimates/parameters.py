@@ -38,7 +38,7 @@ _UNORDERED = ("random_state", "seed", "n_jobs")
 def on_grid_edge(best_params: Params, all_params: Sequence[Params]) -> list[str]:
     """Parameters whose best value is the least or greatest tried, with room beyond it.
 
-    `all_params` are the candidates of the winner's model.
+    `all_params` hold the values that the winner's model could take.
     """
     edges = []
     for path, best in best_params.items():

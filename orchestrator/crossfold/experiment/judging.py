@@ -1,6 +1,6 @@
 """What to expect of the winner, and what to compare it with."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +14,13 @@ from crossfold.estimates.contributions import Loader
 from crossfold.estimates.correction import corrected_estimate
 from crossfold.estimates.parameters import on_grid_edge
 from crossfold.estimates.results import Estimate, Withheld
+from crossfold.estimates.ties import mean_scores
 from crossfold.experiment.preparation import Experiment
 from crossfold.experiment.selection import Table
 from crossfold.identity.fingerprint import Fingerprint
 from crossfold.spec.defaults import baseline
+from crossfold.spec.dimensions import Choice
+from crossfold.spec.space import Grid
 from crossfold.strategies.contest import Contest
 from crossfold.strategies.exhaustive import exhaustive
 from crossfold.strategies.race import stages
@@ -29,9 +32,9 @@ def estimate(
     experiment: Experiment, contest: Contest, results: Results, table: Table, winner: int
 ) -> Estimate | Withheld:
     if reason := experiment.method.no_estimate:
-        return Withheld(reason)
+        return Withheld(reason if experiment.streams else f"{reason} {_remedy(experiment)}")
     if contest.dropped:
-        found = _of_favourites(contest, results)
+        found = _of_favourites(contest, results, _remedy(experiment))
     else:
         candidates, folds = contest.candidates, contest.folds
         found = _resample(
@@ -46,7 +49,13 @@ def estimate(
     return found
 
 
-def _of_favourites(contest: Contest, results: Results) -> Estimate | Withheld:
+def _remedy(experiment: Experiment) -> str:
+    if experiment.splits.test is None:
+        return "Add `nested` or `test` to get one."
+    return "The score on the test set needs no correction."
+
+
+def _of_favourites(contest: Contest, results: Results, remedy: str) -> Estimate | Withheld:
     """Score each fold by the candidate that led before its rows were seen.
 
     Resampling only the survivors would miss the luck that let them survive.
@@ -59,7 +68,7 @@ def _of_favourites(contest: Contest, results: Results) -> Estimate | Withheld:
     if not fresh or board.is_pooled(fresh):
         return Withheld(
             "Candidates were dropped, and that can only be allowed for with folds that share no "
-            "rows and have a score each. Add `nested` or `test` to get one."
+            f"rows and have a score each. {remedy}"
         )
     scores = np.hstack([board.table(results, [favourites[fold]], [fold]) for fold in fresh])
     kept = [results.predictions(favourites[fold], fold) for fold in fresh]
@@ -101,13 +110,30 @@ def baseline_scores(experiment: Experiment) -> dict[str, float]:
     }
 
 
-def edge_warnings(candidates: Sequence[Candidate], winner: Candidate) -> list[str]:
-    rivals = [other.shown for other in candidates if other.model.name == winner.model.name]
+def edge_warnings(
+    experiment: Experiment, candidates: Sequence[Candidate], table: Table, winner: Candidate
+) -> list[str]:
+    means = mean_scores(table)[[other.model.name == winner.model.name for other in candidates]]
+    if np.allclose(means, means[0], rtol=1e-12, atol=0):
+        return []  # The winner is merely the first.
+    offered = [
+        each for grid in experiment.space.grids[winner.model.name] for each in _offered(grid)
+    ]
     return [
         f"The best {name} ({winner.shown[name]:g}) is on the edge of its grid. "
         "A value beyond it may do better."
-        for name in on_grid_edge(winner.shown, rivals)
+        for name in on_grid_edge(winner.shown, offered)
     ]
+
+
+def _offered(grid: Grid) -> Iterator[dict[str, Any]]:
+    """Enough of a grid's values, drawn or not, to show its edges. A continuous range has none."""
+    yield dict(grid.fixed)
+    for name, dimension in grid.dimensions.items():
+        if isinstance(dimension, Choice):
+            yield from ({name: value} for value in dimension.shown)
+        elif size := dimension.size:
+            yield from ({name: dimension.point(at)} for at in (0, size // 2, size - 1))
 
 
 def score_on_test_set(experiment: Experiment, model: Any) -> tuple[dict[str, float], list[str]]:

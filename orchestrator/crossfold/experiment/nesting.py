@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.results import Results
 from crossfold.engine.search import Round, Strategy
+from crossfold.estimates.correction import within_bounds
 from crossfold.estimates.results import Estimate, Withheld
 from crossfold.experiment.preparation import Experiment, Nest
 from crossfold.experiment.selection import choose
@@ -58,4 +59,6 @@ def nested_estimate(experiment: Experiment, scores: list[float]) -> Estimate | W
     overlap = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
     error = math.sqrt((1 / len(scores) + overlap) * np.var(scores, ddof=1))
     mean, margin = float(np.mean(scores)), float(stdtrit(len(scores) - 1, 0.975) * error)
-    return Estimate(mean, mean - margin, mean + margin, "nested cross-validation, 95% interval")
+    found = Estimate(mean, mean - margin, mean + margin, "nested cross-validation, 95% interval")
+    scored = np.concatenate([experiment.job.folds[nest.outer].test for nest in experiment.nests])
+    return within_bounds(found, experiment.metric, len(np.unique(scored)))

@@ -26,6 +26,8 @@ def outline_of(experiment: Experiment) -> dict[str, Any]:
             "features": data.X.shape[1],
             "dtypes": data.dtypes,
             "ids": [data.id_column] if data.id_column else list(experiment.space.ids),
+            "text_labels": data.y.dtype.kind in "OU",
+            "text_ids": data.ids is not None and data.ids.dtype.kind in "OU",
             "unused": list(experiment.space.ids),
             "options": options.model_dump(exclude_unset=True) | {"path": redact(options.path)},
         },

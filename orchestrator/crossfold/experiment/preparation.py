@@ -13,6 +13,7 @@ from crossfold.errors import InputError
 from crossfold.estimates.pooling import needs_pooling
 from crossfold.folds.checks import find_hazards
 from crossfold.folds.splits import Splits, make_splits
+from crossfold.spec.feasibility import check_folds_give, check_models_give
 from crossfold.spec.limits import check_size
 from crossfold.spec.metrics import build_metrics
 from crossfold.spec.models import build_search
@@ -109,11 +110,15 @@ def prepare(spec_file: SpecFile) -> Experiment:
             return prepare_stream(spec, spec_file.name)
         splits = split_data(spec)
         data = splits.train
-        metrics, metric_notes = build_metrics(spec, data)
+        folds, nests = _number_folds(splits)
+        metrics, metric_notes = build_metrics(spec, data, folds)
+        check_folds_give(metrics[0], data, folds)
         space = build_search(spec, data)
         method = method_for(space)
-        folds, nests = _number_folds(splits)
         check_size(space.size, len(folds))
+        candidates = space.candidates()
+        if spec.models or spec.only:
+            check_models_give(metrics[0], candidates)
     if any(len(fold.test) == 1 for fold in folds):
         metrics = [replace(metric, pooled=needs_pooling(metric)) for metric in metrics]
     pooled = [metric.name for metric in metrics if metric.pooled]
@@ -151,7 +156,7 @@ def prepare(spec_file: SpecFile) -> Experiment:
         splits=splits,
         space=space,
         method=method,
-        candidates=space.candidates(),
+        candidates=candidates,
         job=job,
         folds=ranking,
         nests=nests,

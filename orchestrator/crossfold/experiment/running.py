@@ -152,7 +152,7 @@ class _Run:
             self._warnings.append(f"There is no corrected estimate. {estimate.reason}")
         if not experiment.streams:
             self._findings["baseline"] = judging.baseline_scores(experiment)
-        self._warnings += judging.edge_warnings(candidates, winner)
+        self._warnings += judging.edge_warnings(experiment, candidates, table, winner)
         refit = self._refit(winner)
         self._findings["test"] = refit["test"]
         self._warnings += refit["warnings"]

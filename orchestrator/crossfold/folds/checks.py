@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from crossfold.data.dataset import Dataset
 from crossfold.folds.duplicates import find_duplicates
 from crossfold.folds.giveaways import find_giveaways
 from crossfold.folds.splits import Splits
@@ -21,6 +22,7 @@ def find_hazards(splits: Splits) -> list[str]:
         *find_duplicates(splits.train, splits.test, folds),
         *find_giveaways(splits.train),
         *_find_shared_with_test_set(splits),
+        *(() if splits.test is None else _find_unlike_training(splits.train, splits.test)),
         *(_find_scarce_classes(splits, folds) if splits.train.task == "classification" else ()),
     ]
 
@@ -32,6 +34,23 @@ def _find_shared_with_test_set(splits: Splits) -> list[str]:
     shared = sorted(set(train.groups.tolist()) & set(test.groups.tolist()), key=str)
     message = f"The test set shares groups with the training data ({_some(shared)})."
     return [f"{message} Its score will not hold for new groups."] if shared else []
+
+
+def _find_unlike_training(train: Dataset, test: Dataset) -> list[str]:
+    found = []
+    if train.task == "classification" and (unseen := ~pd.Index(test.y).isin(train.y)).any():
+        found.append(
+            f"{unseen.sum():,} of {len(test):,} test rows have labels that no training row has: "
+            f"{_some(np.unique(test.y[unseen]))}. They cannot be predicted. Check their spelling."
+        )
+    if train.time is not None and test.time is not None:
+        comparable = (train.time.dtype.kind == "M") == (test.time.dtype.kind == "M")
+        if comparable and (early := int((test.time < train.time.max()).sum())):
+            found.append(
+                f"{early:,} of {len(test):,} test rows lie before the last training row in time, "
+                "so the test score comes from a model that has seen their future."
+            )
+    return found
 
 
 def _find_scarce_classes(splits: Splits, folds: list[Fold]) -> list[str]:

@@ -97,6 +97,33 @@ class Scheme:
         return ", ".join(parts)
 
 
+def choose_schemes(
+    cv: SchemeOptions | None, nested: SchemeOptions | None, data: Dataset, seed: int
+) -> tuple[Scheme, Scheme | None]:
+    """Where one level is time-series, the rows have an order that the other must respect too."""
+    if nested is None:
+        return choose_scheme(cv, data, "cv", seed), None
+    levels = {"cv": cv or SchemeOptions(), "nested": nested}
+    ordered = next((key for key, level in levels.items() if level.kind == "time-series"), None)
+    schemes = []
+    for key, level in levels.items():
+        follows = {"kind": "time-series"} if ordered and not (level.kind or level.column) else {}
+        schemes.append(scheme := choose_scheme(level.model_copy(update=follows), data, key, seed))
+        if ordered and scheme.shuffles:
+            raise InputError(
+                f"{scheme.kind} shuffles the rows, so it would train on the future, which "
+                f"time-series in {ordered} is there to prevent. {_in_order(scheme)}.",
+                (key, "kind"),
+            )
+    return schemes[0], schemes[1]
+
+
+def _in_order(scheme: Scheme) -> str:
+    """The ways to stop a scheme from shuffling. Unshuffled, a plain k-fold is no better."""
+    helps = (scheme.by_group or scheme.kind == "holdout") and hasattr(scheme.splitter, "shuffle")
+    return "Use time-series" + (f", or set `shuffle: false` under {scheme.key}" if helps else "")
+
+
 def choose_scheme(options: SchemeOptions | None, data: Dataset, key: str, seed: int) -> Scheme:
     options = options or SchemeOptions()
     kind = options.kind or ("predefined" if options.column else _default_kind(data))
@@ -199,7 +226,7 @@ def _check_suits(scheme: Scheme, data: Dataset, chosen: bool) -> None:
     elif data.time is not None and scheme.shuffles:
         problem = (
             "shuffles the rows, so with data.time it would train on the future. "
-            "Use time-series, or remove time."
+            f"{_in_order(scheme)}, or remove time."
         )
     elif stratifies and data.task == "regression" and data.y.dtype.kind == "f" and any(data.y % 1):
         problem = f"stratifies by class, but {data.target!r} is continuous. Use kfold."

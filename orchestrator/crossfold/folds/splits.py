@@ -12,7 +12,7 @@ from crossfold.errors import InputError
 from crossfold.folds.cutting import check_size, cut_folds
 from crossfold.folds.options import SchemeOptions, TestOptions
 from crossfold.folds.rows import Rows, encode
-from crossfold.folds.schemes import Scheme, choose_scheme
+from crossfold.folds.schemes import Scheme, choose_schemes
 from crossfold_workers.job import Fold, Indices
 
 
@@ -47,8 +47,9 @@ def make_splits(
     test_data: Dataset | None,
     seed: int,
 ) -> Splits:
-    scheme = choose_scheme(cv, dataset, "cv", seed)
-    outer_scheme = None if nested is None else choose_scheme(nested, dataset, "nested", seed)
+    scheme, outer_scheme = choose_schemes(cv, nested, dataset, seed)
+    if test_data is not None:
+        _check_test_labels(dataset, test_data)
     if cv and nested and cv.column and nested.column not in (None, cv.column):
         raise InputError("cv and nested must name the same column.", ("nested", "column"))
     if dataset.time is not None:
@@ -58,7 +59,8 @@ def make_splits(
         warnings.simplefilter("always")
         warnings.filterwarnings("ignore", "The least populated class")  # `find_hazards` names it.
         if test is not None and test.size is not None:
-            kept, held, how = _cut_test_set(rows, scheme, test.size, seed)
+            like = outer_scheme if outer_scheme and outer_scheme.kind == "time-series" else scheme
+            kept, held, how = _cut_test_set(rows, like, test.size, seed)
             rows, test_data = Rows.of(dataset.take(kept)), dataset.take(held)
             notes.append(f"The final test set has {len(held):,} rows ({how}).")
         folds = cut_folds(scheme, rows, rows.originals)
@@ -82,6 +84,15 @@ def make_splits(
         notes=tuple(notes),
         warnings=tuple(dict.fromkeys(messages)),
     )
+
+
+def _check_test_labels(train: Dataset, test: Dataset) -> None:
+    if train.task == "classification" and set(train.y.tolist()).isdisjoint(test.y.tolist()):
+        raise InputError(
+            f"The test file has none of the training labels: {np.unique(test.y)[:5].tolist()} "
+            f"against {np.unique(train.y)[:5].tolist()}. Spell them alike in both files.",
+            ("test", "path"),
+        )
 
 
 def _follows_time(scheme: Scheme, rows: Rows) -> bool:

@@ -1,14 +1,22 @@
 """What one entry of a grid may hold: a list to choose from, or a range."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import log10
+from math import ceil, log10
 from typing import Any
 
 from crossfold.errors import InputError, suggest
 from crossfold.spec.imports import Key
 
 _KINDS = ("linear", "uniform", "log", "integer")
+# Estimators have no public account of their parameters' types, but they name their counts alike.
+_COUNT = re.compile(
+    r"(n|num)_.+|k|degree|(min|max)_(df|features|samples)|(batch|leaf)_size|.+_(depth|iter|nodes"
+    r"|leaves|bins?|rounds?|neighbors|categories|child_samples|samples_(leaf|split)|data_in_leaf)"
+)
+_COUNTS_PER_DECADE = 20
+_MOST_LISTED_COUNTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -70,7 +78,7 @@ def read_dimension(entry: Any, key: Key) -> Dimension:
     return Choice(values, values)
 
 
-def _read_range(entry: Mapping[str, Any], key: Key) -> Range:
+def _read_range(entry: Mapping[str, Any], key: Key) -> Dimension:
     for name in entry:
         if name not in (*_KINDS, "n"):
             hint = suggest(name, [*_KINDS, "choice", "n"])
@@ -86,7 +94,20 @@ def _read_range(entry: Mapping[str, Any], key: Key) -> Range:
     if n is not None and (type(n) not in (int, float) or not n >= 1 or n % 1):
         raise InputError(f"n must be a whole number of points, not {n!r}.", (*key, "n"))
     low, high = _read_bounds(kind, entry[kind], key)
-    return Range("uniform" if kind == "linear" else kind, low, high, n and int(n))
+    written = Range("uniform" if kind == "linear" else kind, low, high, n and int(n))
+    # Up to 1, some of these take shares.
+    is_whole = high > 1 and low % 1 == high % 1 == 0
+    is_count = is_whole and _COUNT.fullmatch(str(key[-1]).rpartition("__")[2])
+    return _rounded(written) if is_count else written
+
+
+def _rounded(written: Range) -> Dimension:
+    """Finite, so that no search tries a whole number twice."""
+    if written.kind != "log" or (written.n or 0) > _MOST_LISTED_COUNTS:
+        return Range("integer", int(written.low), int(written.high), written.n)
+    n = written.n or ceil(_COUNTS_PER_DECADE * log10(written.high / written.low)) + 1
+    values = sorted({round(written.quantile(at / max(n - 1, 1))) for at in range(n)})
+    return Choice(values, values)
 
 
 def _read_bounds(kind: str, bounds: Any, key: Key) -> tuple[float, float]:

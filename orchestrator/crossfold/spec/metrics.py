@@ -1,6 +1,6 @@
 """Builds the metrics that a spec names, or those that suit the task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from inspect import signature
 from typing import Any
@@ -13,10 +13,11 @@ from crossfold.data.dataset import Dataset
 from crossfold.errors import InputError, suggest
 from crossfold.spec.imports import Key, import_object
 from crossfold.spec.schema import Spec
-from crossfold_workers.job import Metric
+from crossfold_workers.job import Fold, Metric
 from crossfold_workers.wrappers import likelihood_ratio
 
 _RARE_SHARE = 0.1
+_AFFIRMATIVE = ("1", "true", "yes", "y", "positive")
 
 _FOR_REGRESSION = ("r2", "explained_variance", "d2_absolute_error_score")
 _LIKELIHOOD_RATIOS = ("positive_likelihood_ratio", "neg_negative_likelihood_ratio")
@@ -50,11 +51,13 @@ _ALSO_KNOWN_AS = {
 }
 
 
-def build_metrics(spec: Spec, dataset: Dataset) -> tuple[list[Metric], list[str]]:
+def build_metrics(
+    spec: Spec, dataset: Dataset, folds: Sequence[Fold] = ()
+) -> tuple[list[Metric], list[str]]:
     """The metrics, of which the first ranks, and notes for the user."""
-    names, notes = (spec.scoring, []) if spec.scoring else infer_scoring(dataset)
+    names, notes = (spec.scoring, []) if spec.scoring else infer_scoring(dataset, folds)
     classes = np.unique(dataset.y).tolist() if dataset.task == "classification" else []
-    positive = _positive_class(spec.positive, classes)
+    positive = _positive_class(spec.positive, classes, dataset)
     metrics = [
         _build(name, classes, positive, ("scoring", at))
         for at, name in enumerate(dict.fromkeys(names))
@@ -69,17 +72,36 @@ def build_metrics(spec: Spec, dataset: Dataset) -> tuple[list[Metric], list[str]
     return metrics, notes
 
 
-def infer_scoring(dataset: Dataset) -> tuple[tuple[str, ...], list[str]]:
+def infer_scoring(
+    dataset: Dataset, folds: Sequence[Fold] = ()
+) -> tuple[tuple[str, ...], list[str]]:
     if dataset.task == "regression":
         return ("r2",), []
     shares = np.unique(dataset.y, return_counts=True)[1] / len(dataset)
     if len(shares) == 2 and shares.min() < _RARE_SHARE:
-        note = f"Ranked by roc_auc: always naming the common class is {shares.max():.1%} accurate."
-        return ("roc_auc", "accuracy"), [note]
+        name = "roc_auc" if _can_give_auc(dataset, folds) else "balanced_accuracy"
+        note = f"Ranked by {name}: always naming the common class is {shares.max():.1%} accurate."
+        return (name, "accuracy"), [note]
     return ("accuracy",), []
 
 
-def _positive_class(wanted: Any, classes: list[Any]) -> Any:
+def _can_give_auc(dataset: Dataset, folds: Sequence[Fold]) -> bool:
+    if any(len(fold.test) == 1 for fold in folds):
+        return True  # From their pooled predictions.
+    is_first = dataset.y == dataset.y[0]
+    return all(0 < is_first[rows].mean() < 1 for fold in folds for rows in (fold.test, fold.train))
+
+
+def _usual_positive(classes: list[Any], dataset: Dataset) -> Any:
+    if not isinstance(classes[0], str):
+        return classes[0] if classes[0] == 1 else classes[1]
+    return min(
+        reversed(classes),
+        key=lambda label: (label.casefold() not in _AFFIRMATIVE, (dataset.y == label).sum()),
+    )
+
+
+def _positive_class(wanted: Any, classes: list[Any], dataset: Dataset) -> Any:
     if len(classes) != 2:
         if wanted is None:
             return None
@@ -89,7 +111,7 @@ def _positive_class(wanted: Any, classes: list[Any]) -> Any:
             ("positive",),
         )
     if wanted is None:
-        return classes[0] if classes[0] == 1 else classes[1]
+        return _usual_positive(classes, dataset)
     exact = [label for label in classes if label == wanted]
     loose = [label for label in classes if str(label).casefold() == str(wanted).casefold()]
     if matches := exact or loose:

@@ -1,10 +1,13 @@
 """Turns the command line's options into entries of a spec."""
 
+import re
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 from crossfold.errors import InputError
 from crossfold.spec.document import parse_yaml
+from crossfold.spec.reading import merge
 
 
 def overrides_from_options(
@@ -19,10 +22,11 @@ def overrides_from_options(
     groups: str | None = None,
     time: str | None = None,
     drop: Sequence[str] = (),
+    settings: Sequence[str] = (),
 ) -> dict[str, Any]:
     """The `overrides` of `read_spec`. Repeatable options also take names joined by commas."""
     data = {"path": path, "target": target, "groups": groups, "time": time, "drop": _split(drop)}
-    return _given(
+    named = _given(
         {
             "data": _given(data),
             "cv": _given({"kind": cv, "n_splits": folds}),
@@ -31,6 +35,19 @@ def overrides_from_options(
             "grid": _read_params(param),
         }
     )
+    return reduce(merge, [*map(_read_setting, settings), named])
+
+
+def _read_setting(option: str) -> dict[str, Any]:
+    key, _, text = (part.strip() for part in option.partition("="))
+    if not text or not all(key.split(".")):
+        raise InputError(f"--set takes KEY=VALUE, as in data.task=regression, not {option!r}.")
+    # Marks such as , | ? and %d/%m/%Y are meant as text, though YAML would want them quoted.
+    is_yaml = re.match(r"""[\w\[{"']|[-+.]+\d""", text)
+    value: Any = parse_yaml(text, f"--set {key}")[0] if is_yaml else text
+    for name in reversed(key.split(".")):
+        value = {name: value}
+    return dict(value)
 
 
 def _given(entries: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Reads a spec from a file or a mapping, with the command line's options on top."""
 
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -47,7 +48,7 @@ def read_spec(source: Path | Mapping[str, Any], overrides: Mapping[str, Any] = {
             "If this is a data file, name its target with --target."
         )
     folder = path.absolute().parent if path else Path.cwd()
-    written = _merge(_anchor(written, folder), _anchor(overrides, Path.cwd()))
+    written = merge(_anchor(written, folder), _anchor(overrides, Path.cwd()))
     lines = {**found, **dict.fromkeys(_leaves(overrides))}
     with _located(path, lines):
         spec = validate(Spec, written)
@@ -69,7 +70,19 @@ def _located(path: Path | None, lines: Mapping[Key, int | None]) -> Iterator[Non
                 known = (*known, part)
         if path and known and lines[known] and not str(error).startswith(f"{path}:"):
             error.args = (f"{path}:{lines[known]}: {error}",)
+        elif not path and lines:  # There are only options.
+            error.args = (f"{error}{_how_to_set(error)}",)
         raise
+
+
+def _how_to_set(error: InputError) -> str:
+    text = str(error)
+    if "--set" in text or error.key[:1] == ("grid",) or not re.search("`|under data", text):
+        return ""
+    section = "cv." if error.key[:1] == ("cv",) else ""
+    if error.key[:1] == ("data",) or re.search("(?i)under `?data", text):
+        section = "data."
+    return f" With no spec file, give a key as --set {section}KEY=VALUE."
 
 
 def _anchor(written: Mapping[str, Any], folder: Path) -> dict[str, Any]:
@@ -87,20 +100,28 @@ def _expand_home(path: str) -> Path:
     return Path(path).expanduser() if path.startswith(("~/", "~\\")) else Path(path)
 
 
-def _merge(written: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+def merge(
+    written: Mapping[str, Any], overrides: Mapping[str, Any], key: Key = ()
+) -> dict[str, Any]:
     merged = dict(written)
     for name, new in overrides.items():
-        old = merged.get(name)
-        if name == "cv" and type(old) in (str, int):
+        old, at = merged.get(name), (*key, name)
+        if at in (("cv",), ("nested",)) and type(old) in (str, int):
             old = SchemeOptions.model_validate(old).model_dump(exclude_unset=True)
-        if name == "drop" and old is not None:
+        if at == ("search",) and isinstance(old, str):
+            old = {"kind": old}
+        if at == ("data", "drop") and old is not None:
             # Replacing the list would let back in a column that the spec keeps from leaking.
-            merged[name] = [*(old if isinstance(old, list | tuple) else [old]), *new]
+            merged[name] = [*_listed(old), *_listed(new)]
         elif isinstance(old, Mapping) and isinstance(new, Mapping) and _same_kind(old, new):
-            merged[name] = _merge(old, new)
+            merged[name] = merge(old, new, at)
         else:
             merged[name] = new
     return merged
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _same_kind(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:

@@ -1,5 +1,6 @@
 """Writes the search that a spec stands for as a commented spec, for `crossfold init`."""
 
+from contextlib import suppress
 from io import StringIO
 from typing import Any
 
@@ -7,10 +8,14 @@ from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
 from crossfold.data.dataset import Dataset
+from crossfold.errors import InputError
+from crossfold.folds.options import TestOptions
+from crossfold.folds.splits import make_splits
 from crossfold.spec.metrics import infer_scoring
 from crossfold.spec.schema import EstimatorSpec, Spec
 from crossfold.spec.selection import select_models
 
+_TEST = TestOptions(size=0.2)
 _HEADER = "# Run this with: crossfold run FILE.yaml\n"
 _NO_CV = """\
 # With no `cv` there are 5 folds: by time if data has `time`, by group if it has `groups`, and
@@ -59,9 +64,9 @@ def commented_spec(spec: Spec, dataset: Dataset) -> str:
         data["drop"] = [*spec.data.drop, *dropped]
     sections = {
         "data": data,
-        "test": given.get("test", {"size": 0.2}),
+        "test": given.get("test", {"size": _TEST.size}),
         "cv": given.get("cv"),
-        "scoring": spec.scoring or infer_scoring(dataset)[0],
+        "scoring": spec.scoring or _scoring(spec, dataset),
         "seed": spec.seed,
         "search": given.get("search", {"kind": "grid"}),
     }
@@ -73,6 +78,17 @@ def commented_spec(spec: Spec, dataset: Dataset) -> str:
     for reason, names in selection.left_out.items():
         texts["data"] += f"  # Left out as {reason}: {', '.join(map(repr, names))}\n"
     return "\n".join([_HEADER, *texts.values()])
+
+
+def _scoring(spec: Spec, dataset: Dataset) -> tuple[str, ...]:
+    """The default for the folds of the printed spec, if they can be cut before it is edited."""
+    with suppress(InputError):
+        test = spec.test or _TEST
+        cut = make_splits(
+            dataset, cv=spec.cv, nested=None, test=test, test_data=None, seed=spec.seed
+        )
+        return infer_scoring(cut.train, cut.folds)[0]
+    return infer_scoring(dataset)[0]
 
 
 def _as_written(model: EstimatorSpec) -> dict[str, Any]:

@@ -25,7 +25,7 @@ class Tpe(Method):
 
     no_estimate = (
         "TPE chose its candidates by their scores on all of these folds, which no resampling of "
-        "them can undo. Add `nested` or `test` to get one."
+        "them can undo."
     )
 
     def __post_init__(self) -> None:

@@ -35,7 +35,9 @@ def ranking_columns(summary: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
     return columns | {key: [each[key] for each in candidates] for key in ("tied", "fit_time")}
 
 
-def write_csv(columns: Mapping[str, Any], file: IO[bytes], header: bool = True) -> None:
+def write_csv(
+    columns: Mapping[str, Any], file: IO[bytes], header: bool = True, separator: str = ","
+) -> None:
     """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
     import pyarrow as pa
     from pyarrow import csv
@@ -50,7 +52,7 @@ def write_csv(columns: Mapping[str, Any], file: IO[bytes], header: bool = True) 
             return pa.array([None if cell is None else str(cell) for cell in cells])
 
     table = pa.table([*map(as_column, columns.values())], names=[*map(_as_text, columns)])
-    csv.write_csv(table, file, csv.WriteOptions(include_header=header))
+    csv.write_csv(table, file, csv.WriteOptions(include_header=header, delimiter=separator))
 
 
 def _as_text(text: str) -> str:
