@@ -33,12 +33,15 @@ class KeepPredictions:
     metrics: Sequence[Metric]
     pooled: bool = False
     """Whether all metrics will be scored from what is kept, so that all need their response."""
+    curve: bool = False
+    """Whether two classes get a response for a ROC curve, even if no metric needs one."""
 
     @cached_property
     def _wanted(self) -> list[tuple[str, ...]]:
         is_binary = self.classes is not None and len(self.classes) == 2
         served = self.metrics if is_binary or self.pooled else self.metrics[:1]
-        return [response_methods(metric) for metric in served]
+        wanted = [response_methods(metric) for metric in served]
+        return [_CONTINUOUS[::-1]] if self.curve and is_binary and not any(wanted) else wanted
 
     def __call__(self, model: Any, X: Any) -> dict[str, Array]:
         methods = {"predict"}

@@ -1,7 +1,7 @@
 """Configures one estimator, and works out what the planner needs to know about it."""
 
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -11,10 +11,12 @@ from typing import Any
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
-from crossfold.identity.fingerprint import PLAIN, Fingerprint, digest
+from crossfold.identity.fingerprint import Fingerprint, digest
+from crossfold.identity.imported import PLAIN
 from crossfold_workers.batch import Link
 from crossfold_workers.fitting import configure
 from crossfold_workers.shortcuts import shortcuts_for
+from crossfold_workers.shortcuts.protocol import Shortcut
 
 # These leave their input alone unless told otherwise, and know `n_jobs=-1`.
 _KNOWN_LIBRARIES = {"builtins", "numpy", "sklearn", "imblearn", "skrub", "xgboost", "lightgbm"}
@@ -39,7 +41,7 @@ class StepMaker:
         self._made: dict[tuple[Any, ...], Configured] = {}
         self._clones: dict[int, tuple[Any, Any]] = {}
         self._names: dict[int, list[str]] = {}
-        self._shortcuts_for = cache(shortcuts_for)
+        self._shortcuts_for: Callable[[type], list[Shortcut]] = cache(shortcuts_for)
         self._valid: set[tuple[type, str, str]] = set()
 
     def __call__(self, estimator: Any, params: Mapping[str, Any]) -> Configured:

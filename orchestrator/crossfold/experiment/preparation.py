@@ -128,7 +128,7 @@ def prepare(spec_file: SpecFile) -> Experiment:
             "and scored once."
         )
     classes = np.unique(data.y) if data.task == "classification" else None
-    keep = KeepPredictions(classes, metrics, pooled=bool(pooled))
+    keep = KeepPredictions(classes, metrics, pooled=bool(pooled), curve=True)
     affordable = pooled or _prediction_count(folds, classes) * space.size <= MOST_KEPT_PREDICTIONS
     ranking, all_rows = range(len(splits.folds)), len(folds)
     folds.append(Fold.of(np.arange(len(data)), np.empty(0, np.intp), len(data)))
