@@ -27,7 +27,8 @@ def summary(run: Facts) -> Iterator[Line]:
     yield from _verdict(run)
     yield fact("Pairs", wording.describe_pairs(run))
     if saved := wording.real_savings(run.get("savings", {})):
-        yield fact("Shared", ", ".join(saved))
+        kinds = (f"{kind} ({n['fits']:,} for {n['pairs']:,})" for kind, n in saved.items())
+        yield fact("Shared", ", ".join(kinds))
     failures = (f"{wording.describe_failure(each)}: {each['cause']}" for each in run["failures"])
     yield from _messages("Failed", failures, "red")
     yield from _messages("Warning", run["warnings"], "yellow")
