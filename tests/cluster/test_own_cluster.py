@@ -1,5 +1,6 @@
 """The spec's `cluster` section."""
 
+import gc
 import os
 import time
 from contextlib import ExitStack, closing
@@ -75,11 +76,13 @@ def test_from_python_it_gives_the_scores_and_leaves_the_environment_alone(tmp_pa
     assert (search.out / "latest" / "model.joblib").exists()
 
 
+@pytest.mark.filterwarnings("ignore:unclosed cluster:ResourceWarning")
 def test_it_is_not_started_if_the_caller_says_where_or_nothing_is_left(tmp_path):
     search = GatedSearch(tmp_path, allowed=99)
     with_cluster(search, kind="dask_jobqueue.SLURMCluster", workers=1, params={"cors": 1})
     with pytest.raises(InputError, match="cors"):
         crossfold.run(search.spec, out=search.out)
+    gc.collect()  # The half-made cluster holds nothing, but warns, and must not do so later.
     search.check(crossfold.run(search.spec, out=search.out, n_jobs=1).summary)
     assert crossfold.run(search.spec, out=search.out).summary["pairs"]["computed"] == 0
 
