@@ -11,7 +11,7 @@ from pyarrow import ArrowInvalid, ArrowNotImplementedError, ArrowTypeError
 
 from crossfold.data.assemble import assemble, convert, matrix_columns
 from crossfold.data.cells import Typist, to_pandas
-from crossfold.data.checks import check_finite, check_learnable
+from crossfold.data.checks import check_finite
 from crossfold.data.dataset import Dataset
 from crossfold.data.formats import read_tables
 from crossfold.data.locations import Location
@@ -28,9 +28,7 @@ def load_dataset(options: DataOptions, fold_column: Column | None = None) -> Dat
     location = Location(options.path)
     with _reading(location, options, _named_target(options)) as (first, rest):
         roles = assign_roles(first, options, fold_column)
-        dataset = assemble(location.stem, chain([first], rest), roles, options)
-        check_learnable(dataset)
-        return dataset
+        return assemble(location.stem, chain([first], rest), roles, options)
 
 
 def load_like(path: str, options: DataOptions, reference: Dataset) -> Dataset:

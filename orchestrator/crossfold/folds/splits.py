@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
+from crossfold.data.checks import check_learnable
 from crossfold.data.dataset import Dataset
 from crossfold.errors import InputError
 from crossfold.folds.cutting import check_size, cut_folds
@@ -47,6 +48,7 @@ def make_splits(
     test_data: Dataset | None,
     seed: int,
 ) -> Splits:
+    check_learnable(dataset)
     scheme, outer_scheme = choose_schemes(cv, nested, dataset, seed)
     if test_data is not None:
         _check_test_labels(dataset, test_data)

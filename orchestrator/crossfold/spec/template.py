@@ -7,6 +7,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
+from crossfold.data.checks import check_learnable
 from crossfold.data.dataset import Dataset
 from crossfold.errors import InputError
 from crossfold.folds.options import TestOptions
@@ -55,6 +56,7 @@ _Representer.add_representer(dict, _Representer.represent_entries)
 
 
 def commented_spec(spec: Spec, dataset: Dataset) -> str:
+    check_learnable(dataset)
     selection = select_models(spec, dataset)
     given = spec.model_dump(exclude_unset=True, exclude={"models", "only", "grid"})
     data = {**given["data"], "task": dataset.task}
