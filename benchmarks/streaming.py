@@ -57,6 +57,8 @@ def main(cap: int) -> None:
             n_workers=WORKERS,
             threads_per_worker=1,
             memory_limit=cap * 10**6,
+            # Dask has this allocator give freed memory back, and cannot tell Arrow's own to.
+            env={"ARROW_DEFAULT_MEMORY_POOL": "system"},
             host="127.0.0.1",
             security=True,
             dashboard_address=None,

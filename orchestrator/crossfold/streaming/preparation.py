@@ -152,6 +152,7 @@ def _read(
             columns=used,
             index=False,
             split_row_groups=True,
+            metadata_task_size=0,  # Or else Dask fills a worker with hundreds of files' footers.
             dataset={"partition_base_dir": root},
         ).dropna(subset=[columns["y"]])
     found = partitions(frame[features], {key: frame[c] for key, c in columns.items()}, site)
