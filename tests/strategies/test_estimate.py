@@ -47,7 +47,8 @@ def figures(seed):
 
     def expected(contest):
         table = board.table(results, contest.candidates, range(5))
-        experiment, winner = SimpleNamespace(method=Race()), table.mean(axis=1).argmax()
+        experiment = SimpleNamespace(method=Race(), splits=SimpleNamespace(test=None))
+        winner = table.mean(axis=1).argmax()
         return estimate(experiment, contest, results, table, winner).value
 
     grids = (Contest(board, range(5), field) for field in (raced.candidates, survivors))

@@ -26,11 +26,15 @@ class Supervisor:
         self._control, theirs = Pipe()
         self._inherited: int | None = None
         self._result: bytes | None = None
-        self.alive = True
+        self.alive = False
         try:
             descriptors = [theirs.fileno(), self._journal.file.fileno(), job_file.fileno(), 1, 2]
             self._launcher.preload(parcel.libraries)
             self._pid = self._launcher.start(descriptors)
+            self.alive = True
+        except BaseException:
+            self.close()
+            raise
         finally:
             theirs.close()
         with suppress(OSError):  # If it has died already, `run` will notice.
