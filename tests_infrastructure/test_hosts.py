@@ -85,3 +85,30 @@ def test_kubernetes_job_then_cron_job_and_no_way_in_without_a_certificate(networ
     where = ("--scheduler", "tls://192.0.2.1:8786", "--worker-wait", "2s")
     refused = stranger.run("crossfold", "run", site.search / "search.yaml", *where, exit_code=3)
     assert "TLS" in refused.stderr
+
+
+SEARCH_ON_100_MB = """
+import numpy as np
+from distributed import Client
+from sklearn.dummy import DummyRegressor
+from crossfold import GridSearchCV
+
+X = np.random.default_rng(0).random((125_000, 100))
+with Client("192.0.2.1:8786") as client:
+    client.wait_for_workers(4)
+    grid = {"constant": list(range(40))}
+    GridSearchCV(DummyRegressor(strategy="constant"), grid, share=False).fit(X, X[:, 0])
+"""
+
+
+def test_data_crosses_the_network_once_for_each_host(network):
+    driver, *hosts = (network.add(name) for name in ("driver", "one", "two"))
+    driver.start("dask", "scheduler", "--no-dashboard")
+    for host in hosts * 2:
+        host.start(
+            "dask", "worker", "192.0.2.1:8786", "--nthreads=1", "--no-nanny", "--no-dashboard"
+        )
+    driver.run("python", "-c", SEARCH_ON_100_MB)
+    for host in hosts:
+        [link] = json.loads(host.run("ip", "-json", "-stats", "link", "show", "eth0").stdout)
+        assert 100e6 < link["stats64"]["rx"]["bytes"] < 150e6

@@ -30,6 +30,7 @@ def noise(seed):
             scores = {"accuracy": np.mean(labels == y[fold.test])}
             outcome = Outcome(str(feature), at, "ok", scores, predictions={"predict": labels})
             results.add(outcome)
+            results.keys[feature] = outcome.candidate
             results.reveal(feature, outcome)
     return Scoreboard(folds, ACCURACY, y, np.arange(2), None, None, True, 0), results
 

@@ -2,10 +2,13 @@
 
 import concurrent.futures
 import itertools
+import sys
+import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+from urllib.parse import urlsplit
 
 from distributed import Client, Future
 
@@ -15,10 +18,12 @@ from crossfold_workers.processes.events import sweep
 from crossfold_workers.processes.parcel import Parcel
 
 _MOST_FAILURES = 25
+_SLOW_NETWORK = 20e6
+"""Bytes a second."""
 
 
 class Supply:
-    """The driver sends it to one worker, and the others fetch it from there.
+    """The driver sends it to one worker, and the others fetch it, over the network once a host.
 
     Each keeps it under a key of its own, since Dask drops the replicas of a key between tasks.
     """
@@ -32,6 +37,7 @@ class Supply:
         self._source: Future[Parcel] | None = None
         self._upload: tuple[str, concurrent.futures.Future[Any]] | None = None
         self._failures = 0
+        self._patience: dict[str | None, float] = {}
 
     def reach(self, workers: Collection[str]) -> None:
         self.held = {
@@ -44,7 +50,7 @@ class Supply:
         if self._upload:
             self._collect(workers)
         if self._source and self._source.status == "finished":
-            for worker in lacking:
+            for worker in filter(self._may_fetch, lacking):
                 named = replace(self._parcel, copy=next(self._copies))
                 self.held[worker] = self._client.submit(
                     Parcel.renumbered, self._source, named.copy, key=named.name, workers=[worker]
@@ -60,6 +66,18 @@ class Supply:
             future.release()
         with suppress(ValueError):  # It may never have subscribed.
             self._client.unsubscribe_topic(self._parcel.key)
+
+    def _may_fetch(self, worker: str) -> bool:
+        """Once one worker of a host has the data, Dask has the others fetch it from that one."""
+        host = urlsplit(worker).hostname
+        copies = [copy for other, copy in self.held.items() if urlsplit(other).hostname == host]
+        if not copies:
+            # The first may be too busy to fetch it, so the others wait only so long.
+            wait = 1 + sys.getsizeof(self._parcel) / _SLOW_NETWORK
+            self._patience[host] = time.monotonic() + wait
+            return True
+        arrived = any(copy.status == "finished" for copy in copies)
+        return arrived or time.monotonic() > self._patience[host]
 
     def _collect(self, workers: Collection[str]) -> None:
         assert self._upload

@@ -1,8 +1,9 @@
 """What is known of a search's pairs, in memory and in its store if it has one."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -29,25 +30,36 @@ class Results:
     def __init__(self, keeper: Keeper | None) -> None:
         self.keeper = keeper
         self.keys: dict[Candidate, str] = {}
-        self._outcomes: dict[str, dict[int, Outcome]] = defaultdict(dict)
-        self._asked: dict[Candidate, dict[int, Outcome]] = defaultdict(dict)
+        self._outcomes: dict[str, dict[int, Outcome | bytes]] = defaultdict(dict)
+        self._metrics: tuple[str, ...] = ()
+        self._asked: dict[Candidate, int] = defaultdict(int)
+        """A bit for each fold."""
 
     def outcome(self, candidate: Candidate, fold: int) -> Outcome | None:
         """Only of pairs that a round has asked for.
 
         What else is known depends on timing and on earlier runs, and must not sway a search.
         """
-        return self._asked[candidate].get(fold)
+        asked = self._asked[candidate] >> fold & 1
+        return self.known(self.keys[candidate], fold) if asked else None
+
+    def outcomes(self, candidate: Candidate, folds: Sequence[int]) -> Sequence[Outcome | None]:
+        """Made as they are read."""
+        return _Outcomes(self, candidate, folds)
 
     def known(self, key: str, fold: int) -> Outcome | None:
-        return self._outcomes[key].get(fold)
+        found = self._outcomes[key].get(fold)
+        if not isinstance(found, bytes):
+            return found
+        fit_time, score_time, *values = array("d", found)
+        scores = dict(zip(self._metrics, values, strict=True))
+        return Outcome(key, fold, "ok", scores, None, fit_time, score_time)
 
     def reveal(self, candidate: Candidate, outcome: Outcome) -> bool:
         """Gives whether this is the first time."""
-        asked = self._asked[candidate]
-        new = outcome.fold not in asked
-        asked[outcome.fold] = self._outcomes[outcome.candidate][outcome.fold]
-        return new
+        before = self._asked[candidate]
+        self._asked[candidate] |= 1 << outcome.fold
+        return self._asked[candidate] != before
 
     def scores(
         self, candidates: Sequence[Candidate], folds: Sequence[int], metric: str
@@ -70,14 +82,39 @@ class Results:
         }
         self.keys.update(new)
         recalled = self.keeper.enrol(new) if self.keeper and new else []
-        return {
-            (outcome.candidate, outcome.fold)
-            for outcome in recalled
-            if self._outcomes[outcome.candidate].setdefault(outcome.fold, outcome) is outcome
-        }
+        recalled = [each for each in recalled if each.fold not in self._outcomes[each.candidate]]
+        for outcome in recalled:
+            self._hold(outcome)
+        return {(outcome.candidate, outcome.fold) for outcome in recalled}
 
     def add(self, outcome: Outcome) -> None:
         if self.keeper:
             self.keeper.record(outcome)
             outcome = replace(outcome, predictions=None)
-        self._outcomes[outcome.candidate][outcome.fold] = outcome
+        self._hold(outcome)
+
+    def _hold(self, outcome: Outcome) -> None:
+        """Most are only numbers, and packing those lets a million pairs fit in the driver."""
+        self._metrics = self._metrics or tuple(outcome.scores)
+        extras = (outcome.train_scores, outcome.predictions, outcome.model)
+        plain = (
+            outcome.status == "ok"
+            and tuple(outcome.scores) == self._metrics != ()
+            and not (outcome.failures or outcome.notices)
+            and all(extra is None for extra in extras)
+        )
+        numbers = array("d", [outcome.fit_time, outcome.score_time, *outcome.scores.values()])
+        self._outcomes[outcome.candidate][outcome.fold] = numbers.tobytes() if plain else outcome
+
+
+@dataclass(frozen=True, slots=True)
+class _Outcomes(Sequence[Outcome | None]):
+    results: Results
+    candidate: Candidate
+    folds: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.folds)
+
+    def __getitem__(self, position: Any) -> Any:
+        return self.results.outcome(self.candidate, self.folds[position])

@@ -27,6 +27,8 @@ from crossfold.strategies.race import stages
 from crossfold.strategies.scoreboard import Scoreboard
 from crossfold_workers.scoring import Remembering, Scoring
 
+_MOST_BASELINE_FOLDS = 500
+
 
 def estimate(
     experiment: Experiment, contest: Contest, results: Results, table: Table, winner: int
@@ -100,12 +102,11 @@ def baseline_scores(experiment: Experiment) -> dict[str, float]:
     if not any(metric.inspects_model for metric in job.metrics):
         job = replace(job, X=np.zeros((len(experiment.data), 1)))
     job = replace(job, keep=job.keep if experiment.keep.pooled else None)
+    folds = experiment.folds[:: -(-len(experiment.folds) // _MOST_BASELINE_FOLDS)]
     with Engine(job, Fingerprint(), Placement(this_process=True).connect) as engine:
-        results = engine.run(exhaustive([dummy], experiment.folds))
+        results = engine.run(exhaustive([dummy], folds))
     return {
-        metric.name: float(
-            experiment.board_for(metric).table(results, [dummy], experiment.folds).mean()
-        )
+        metric.name: float(experiment.board_for(metric).table(results, [dummy], folds).mean())
         for metric in job.metrics
     }
 

@@ -200,7 +200,7 @@ class _Run:
             Row(
                 c.model.name,
                 c.shown,
-                [engine.results.outcome(c, fold) for fold in experiment.folds],
+                engine.results.outcomes(c, experiment.folds),
                 c in contest.dropped,
             )
             for c in contest.candidates

@@ -1,7 +1,8 @@
 """Ranks candidates by their outcomes so far."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -48,8 +49,10 @@ def summarise(
     """The summary of an incomplete run. A finished one also has its own `tables` and `winner`."""
     if standing := outline.get("standing"):
         rows = _as_they_stand(rows, set(standing["hidden"]), set(standing["dropped"]))
-    outcomes = [outcome for row in rows for outcome in row.outcomes if outcome]
-    metrics = outline["metrics"] or next((list(o.scores) for o in outcomes if o.scores), [""])
+    done = Counter(outcome.status for outcome in _outcomes(rows))
+    metrics = outline["metrics"] or next(
+        (list(o.scores) for o in _outcomes(rows) if o.scores), [""]
+    )
     tables = tables or {name: _table(rows, name, outline["n_folds"]) for name in metrics}
     table = tables[metrics[0]]
     statuses = [_status(row, metrics[0], scores) for row, scores in zip(rows, table, strict=True)]
@@ -87,16 +90,20 @@ def summarise(
         "baseline": None,
         "pairs": {
             "total": outline["n_candidates"] * outline["n_folds"] - spared,
-            "computed": len(outcomes),
+            "computed": done.total(),
             "reused": 0,
-            "failed": sum(outcome.status != "ok" for outcome in outcomes),
+            "failed": done.total() - done["ok"],
         },
-        "warnings": [*outline.get("warnings", ()), *warnings_by_cause(outcomes)],
+        "warnings": [*outline.get("warnings", ()), *warnings_by_cause(_outcomes(rows))],
         "failures": failures_by_cause((row.model, row.params, row.outcomes) for row in rows),
         **{key: value for key, value in outline.items() if key not in _OUTLINE_ONLY},
         "metrics": metrics,
         "candidates": candidates,
     }
+
+
+def _outcomes(rows: Sequence[Row]) -> Iterator[Outcome]:
+    return (outcome for row in rows for outcome in row.outcomes if outcome)
 
 
 def _as_they_stand(rows: Sequence[Row], hidden: set[int], dropped: set[int]) -> list[Row]:

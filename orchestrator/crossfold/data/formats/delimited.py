@@ -60,15 +60,8 @@ def read_delimited(
 
 def _read_block(stream: IO[str], length: int, start: str = "") -> pa.Buffer:
     """Whole lines in UTF-8, and then an empty one, which a quote left open would swallow."""
-    sink, last = pa.BufferOutputStream(), "\n"
-    # Small pieces stay in the processor's cache, and their memory is used again.
-    step = min(length, 2**16)
-    pieces = (stream.read(step) for _ in range(length // step))
-    for piece in filter(None, chain([start], pieces, islice(stream, 1))):
-        sink.write(piece.encode())
-        last = piece
-    sink.write(b"\n" if last.endswith("\n") else b"\n\n")
-    return sink.getvalue()
+    text = start + stream.read(length) + stream.readline()
+    return pa.py_buffer((text + ("\n" if text.endswith("\n") or not text else "\n\n")).encode())
 
 
 class Parser:
