@@ -1,5 +1,6 @@
 """Everything that the fits of one search have in common. It reaches each worker once."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -60,6 +61,13 @@ class Metric:
     def inspects_model(self) -> bool:
         """Whether the scorer may look at more than predictions, and so needs the real model."""
         return self.scorer is not None and type(self.scorer) is not _PREDICTION_SCORER
+
+
+def takes_weights(scorer: Any) -> bool:
+    # A made scorer's signature always has it, whatever its metric takes.
+    if ask := getattr(scorer, "_accept_sample_weight", None):
+        return bool(ask())
+    return "sample_weight" in inspect.signature(scorer).parameters
 
 
 @dataclass(frozen=True, eq=False)

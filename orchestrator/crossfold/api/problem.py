@@ -1,6 +1,5 @@
 """Brings scikit-learn's loose arguments into the engine's form."""
 
-import inspect
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from crossfold.engine.candidates import Model
 from crossfold.errors import InputError, suggest
-from crossfold_workers.job import Fold, Job, Metric
+from crossfold_workers.job import Fold, Job, Metric, takes_weights
 from crossfold_workers.stages import count_rows
 
 Params = Mapping[str, Any]
@@ -73,13 +72,6 @@ def weights_for_scorers(
                 stacklevel=3,
             )
     return routed
-
-
-def takes_weights(scorer: Any) -> bool:
-    # A made scorer's signature always has it, whatever its metric takes.
-    if ask := getattr(scorer, "_accept_sample_weight", None):
-        return bool(ask())
-    return "sample_weight" in inspect.signature(scorer).parameters
 
 
 def make_job(

@@ -183,14 +183,6 @@ def _import_scorer(name: str, key: Key) -> Callable[..., Any]:
 
 def _weighted(metric: Metric, n_classes: int) -> Metric:
     refuses_them = metric.name.startswith("roc_auc_ovo") and n_classes > 2
-    if refuses_them or not _takes_weights(metric):
+    if refuses_them or not takes_weights(metric.scorer):
         return metric
     return replace(metric, arguments={"sample_weight": "weights"})
-
-
-def _takes_weights(metric: Metric) -> bool:
-    assert metric.scorer is not None
-    if metric.inspects_model:
-        return "sample_weight" in signature(metric.scorer).parameters
-    routing = metric.scorer.get_metadata_routing()  # type: ignore[attr-defined]
-    return "sample_weight" in routing.score.requests
