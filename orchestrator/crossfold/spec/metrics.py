@@ -13,7 +13,7 @@ from crossfold.data.dataset import Dataset
 from crossfold.errors import InputError, suggest
 from crossfold.spec.imports import Key, import_object
 from crossfold.spec.schema import Spec
-from crossfold_workers.job import Fold, Metric
+from crossfold_workers.job import Fold, Metric, takes_weights
 from crossfold_workers.wrappers import likelihood_ratio
 
 _RARE_SHARE = 0.1
