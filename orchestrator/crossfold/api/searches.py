@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import model_selection
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
@@ -25,7 +25,7 @@ from crossfold.cluster.placement import Placement
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.search import Engine
 from crossfold.strategies.exhaustive import exhaustive
-from crossfold_workers.fitting import fit_on_cores
+from crossfold_workers.fitting import configure, fit_on_cores
 from crossfold_workers.job import Job
 from crossfold_workers.reports import Outcome
 
@@ -204,7 +204,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         self.best_params_ = results["params"][best]
 
     def _refit(self, X: Any, y: Any, params: problem.Params) -> None:
-        best = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
+        best = configure(self.estimator, self.best_params_)
         placement = Placement.for_n_jobs(self.n_jobs, self.client, None)
         start = time.perf_counter()
         fit_on_cores(best, (X,) if y is None else (X, y), params, placement.local_workers)
