@@ -16,7 +16,7 @@ from crossfold.errors import CrossfoldError
 from support.clusters import Cluster
 from support.probes import Probe, fits_in
 from support.searches_on_probes import FOLDS, IRIS, GatedSearch, reference, searched
-from support.troublemakers import HoldsTheGil, Homesick
+from support.troublemakers import HoldsTheGilUntilTold, Homesick
 from support.waiting import descendants, ending, running, until, until_gone
 
 GRID = {"value": [1, 2, 3]}
@@ -118,12 +118,20 @@ def test_work_is_taken_from_a_worker_that_is_busy_with_other_things(client, tmp_
 
 def test_a_fit_that_holds_the_gil_does_not_silence_its_worker(client, tmp_path):
     options = {"cv": [next(FOLDS.split(*IRIS))], "client": client}
+    os.mkfifo(gate := tmp_path / "gate")
+    holder = HoldsTheGilUntilTold(log=tmp_path / "log", gate=gate)
+
+    def signs_of_life():
+        return sum(not reports for *_, reports in messages(client))
+
     with ThreadPoolExecutor() as threads:
-        search = threads.submit(
-            searched, HoldsTheGil(log=tmp_path / "log"), {"value": [3]}, **options
-        )
+        search = threads.submit(searched, holder, {"value": [3]}, **options)
         until(lambda: fits_in(tmp_path / "log"))
-        until(lambda: any(not reports for *_, reports in messages(client)), seconds=10)
+        try:
+            before = signs_of_life()
+            until(lambda: signs_of_life() >= before + 2)
+        finally:
+            gate.write_bytes(b"")
         assert search.result() == [EXPECTED[2][:1]]
     assert len(fits_in(tmp_path / "log")) == 1
 

@@ -48,6 +48,15 @@ class HoldsTheGil(Probe):
         return super().fit(X, y)
 
 
+class HoldsTheGilUntilTold(Gated):
+    """After its fit is logged, it waits for someone to open the named pipe `gate`."""
+
+    def fit(self, X, y):
+        Probe.fit(self, X, y)
+        os.close(ctypes.PyDLL(None).open(os.fsencode(self.gate), os.O_RDONLY))
+        return self
+
+
 class Greedy(Probe):
     """Its score is the most threads that any library would use."""
 
