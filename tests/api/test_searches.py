@@ -35,6 +35,7 @@ WEIGHTS = np.random.default_rng(0).uniform(0.1, 3, len(Y))
 GROUPS = np.arange(len(Y)) % 7
 TEXTS = [f"word{label} other{row % 11} more{row % 3}" for row, label in enumerate(Y[::-1] // 2)]
 SCALED = Pipeline([("scale", StandardScaler()), ("model", LogisticRegression())])
+INTERCEPTS = {"model__fit_intercept": [False, True]}
 TREE = DecisionTreeClassifier(random_state=0)
 
 
@@ -51,7 +52,7 @@ def case(estimator, grid, data=(X, Y), fit=None, **options):
 CASES = {
     "frame, several metrics": case(
         SCALED,
-        {"model__C": [0.01, 1]},
+        INTERCEPTS,
         (FRAME, LABELS),
         scoring=["f1_macro", "neg_log_loss", "roc_auc_ovo"],
         refit="neg_log_loss",
@@ -68,11 +69,9 @@ CASES = {
         make_pipeline(make_pipeline(StandardScaler(), PCA()), SVC()),
         {"pipeline__pca__n_components": [1, 2], "svc__C": [0.1, 1]},
     ),
-    "scorer that inspects": case(SCALED, {"model__C": [0.1, 1]}, scoring=size_of_coefficients),
+    "scorer that inspects": case(SCALED, INTERCEPTS, scoring=size_of_coefficients),
     "weights": case(TREE, {"max_depth": [1, 2]}, fit={"sample_weight": WEIGHTS}),
-    "weights to a step": case(
-        SCALED, {"model__C": [0.1, 1]}, fit={"model__sample_weight": WEIGHTS}
-    ),
+    "weights to a step": case(SCALED, INTERCEPTS, fit={"model__sample_weight": WEIGHTS}),
     "groups": case(TREE, {"max_depth": [1, 3]}, fit={"groups": GROUPS}, cv=reference.GroupKFold(3)),
     "sparse": case(SVC(), {"C": [0.1, 1]}, (sparse.coo_array(X), Y)),
     "texts": case(
@@ -143,7 +142,7 @@ def test_metadata_goes_where_it_is_routed():
     }
     options = {"scoring": scoring, "refit": "plain", "cv": reference.GroupKFold(3)}
     metadata = {"for_fit": WEIGHTS, "for_score": WEIGHTS[::-1], "groups": GROUPS}
-    grid = {"logisticregression__C": [0.01, 1]}
+    grid = {"logisticregression__fit_intercept": [False, True]}
     ours = GridSearchCV(pipeline, grid, **options).fit(X, Y, **metadata)
     theirs = reference.GridSearchCV(pipeline, grid, **options).fit(X, Y, **metadata)
     assert_same_results(ours, theirs)

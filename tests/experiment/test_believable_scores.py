@@ -8,6 +8,7 @@ from sklearn import config_context
 from sklearn import model_selection as sk
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, get_scorer, r2_score, roc_auc_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 import crossfold
@@ -203,15 +204,17 @@ def test_nested_with_groups_and_weights_equals_scikit_learns(run, table):
 
 
 def test_one_standard_error_takes_the_simplest_good_candidate(run, table):
-    grid = {"C": [1e-5, 0.02, 0.2, 1, 100]}
-    models = {"m": {"estimator": "LogisticRegression", "grid": grid}}
-    spec = {"scoring": "neg_log_loss", "select": "one-standard-error", "simplest": ["C"]}
+    name = "var_smoothing"
+    grid = {name: [100, 10, 1, 0.1, 0.001]}
+    models = {"m": {"estimator": "GaussianNB", "grid": grid}}
+    spec = {"scoring": "neg_log_loss", "select": "one-standard-error", "simplest": [f"-{name}"]}
     result = run(table, models=models, **spec)
-    search = sk.GridSearchCV(LogisticRegression(), grid, cv=FOLDS, scoring="neg_log_loss")
+    search = sk.GridSearchCV(GaussianNB(), grid, cv=FOLDS, scoring="neg_log_loss")
     found = search.fit(table[["a", "b"]], table.y).cv_results_
     bar = search.best_score_ - found["std_test_score"][search.best_index_] / 2
-    simplest = min(found["param_C"][found["mean_test_score"] >= bar])
-    assert result.best["params"]["C"] == result.model.C == simplest < search.best_params_["C"]
+    simplest = max(found[f"param_{name}"][found["mean_test_score"] >= bar])
+    assert result.best["params"][name] == result.model.var_smoothing == simplest
+    assert simplest > search.best_params_[name]
 
 
 def test_out_of_fold_predictions_have_rows_and_folds(run, table):

@@ -68,7 +68,7 @@ def test_dates_and_free_text():
     by_text = replace(text, X=text.X.assign(day=days))
     by_date = dataset_of(by_text.X, days.dt.day_of_week > 4)
     for data in (by_text, by_date):
-        model = fit("{estimator: LogisticRegression, params: {C: 100, max_iter: 999}}", data)
+        model = fit("{estimator: LinearSVC, params: {C: 10, max_iter: 9999}}", data)
         assert model.score(data.X, data.y) > 0.95
 
 

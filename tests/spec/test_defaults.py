@@ -64,6 +64,21 @@ def test_options_narrow_a_specs_models():
     assert [c.shown for c in space.candidates()] == [{"model__C": 5}, {"C": 5}]
 
 
+@pytest.mark.filterwarnings("ignore:.*deprecated:FutureWarning")
+@pytest.mark.parametrize("data", [numeric(), sentences()], ids=["table", "text"])
+def test_an_option_for_c_replaces_the_linear_familys_penalties(data):
+    space = search_of("", data, only=["linear"], grid={"C": [2, 5]})
+    assert [[*c.shown.values()] for c in space.candidates()] == [[2], [5]]
+    for candidate in space.candidates():
+        fitted(candidate, data)
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated:FutureWarning")
+def test_a_fixed_c_replaces_the_linear_familys_penalties():
+    [candidate] = search_of("models: {linear: {params: {C: 5}}}").candidates()
+    assert fitted(candidate, numeric())[-1].C == 5
+
+
 @pytest.mark.parametrize(
     ("options", "meant"), [({"only": "forrest"}, "forest"), ({"grid": {"gama": 1}}, "gamma")]
 )

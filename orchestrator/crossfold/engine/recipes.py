@@ -86,7 +86,7 @@ class Planner:
         """The steps, or None for anything but a pipeline that is sure to just run them in order."""
         # Only the pipeline itself knows where routed metadata goes.
         routed = self._routing and (arguments or self._own_score_arguments)
-        if routed or not _is_plain_pipeline(pipeline):
+        if routed or not _is_plain_pipeline(pipeline, arguments):
             return None
         steps = dict(pipeline.steps)
         addressed = {name.partition("__")[0] for name in (*params, *arguments)}
@@ -138,13 +138,14 @@ def _placed(link: Link, place: str) -> Link:
     return Link(link.shortcut, digest(place, link.key), digest(place, link.core))
 
 
-def _is_plain_pipeline(estimator: Any) -> bool:
+def _is_plain_pipeline(estimator: Any, arguments: Iterable[str]) -> bool:
     known = (getattr(sys.modules.get(module), name, None) for module, name in _PIPELINES)
-    return (
-        type(estimator) in known
-        and getattr(estimator, "transform_input", None) is None
-        and not getattr(estimator, "verbose", False)
-    )
+    if type(estimator) not in known or estimator.verbose:
+        return False
+    # From scikit-learn 1.10 on, a pipeline transforms the argument `X_val` unless told otherwise.
+    transformed, usual = estimator.transform_input, type(estimator)([]).transform_input
+    passed = {name.rpartition("__")[2] for name in arguments}
+    return transformed in (None, usual) and passed.isdisjoint(transformed or ())
 
 
 def _well_formed(pipeline: Any, steps: list[Any]) -> bool:

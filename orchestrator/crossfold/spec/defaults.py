@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import LogisticRegression
 
 from crossfold.data.dataset import Dataset
 from crossfold.engine.candidates import Candidate, Model
@@ -73,8 +74,15 @@ def _linear(shape: _Shape) -> Family:
         "scale": True,
     }
     if shape.n_classes:
-        return {**family, "params": {"max_iter": 2000}, "grid": {"C": [0.01, 0.1, 1, 10]}}
+        return {**family, "params": {"max_iter": 2000}, "grid": _logistic([0.01, 0.1, 1, 10])}
     return {**family, "grid": {"alpha": [0.01, 0.1, 1, 10, 100, 1000]}}
+
+
+def _logistic(values_of_c: list[float]) -> dict[str, list[float]]:
+    """The same penalties on any scikit-learn: 1.10 deprecates C for its inverse, alpha."""
+    if hasattr(LogisticRegression(), "alpha"):
+        return {"alpha": [1 / c for c in values_of_c]}
+    return {"C": values_of_c}
 
 
 def _forest(shape: _Shape) -> Family:
@@ -136,11 +144,12 @@ def _for_text(shape: _Shape) -> dict[str, Family]:
         "estimator": "sklearn.feature_extraction.text.TfidfVectorizer",
         "params": {"analyzer": "char_wb", "ngram_range": [2, 4], "sublinear_tf": True},
     }
-    linear = {name: value for name, value in _linear(shape).items() if name != "scale"}
-    linear["grid"] = {"C": [1, 10, 100]} if shape.n_classes else {"alpha": [0.1, 1, 10]}
+    linear = {k: v for k, v in _linear(shape).items() if k not in ("scale", "grid")}
+    penalties = _logistic([1, 10, 100]) if shape.n_classes else {"alpha": [0.1, 1, 10]}
+    grid = {f"model__{name}": values for name, values in penalties.items()}
     svm = {"estimator": shape.either("svm.LinearSVC", "svm.LinearSVR"), "grid": {"C": [0.3, 1, 3]}}
     return {
-        "linear": {"steps": {"text": text, "model": linear}},
+        "linear": {"steps": {"text": text, "model": linear}, "grid": grid},
         "svm": {"steps": {"text": text, "model": svm}},
     }
 

@@ -1,5 +1,6 @@
 """Settles which models a spec searches: its own or the default families, narrowed by options."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -34,8 +35,8 @@ def select_models(spec: Spec, dataset: Dataset) -> Selection:
     models = {
         name: _completed(name, spec, families) for name in spec.only or spec.models or suitable
     }
-    for name, entry in spec.grid.items():
-        models = _with_entry(models, name, entry)
+    for name in spec.grid:
+        models = _with_entry(models, name, spec.grid)
     left_out: dict[str, list[str]] = {}
     for column, reason in reasons.items():
         left_out.setdefault(reason, []).append(column)
@@ -49,7 +50,8 @@ def _completed(name: str, spec: Spec, families: Mapping[str, ModelSpec]) -> Mode
         return written
     if family := families.get(name):
         changes = {field: getattr(written, field) for field in written.model_fields_set}
-        grids = [{k: v for k, v in g.items() if k not in written.params} for g in family.grid]
+        settled = {*written.params, *map(_successor, written.params)}
+        grids = [{k: v for k, v in g.items() if k not in settled} for g in family.grid]
         params = family.params | written.params
         return family.model_copy(update={"grid": tuple(grids), **changes, "params": params})
     if name in spec.models:
@@ -63,15 +65,20 @@ def _completed(name: str, spec: Spec, families: Mapping[str, ModelSpec]) -> Mode
     return written.model_copy(update={"estimator": name})
 
 
-def _with_entry(models: Mapping[str, ModelSpec], name: str, entry: Any) -> dict[str, ModelSpec]:
+def _with_entry(
+    models: Mapping[str, ModelSpec], name: str, entries: Mapping[str, Any]
+) -> dict[str, ModelSpec]:
     narrowed, known = {}, []
     for label, model in models.items():
-        names = _parameter_names(label, model)
+        names = _parameters(label, model)
         known += names
         # Of several steps with the parameter, the last is the one that people mean.
         found = [name] if name in names else [n for n in names if n.endswith(f"__{name}")]
         if found:
-            grids = tuple({**grid, found[-1]: entry} for grid in model.grid or [{}])
+            full, grids = found[-1], model.grid or ({},)
+            if str(names[full]) == "deprecated" and _successor(name) not in entries:
+                grids = tuple({k: v for k, v in g.items() if k != _successor(full)} for g in grids)
+            grids = tuple({**grid, full: entries[name]} for grid in grids)
             narrowed[label] = model.model_copy(update={"grid": grids})
     if not narrowed:
         hint = suggest(name, [*(full.rpartition("__")[2] for full in known), *known])
@@ -81,11 +88,15 @@ def _with_entry(models: Mapping[str, ModelSpec], name: str, entry: Any) -> dict[
     return {**models, **narrowed}
 
 
-def _parameter_names(label: str, model: ModelSpec) -> list[str]:
-    """Those that all of the model's alternatives have."""
+def _successor(name: str) -> str:
+    """scikit-learn 1.10 replaces logistic regression's C with alpha, and refuses the pair."""
+    return re.sub(r"(^|__)C$", r"\1alpha", name)
+
+
+def _parameters(label: str, model: ModelSpec) -> dict[str, Any]:
+    """Those that all of the model's alternatives have, with their values in the first."""
     variants = expand(model, ("models", label), exhaustive=False)
     first, *others = (parameters_of(variant.value) for variant in variants)
-    shared = [name for name in first if all(name in other for other in others)]
-    return shared + [
-        name for name in [*model.params, *(model.grid or [{}])[0]] if name not in first
-    ]
+    shared = {name: first[name] for name in first if all(name in other for other in others)}
+    written = [*model.params, *(model.grid or [{}])[0]]
+    return shared | {name: None for name in written if name not in first}

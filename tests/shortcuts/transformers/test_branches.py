@@ -117,14 +117,20 @@ def add_column(frame):
     return frame
 
 
-@pytest.mark.parametrize("first", [StandardScaler(copy=False), FunctionTransformer(add_column)])
-def test_declines_work_in_place_and_leaves_the_fold_intact(splits, labels, first):
-    split = next(splits(pd.DataFrame(NUMBERS).add_prefix("x"), labels))
+@pytest.mark.parametrize(
+    ("first", "X"),
+    [
+        (StandardScaler(copy=False), NUMBERS),
+        (FunctionTransformer(add_column), pd.DataFrame(NUMBERS).add_prefix("x")),
+    ],
+)
+def test_declines_work_in_place_and_leaves_the_fold_intact(splits, labels, first, X):
+    split = next(splits(X, labels))
     before = split.X.copy()
     group = candidates(FeatureUnion([("first", first), ("pca", PCA())]), pca__n_components=[1, 2])
     for _ in range(2):
         assert list(UnchangedBranches().fit(group, split)) == []
-    pd.testing.assert_frame_equal(split.X, before)
+    np.testing.assert_array_equal(split.X, before)
 
 
 @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])

@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 
 from crossfold_workers.formulas.table import FORMULAS, METHODS
 from crossfold_workers.formulas.tally import Array, Tally, Truth
+from crossfold_workers.shortcuts.versions import proved_on
 
 QuickScorer = Callable[[Any, Any], float | None]
 
@@ -22,7 +23,7 @@ def quick_scorer(
     formula: str, positive: Any, y_true: Any, sample_weight: Any | None
 ) -> QuickScorer | None:
     """A function of (model, X) for one fold. Either step gives None to ask for the real scorer."""
-    if formula not in FORMULAS:
+    if formula not in FORMULAS or not proved_on("sklearn"):
         return None
     reads_numbers = FORMULAS[formula].reads == "numbers"
     y = _numbers(y_true) if reads_numbers else _labels(y_true)
@@ -35,9 +36,7 @@ def quick_scorer(
     if reads_numbers:
         if formula in _CANCELLING and np.ptp(y.astype(float)) <= 1e-6 * abs(y).max():
             return None
-        # scikit-learn picks its precision by the dtypes it is handed, and a list has none.
-        is_double = getattr(y_true, "dtype", None) == np.float64
-        return _NumberScorer(formula, Truth(y.astype(np.float64)), tally, is_double)
+        return _NumberScorer(formula, Truth(y.astype(np.float64)), tally)
     classes, codes = np.unique(y, return_inverse=True)
     position = _positive_position(formula, positive, classes.tolist())
     if position is None or (len(classes) < 2 and formula != "accuracy"):
@@ -115,14 +114,10 @@ class _Scorer:
 
 @dataclass(frozen=True)
 class _NumberScorer(_Scorer):
-    is_double: bool
-
     def read(self, model: Any, method: str, X: Any) -> Array | None:
         predicted = _numbers(model.predict(X))
-        # With no float64 on either side, scikit-learn may compute in float32.
-        if predicted is None or not (self.is_double or predicted.dtype == np.float64):
-            return None
-        return predicted.astype(np.float64, copy=False)
+        # For any other predictions, scikit-learn may compute in float32.
+        return predicted if predicted is not None and predicted.dtype == np.float64 else None
 
 
 @dataclass(frozen=True)

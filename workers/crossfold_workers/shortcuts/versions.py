@@ -2,8 +2,15 @@
 
 import importlib
 
+PROVED = {
+    "sklearn": ("1.9", "1.10"),
+    "xgboost": ("3.2", "3.3", "3.4"),
+    "lightgbm": ("4.7",),
+}
+"""Minor versions by import name. CONTRIBUTING.md says how to add one."""
 
-def proved_on(library: str, *minor_versions: str) -> bool:
-    """Whether the installed `library` (an import name) is one of these, such as "1.9"."""
+
+def proved_on(library: str) -> bool:
+    """Whether the shortcuts were proved on the installed version of `library`."""
     installed: str = importlib.import_module(library).__version__
-    return ".".join(installed.split(".")[:2]) in minor_versions
+    return ".".join(installed.split(".")[:2]) in PROVED[library]

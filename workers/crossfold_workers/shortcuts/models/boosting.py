@@ -74,7 +74,7 @@ class GradientBoostingSize(Rounds):
     )
 
     def accepts(self, estimator: Any) -> bool:
-        return proved_on("sklearn", "1.9")
+        return proved_on("sklearn")
 
     def shortener(self, model: Any) -> Shorten:
         stages = _Stages(model)
@@ -95,7 +95,7 @@ class AdaBoostSize(Rounds):
     classes = ("sklearn.ensemble.AdaBoostClassifier", "sklearn.ensemble.AdaBoostRegressor")
 
     def accepts(self, estimator: Any) -> bool:
-        return proved_on("sklearn", "1.9")
+        return proved_on("sklearn")
 
     def shortener(self, model: Any) -> Shorten:
         # Its staged methods add the weights in another order, which makes and breaks ties.
@@ -115,7 +115,7 @@ class XGBoostSize(Rounds):
     def accepts(self, estimator: Any) -> bool:
         extra = getattr(estimator, "kwargs", {})
         return (
-            proved_on("xgboost", "3.2")
+            proved_on("xgboost")
             and estimator.booster in (None, "gbtree")
             and not (estimator.early_stopping_rounds or estimator.callbacks)
             and not extra.keys() & {"rate_drop", "one_drop", "process_type", "updater"}
@@ -136,7 +136,7 @@ class LightGBMSize(Rounds):
         extra = estimator.get_params().keys() - {"boosting_type", "boost_from_average"}
         words = ("iter", "round", "num_tree", "early_stop", "boost")
         return (
-            proved_on("lightgbm", "4.7")
+            proved_on("lightgbm")
             and estimator.boosting_type in ("gbdt", "goss")
             and not any(word in name for name in extra for word in words)
         )

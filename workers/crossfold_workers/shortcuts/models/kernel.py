@@ -28,7 +28,7 @@ class Kernel:
     fits_each = True
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        if estimator.kernel not in ("rbf", "poly", "linear") or not proved_on("sklearn", "1.9"):
+        if estimator.kernel not in ("rbf", "poly", "linear") or not proved_on("sklearn"):
             return None
         solver = {"C", "nu", "epsilon", "class_weight", "tol", "shrinking"}
         return sorted(solver & estimator.get_params().keys())

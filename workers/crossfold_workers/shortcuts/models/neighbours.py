@@ -30,7 +30,7 @@ class Neighbours:
         usual = estimator.metric in METRICS and not estimator.metric_params
         usual = usual and estimator.n_neighbors and not callable(estimator.weights)
         # Below 1, p gives no metric, and a tree's bounds would not hold.
-        if usual and (estimator.p or 1) >= 1 and proved_on("sklearn", "1.9"):
+        if usual and (estimator.p or 1) >= 1 and proved_on("sklearn"):
             return ("n_neighbors", "weights", "leaf_size")
         return None
 
@@ -50,6 +50,7 @@ class Neighbours:
 @dataclass(frozen=True)
 class _Nearest:
     distances: Any
+    indices: Any
     targets: Any
     unsure: Any
     """By row and k - 1: whether the answer for k neighbours depends on how a tie is broken."""
@@ -72,13 +73,13 @@ class _Search:
         if id(X) not in self._nearest:
             self._nearest[id(X)] = self._query(X)
         nearest, k = self._nearest[id(X)], estimator.n_neighbors
-        weights = _weights(nearest.distances[:, :k]) if estimator.weights == "distance" else None
-        targets = np.ascontiguousarray(nearest.targets[:, :k])
         unsure, separable = nearest.unsure[:, k - 1], nearest.separable
         if not self._votes:
-            result = _average(targets, weights)
+            result = self._average(estimator, nearest, X)
         else:
-            result = _shares(targets, weights, len(self.model.classes_))
+            by_distance = estimator.weights == "distance"
+            weights = _weights(nearest.distances[:, :k]) if by_distance else None
+            result = _shares(nearest.targets[:, :k], weights, len(self.model.classes_))
         if self._votes and method == "predict":
             if weights is not None and (close := _close_votes(result)).any():
                 # The order of equally distant neighbours decides, by rounding.
@@ -91,6 +92,14 @@ class _Search:
             result[unsure] = ask(_rows(X, np.flatnonzero(unsure)))
         return result
 
+    def _average(self, estimator: Any, nearest: _Nearest, X: Any) -> Any:
+        """The regressor is handed the neighbours, since how it rounds varies with its version."""
+        k, model = estimator.n_neighbors, copy(self.model)
+        found = nearest.distances[:, :k].copy(), nearest.indices[:, :k].copy()
+        model.kneighbors = lambda X, return_distance=True: found if return_distance else found[1]
+        model.weights = estimator.weights
+        return model.predict(X)
+
     def _query(self, X: Any) -> _Nearest:
         count = min(self.model.n_neighbors + SPARE, len(self._y))
         distances, indices = self.model.kneighbors(X, count)
@@ -99,7 +108,7 @@ class _Search:
         if not self._votes:
             # A mean also depends on the order of its terms.
             unsure = np.logical_or.accumulate(unsure, axis=1)
-        return _Nearest(distances, targets, unsure, self._tree or self._sums_are_exact(X))
+        return _Nearest(distances, indices, targets, unsure, self._tree or self._sums_are_exact(X))
 
     def _sums_are_exact(self, X: Any) -> bool:
         """A matrix product rounds by a row's position, unless it has nothing to round."""
@@ -152,14 +161,6 @@ def _shares(codes: Any, weights: Any, n_classes: int) -> Any:
 
 def _close_votes(shares: Any) -> Any:
     return (shares >= shares.max(axis=1, keepdims=True) - TIED_VOTE).sum(axis=1) > 1
-
-
-def _average(targets: Any, weights: Any) -> Any:
-    if weights is None:
-        return targets.mean(axis=1)
-    if targets.ndim == 3:
-        return np.column_stack([_average(output, weights) for output in targets.transpose(2, 0, 1)])
-    return ((targets * weights).sum(axis=1) / weights.sum(axis=1)).astype(np.float64)
 
 
 def _rows(X: Any, rows: Any) -> Any:

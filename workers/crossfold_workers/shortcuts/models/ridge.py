@@ -23,7 +23,7 @@ FEWEST_FITS = 3
 
 def solved_directly(estimator: Any) -> bool:
     return (
-        proved_on("sklearn", "1.9")
+        proved_on("sklearn")
         and isinstance(estimator.alpha, Real)
         and estimator.solver in ("auto", "cholesky")
         and not estimator.positive

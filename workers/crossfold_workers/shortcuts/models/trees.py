@@ -23,8 +23,13 @@ PURE = np.finfo(np.float64).eps
 
 
 def can_grow(estimator: Any) -> bool:
-    # Fitting a classifier flips an int8 array of constraints in place.
-    return proved_on("sklearn", "1.9") and not isinstance(estimator.monotonic_cst, np.ndarray)
+    return (
+        proved_on("sklearn")
+        # Fitting a classifier flips an int8 array of constraints in place.
+        and not isinstance(estimator.monotonic_cst, np.ndarray)
+        # The estimator encodes such columns itself, and a tree's nodes know only the codes.
+        and getattr(estimator, "categorical_features", None) is None
+    )
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ class Unreached(ABC):
         """How far parts of the fit went. The first is often enough, so it should be cheap."""
 
     def accepts(self, estimator: Any) -> bool:
-        return proved_on("sklearn", "1.9")
+        return proved_on("sklearn")
 
     def limit(self, estimator: Any) -> float:
         limit = getattr(estimator, self.parameter)

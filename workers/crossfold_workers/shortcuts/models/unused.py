@@ -36,7 +36,7 @@ class UnusedParameters:
     )
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        if not proved_on("sklearn", "1.9") or getattr(estimator, "metric_params", None):
+        if not proved_on("sklearn") or getattr(estimator, "metric_params", None):
             return None
         for (choice, value), unused in _UNUSED.items():
             if getattr(estimator, choice, None) == value:

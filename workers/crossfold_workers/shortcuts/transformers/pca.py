@@ -23,7 +23,7 @@ class OneDecomposition:
 
     def varies(self, estimator: Any) -> Collection[str] | None:
         may_be_exact = estimator.svd_solver in ("auto", "full", "covariance_eigh")
-        if may_be_exact and estimator.copy and proved_on("sklearn", "1.9"):
+        if may_be_exact and estimator.copy and proved_on("sklearn"):
             return ("n_components",)
         return None
 

@@ -32,7 +32,7 @@ class TextTokenisedOnce:
 
     def varies(self, estimator: Any) -> Collection[str] | None:
         learns_from_text = estimator.input == "content" and estimator.vocabulary is None
-        if learns_from_text and proved_on("sklearn", "1.9"):
+        if learns_from_text and proved_on("sklearn"):
             return [name for name in COUNTING + WEIGHING if hasattr(estimator, name)]
         return None
 
