@@ -45,7 +45,11 @@ def plan(planned: Facts) -> Iterator[Line]:
     if repeats := planned["candidates"] - planned["distinct_candidates"]:
         yield fact("", f"{repeats:,} equal to others, and run once")
     yield fact("Pairs", f"{planned['pairs']:,} on {count(planned['folds'], 'fold')}")
-    yield fact("Dask tasks", f"{planned['tasks']:,}")
+    if "passes" in planned:
+        parts = count(planned["partitions"], "partition")
+        yield fact("Passes", f"{planned['passes']:,} or more over {parts}, and then the refit's")
+    else:
+        yield fact("Dask tasks", f"{planned['tasks']:,}")
     saved = planned["unshared_fits"] - planned["fits"]
     yield fact("Fits", f"{planned['unshared_fits']:,}, of which sharing saves up to {saved:,}")
     for at, (kind, counts) in enumerate(wording.real_savings(planned["savings"]).items()):

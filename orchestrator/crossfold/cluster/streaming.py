@@ -1,48 +1,54 @@
 """A cluster as the site of a streamed search."""
 
+import math
 import time
-from collections.abc import Iterator
-from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import closing, contextmanager
+from statistics import fmean
 from threading import Lock
 from typing import Any
 
 from distributed import Client, KilledWorker, futures_of
 
+from crossfold.cluster.background import in_background
 from crossfold.cluster.clients import client_for
-from crossfold.cluster.membership import Membership
+from crossfold.cluster.membership import Membership, wait_text
 from crossfold.cluster.placement import Placement
-from crossfold.errors import IncompleteError
+from crossfold.errors import IncompleteError, InputError
 from crossfold.streaming.site import Site, WorkerDied
+
+_LOOK_AFTER = 1.0
+"""Seconds without a result, after which the scheduler is asked about paused workers."""
 
 
 class _ClusterSite(Site):
-    def __init__(self, client: Client, members: Membership) -> None:
-        super().__init__(self._get, 0)
-        self.scheduler, self._members, self._lock = client, members, Lock()
+    def __init__(self, client: Client, members: Membership, placement: Placement) -> None:
+        super().__init__(client.get, 0)
+        self._client, self._members, self._placement = client, members, placement
+        self._lock, self._pairs, self._resources = Lock(), 0, dict[str, float]()
+        self._last_well = self._looked = time.monotonic()
+        self._looking: Future[Any] | None = None
+        self._states: Mapping[str, Any] = {}
 
     @property
     def slots(self) -> int:
         """Waits for workers, and raises if none come or one has other versions."""
-        with self._lock:
-            self._members.refresh()
-            while not self._members.threads:
-                time.sleep(0.02)
-                self._members.refresh()
-            return sum(self._members.threads.values())
+        self.tend()
+        while not (slots := sum(self._places().values())):
+            time.sleep(0.02)
+            self.tend()
+        return slots
 
-    def persist(self, collection: Any) -> Any:
-        return self.scheduler.persist(collection)
-
-    def _get(self, graph: Any, keys: Any, **options: Any) -> Any:
-        futures = self.scheduler.get(graph, keys, sync=False)
+    def get(self, graph: Any, keys: Any, **options: Any) -> Any:
+        futures = self._get(graph, keys, sync=False, resources=self._resources or None)
+        gathering = in_background(self._client, lambda: self._client.gather(futures))
         try:
             # Dask alone would wait for ever on a cluster that has lost its workers.
-            for future in futures_of(futures):
-                while self.slots and not future.done():
-                    with suppress(TimeoutError):
-                        future.exception(timeout=0.5)
-            return self.scheduler.gather(futures)
+            while not wait([gathering], timeout=0.1).done:
+                self.tend()
+            self._looked, self._states = time.monotonic(), {}
+            return gathering.result()
         except KilledWorker as error:
             raise WorkerDied(
                 "Workers died of the same task again and again. If they ran out of memory, use "
@@ -51,6 +57,69 @@ class _ClusterSite(Site):
         except CancelledError as error:
             message = "The cluster dropped the work. Run the same search again to resume."
             raise IncompleteError(message) from error
+        finally:
+            gathering.cancel()
+            for future in futures_of(futures):
+                future.release()
+
+    def persist(self, collections: Any, **options: Any) -> Any:
+        """`dask.persist` finds this beside `get`, and so leaves the data on the workers."""
+        return self._client.persist(collections, resources=self._resources or None, **options)
+
+    def expect(self, pairs: int, resources: Mapping[str, float]) -> None:
+        self._pairs, self._resources = pairs, dict(resources)
+
+    def tend(self) -> None:
+        super().tend()
+        with self._lock:
+            self._members.refresh()
+            now, patience = time.monotonic(), self._placement.worker_wait
+            if (cluster := self._placement.cluster) and (threads := self._members.threads):
+                cluster.want(math.ceil(self._pairs / fmean(threads.values())))
+            if not (obstacle := self._obstacle()):
+                self.trouble, self._last_well = self._members.trouble, now
+                return
+            problem, remedy = obstacle
+            self.trouble = f"{problem}: waiting up to {wait_text(patience)}"
+            if now - self._last_well > patience:
+                raise IncompleteError(f"{problem}. {remedy}, then run the same search again.")
+
+    def _places(self) -> dict[str, int]:
+        """How many of the pass's tasks each worker that can run any can run at once."""
+        places, resources = {}, self._resources.items()
+        for worker, threads in self._members.threads.items():
+            offer = self._members.resources.get(worker, {})
+            if room := min([threads, *(int(offer.get(name, 0) / n) for name, n in resources)]):
+                places[worker] = room
+        return places
+
+    def _obstacle(self) -> tuple[str, str] | None:
+        if self._members.trouble or not self._members.threads:
+            return None
+        if not (able := self._places()):
+            asked = ", ".join(f"{name}: {amount:g}" for name, amount in self._resources.items())
+            lack = f"No worker offers what a model asks for ({asked})"
+            if self._placement.cluster:
+                raise InputError(f"{lack}. Give it to the workers through `params` under cluster.")
+            return lack, "Start one with enough --resources"
+        paused = {w: s for w, s in self._look().items() if w in able and s["status"] == "paused"}
+        for worker, state in paused.items():
+            tasks = {name for name, n in state["metrics"].get("task_counts", {}).items() if n}
+            needed = len(paused) == len(able) or tasks & {"waiting", "ready", "constrained"}
+            if needed and "executing" not in tasks:
+                remedy = "Give the workers more memory, or write smaller partitions"
+                return f"Worker {worker} has paused for lack of memory", remedy
+        return None
+
+    def _look(self) -> Mapping[str, Any]:
+        if self._looking and self._looking.done():
+            self._states = {} if self._looking.exception() else self._looking.result()["workers"]
+            self._looking = None
+        if not self._looking and time.monotonic() - self._looked > _LOOK_AFTER:
+            scheduler: Any = self._client.scheduler
+            self._looking = in_background(self._client, lambda: scheduler.identity(n_workers=-1))
+            self._looked = time.monotonic()
+        return self._states
 
 
 @contextmanager
@@ -59,4 +128,4 @@ def cluster_site(placement: Placement) -> Iterator[Site]:
         client_for(placement) as client,
         closing(Membership(client, placement.worker_wait, fixed=False)) as members,
     ):
-        yield _ClusterSite(client, members)
+        yield _ClusterSite(client, members, placement)

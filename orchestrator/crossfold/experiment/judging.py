@@ -11,7 +11,7 @@ from crossfold.engine.candidates import Candidate
 from crossfold.engine.results import Results
 from crossfold.engine.search import Engine
 from crossfold.estimates.contributions import Loader
-from crossfold.estimates.correction import corrected_estimate
+from crossfold.estimates.correction import corrected_estimate, within_bounds
 from crossfold.estimates.parameters import on_grid_edge
 from crossfold.estimates.results import Estimate, Withheld
 from crossfold.estimates.ties import mean_scores
@@ -25,6 +25,8 @@ from crossfold.strategies.contest import Contest
 from crossfold.strategies.exhaustive import exhaustive
 from crossfold.strategies.race import stages
 from crossfold.strategies.scoreboard import Scoreboard
+from crossfold.streaming.baseline import RunningClassifier, RunningRegressor
+from crossfold_workers.reports import Outcome
 from crossfold_workers.scoring import Remembering, Scoring
 
 _MOST_BASELINE_FOLDS = 500
@@ -34,8 +36,10 @@ def estimate(
     experiment: Experiment, contest: Contest, results: Results, table: Table, winner: int
 ) -> Estimate | Withheld:
     if reason := experiment.method.no_estimate:
-        return Withheld(reason if experiment.streams else f"{reason} {_remedy(experiment)}")
-    if contest.dropped:
+        return Withheld(f"{reason} {_remedy(experiment)}")
+    if experiment.streams:
+        found = _from_fold_scores(experiment, table)
+    elif contest.dropped:
         found = _of_favourites(contest, results, _remedy(experiment))
     else:
         candidates, folds = contest.candidates, contest.folds
@@ -55,6 +59,17 @@ def _remedy(experiment: Experiment) -> str:
     if experiment.splits.test is None:
         return "Add `nested` or `test` to get one."
     return "The score on the test set needs no correction."
+
+
+def _from_fold_scores(experiment: Experiment, table: Table) -> Estimate | Withheld:
+    """A stream's folds are of fold numbers, so to resample its rows is to resample the folds."""
+    # Without a formula, the interval is not widened to what so few rows could prove.
+    board = replace(experiment.board, metric=replace(experiment.metric, formula=None))
+    found = _resample(board, table, lambda _: None, experiment.folds)
+    if isinstance(found, Withheld):
+        return Withheld("A streamed search keeps only fold scores, so it needs 5 or more folds.")
+    found = replace(found, method="bootstrap bias correction over folds, 95% interval")
+    return within_bounds(found, experiment.metric, len(experiment.data))
 
 
 def _of_favourites(contest: Contest, results: Results, remedy: str) -> Estimate | Withheld:
@@ -99,7 +114,11 @@ def _resample(
 def baseline_scores(experiment: Experiment) -> dict[str, float]:
     """The mean scores of a model that ignores the features. Too quick to send to workers."""
     job, dummy = experiment.job, baseline(experiment.data)
-    if not any(metric.inspects_model for metric in job.metrics):
+    if experiment.streams:
+        running = RunningRegressor() if job.X.classes is None else RunningClassifier()
+        dummy = replace(dummy, model=replace(dummy.model, estimator=running))
+        job = replace(job, X=job.X.narrow)
+    elif not any(metric.inspects_model for metric in job.metrics):
         job = replace(job, X=np.zeros((len(experiment.data), 1)))
     job = replace(job, keep=job.keep if experiment.keep.pooled else None)
     folds = experiment.folds[:: -(-len(experiment.folds) // _MOST_BASELINE_FOLDS)]
@@ -137,12 +156,15 @@ def _offered(grid: Grid) -> Iterator[dict[str, Any]]:
             yield from ({name: dimension.point(at)} for at in (0, size // 2, size - 1))
 
 
-def score_on_test_set(experiment: Experiment, model: Any) -> tuple[dict[str, float], list[str]]:
+def score_on_test_set(experiment: Experiment, refit: Outcome) -> tuple[dict[str, float], list[str]]:
     """The scores, and a warning for each that is missing."""
     test = experiment.splits.test
     assert test is not None
     metrics = [replace(metric, pooled=False) for metric in experiment.job.metrics]
-    scoring = Scoring(metrics, test.y, {"weights": test.weights})
-    scores, failures = scoring(Remembering(model, model), test.X, None)
+    if experiment.streams:  # The workers have scored it.
+        scores, failures = refit.scores, list(refit.failures)
+    else:
+        scoring = Scoring(metrics, test.y, {"weights": test.weights})
+        scores, failures = scoring(Remembering(refit.model, refit.model), test.X, None)
     problems = [f"No {failure.metric} on the test set: {failure.cause}" for failure in failures]
     return {metric.name: scores.get(metric.name, np.nan) for metric in metrics}, problems

@@ -1,5 +1,6 @@
 """What a run would come to."""
 
+from dataclasses import replace
 from typing import Any
 
 from crossfold.engine.plan import plan_of
@@ -7,10 +8,13 @@ from crossfold.engine.recipes import Planner
 from crossfold.experiment.outline import outline_of
 from crossfold.experiment.preparation import Experiment
 from crossfold.identity.fingerprint import Fingerprint
+from crossfold_workers.batch import Recipe
 
 
 def plan_experiment(experiment: Experiment, share: bool) -> dict[str, Any]:
     recipes = Planner(experiment.job, Fingerprint(), share).recipes(experiment.candidates)
+    if experiment.streams:  # It takes no shortcuts.
+        recipes = [replace(r, steps=tuple(replace(s, links=()) for s in r.steps)) for r in recipes]
     n_folds = len(experiment.folds) + sum(len(nest.inner) for nest in experiment.nests)
     plan, outline = plan_of(recipes, n_folds), outline_of(experiment)
     # Each outer fold also fits whichever candidate wins within it.
@@ -27,8 +31,15 @@ def plan_experiment(experiment: Experiment, share: bool) -> dict[str, Any]:
         "distinct_candidates": plan.distinct_candidates,
         "folds": n_folds,
         "pairs": plan.pairs + outer,
-        "tasks": plan.tasks + outer,
+        **(_passes(experiment, recipes) if experiment.streams else {"tasks": plan.tasks + outer}),
         "fits": plan.fits,
         "unshared_fits": plan.unshared_fits,
         "savings": {kind: {"pairs": p, "fits": f} for kind, (p, f) in plan.sharing.items()},
     }
+
+
+def _passes(experiment: Experiment, recipes: list[Recipe]) -> dict[str, int]:
+    from crossfold.streaming.abilities import count_passes
+
+    stream = experiment.job.X
+    return {"passes": count_passes(recipes, stream.n_folds), "partitions": len(stream.parts)}

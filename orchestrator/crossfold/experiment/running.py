@@ -109,7 +109,8 @@ class _Run:
         # If the disk is what stopped the run, that is the error to report.
         with suppress(CrossfoldError if stopped_by else ()):  # type: ignore[arg-type]
             outputs.write_summary(self._keeper.folder, summary)
-            if timeline := self._engine.timeline.close():
+            # A stream's batches go through the data together, and hold no slots.
+            if not self._experiment.streams and (timeline := self._engine.timeline.close()):
                 self._keeper.store.set_facts(timeline=timeline | {"attempt": summary["attempt"]})
             write_report(self._keeper.folder, summary)
         return Ending(summary, stopped_by)
@@ -150,8 +151,7 @@ class _Run:
             self._findings["estimate"] = asdict(estimate)
         else:
             self._warnings.append(f"There is no corrected estimate. {estimate.reason}")
-        if not experiment.streams:
-            self._findings["baseline"] = judging.baseline_scores(experiment)
+        self._findings["baseline"] = judging.baseline_scores(experiment)
         self._warnings += judging.edge_warnings(experiment, candidates, table, winner)
         refit = self._refit(winner)
         self._findings["test"] = refit["test"]
@@ -171,7 +171,7 @@ class _Run:
             raise CrossfoldError(f"Refitting the winner failed. {outcome.failures[0].cause}")
         test, warnings = None, list[str]()
         if experiment.splits.test is not None:
-            test, warnings = judging.score_on_test_set(experiment, outcome.model)
+            test, warnings = judging.score_on_test_set(experiment, outcome)
         save_model(folder, outcome.model)
         store.set_facts(refit=(done := {"candidate": key, "test": test, "warnings": warnings}))
         return done
@@ -226,7 +226,7 @@ class _Run:
                     "reused": progress.reused,
                     "failed": progress.failed,
                 },
-                "tasks": engine.tasks,
+                "tasks": None if experiment.streams else engine.tasks,
                 "savings": engine.savings,
                 "seconds": time.monotonic() - self._options.started,
                 "warnings": [*summary["warnings"], *self._warnings],

@@ -1,5 +1,6 @@
 """What can be learnt and scored a partition at a time."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -8,12 +9,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from crossfold.engine.candidates import Candidate
+from crossfold.engine.plan import families
 from crossfold.engine.recipes import default_formula
 from crossfold.engine.steps import StepMaker
 from crossfold.errors import InputError
 from crossfold.identity.fingerprint import Fingerprint
+from crossfold.streaming.stream import MOST_BATCHES
+from crossfold_workers.batch import Recipe
 from crossfold_workers.job import Metric
-from crossfold_workers.streaming import is_dask_ml
+from crossfold_workers.streaming.learners import is_dask_ml
 
 _DASK_ML_SCORES = {"LogisticRegression": "accuracy", "LinearRegression": "r2"}
 
@@ -53,6 +57,18 @@ def own_formula(step: Any) -> str | None:
     return _DASK_ML_SCORES.get(type(step).__name__) if is_dask_ml(step) else default_formula(step)
 
 
+def count_passes(recipes: Sequence[Recipe], n_folds: int) -> int:
+    """The fewest reads of the data that a search takes, without its refit."""
+    passes = 0
+    for needs in {recipe.needs for recipe in recipes}:
+        alike = [recipe for recipe in recipes if recipe.needs == needs]
+        chains = [[s for step in r.steps for _, s in steps_of(step.estimator)] for r in alike]
+        learning = {at for c in chains for at, step in enumerate(c) if not is_stateless(step)}
+        batches = len(families(0, alike)) * n_folds
+        passes += (len(learning) + 1) * math.ceil(batches / MOST_BATCHES)
+    return passes
+
+
 def check_streams(candidates: Iterable[Candidate], metrics: Sequence[Metric]) -> list[Any]:
     """Gives each candidate's last step."""
     for metric in metrics:
@@ -65,6 +81,12 @@ def check_streams(candidates: Iterable[Candidate], metrics: Sequence[Metric]) ->
     make, finals = StepMaker(Fingerprint()), []
     for candidate in candidates:
         key = ("models", candidate.model.name)
+        if candidate.model.threads:
+            raise CannotStream(
+                "Streamed fits share their worker's process, so none can have `threads` of its "
+                "own. Remove it, and set OMP_NUM_THREADS for the workers.",
+                (*key, "threads"),
+            )
         steps = [
             s for _, s in steps_of(make(candidate.model.estimator, candidate.params).estimator)
         ]

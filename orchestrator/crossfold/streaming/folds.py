@@ -1,5 +1,6 @@
 """Folds from counts alone. Each partition deals out its own rows whenever it is read."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,8 @@ from crossfold.streaming.partitions import Partition
 from crossfold.streaming.site import Site
 from crossfold.streaming.stream import Stream
 from crossfold_workers.job import Fold
-from crossfold_workers.streaming import BUCKETS, MOST_CLASSES, Array, Count, Deal, count
+from crossfold_workers.predictions import Array
+from crossfold_workers.streaming.parts import BUCKETS, HELD_OUT, MOST_CLASSES, Count, Deal, count
 
 SPLITTERS = (KFold, StratifiedKFold, GroupKFold)
 
@@ -43,61 +45,89 @@ def survey(partitions: Sequence[Partition], classify: bool, site: Site) -> Surve
 
 
 def make_stream(
-    partitions: Sequence[Partition], found: Survey, splitter: Any, source: str = ""
+    partitions: Sequence[Partition],
+    found: Survey,
+    splitter: Any,
+    source: str = "",
+    test_size: float = 0,
+    test_seed: int = 0,
 ) -> Stream:
     """`source` identifies whatever of the partitions the survey did not read."""
-    n_folds = splitter.n_splits
-    seed = check_random_state(splitter.random_state).randint(2**31) if splitter.shuffle else None
+    n_folds, shuffle = splitter.n_splits, splitter.shuffle
+    seed = check_random_state(splitter.random_state).randint(2**31) if shuffle else test_seed
     by_group = type(splitter) is GroupKFold
-    if (units := len(found.buckets) if by_group else found.rows) < n_folds:
-        kind = "groups" if by_group else "rows"
-        raise InputError(f"{n_folds} folds need as many {kind}, and there are {units}.", ("cv",))
+    units, kind = (len(found.buckets), "groups") if by_group else (found.rows, "rows")
+    held = math.ceil(test_size * units if test_size < 1 else test_size * units / found.rows)
+    if units - held < n_folds:
+        left = f"the test set leaves {max(units - held, 0)}" if held else f"there are {units}"
+        message = f"{n_folds} folds need as many {kind}, and {left}."
+        raise InputError(message, ("test", "size") if held else ("cv",))
     if by_group:
-        table = _balance(found.buckets, n_folds, seed)
+        table = _balance(found.buckets, n_folds, held, seed, shuffle)
         deals = [Deal(number, by_bucket=table) for number in range(len(partitions))]
+        held = sum(rows for bucket, rows in found.buckets.items() if table[bucket] == HELD_OUT)
     else:
         stratify = type(splitter) is StratifiedKFold
         strata = [each.classes or {} if stratify else {None: each.rows} for each in found.counts]
-        deals = list(_deal(strata, n_folds, seed))
+        quotas = _quotas(strata, n_folds, held, shuffle)
+        deals = [Deal(number, seed, quota, shuffle) for number, quota in enumerate(quotas)]
     parts = [delayed(deal.apply)(*each) for deal, each in zip(deals, partitions, strict=True)]
     classes = None if found.classes is None else np.array(sorted(found.classes))
-    how = repr((type(splitter).__name__, n_folds, seed, source))
+    how = repr((type(splitter).__name__, n_folds, shuffle, seed, held, source))
     identity = digest(how, *(each.content for each in found.counts))
-    return Stream(parts, found.rows, n_folds, classes, identity)
+    stream = Stream(parts, found.rows - held, n_folds, classes, identity)
+    return replace(stream, test=replace(stream, rows=held)) if held else stream
+
+
+def held_out(partitions: Sequence[Partition], found: Survey, source: str) -> Stream:
+    """A final test set from files of its own."""
+    parts = [delayed(Deal(number).apply)(*each) for number, each in enumerate(partitions)]
+    return Stream(parts, found.rows, 1, None, digest(source, *(c.content for c in found.counts)))
 
 
 def job_folds(n_folds: int) -> list[Fold]:
-    """In terms of the folds' numbers, not of rows. The last has no test rows, for the refit."""
-    numbers = np.arange(n_folds)
-    return [Fold.of(numbers != fold, numbers == fold, n_folds) for fold in range(n_folds + 1)]
+    """In terms of the folds' numbers, not of rows."""
+    return [Fold(n_folds, np.array([fold]), None) for fold in range(n_folds)]
 
 
-def _deal(strata: Sequence[Mapping[Any, int]], n_folds: int, seed: int | None) -> Iterator[Deal]:
+def _quotas(
+    strata: Sequence[Mapping[Any, int]], n_folds: int, n_held: int, shuffle: bool
+) -> Iterator[dict[Any, Array]]:
     """Line the rows up by class and count them off in turn: that gives scikit-learn's sizes."""
-
-    def counted_off(start: int, length: int) -> Array:
-        return length // n_folds + ((np.arange(n_folds) - start) % n_folds < length % n_folds)
-
     totals = Counter[Any]()
     for sizes in strata:
         totals.update(sizes)
+    n_rows = totals.total()
+
+    def kept(place: int) -> int:
+        """Of the rows before this place in the line. Those held out are evenly spaced."""
+        return place - place * n_held // n_rows
+
+    def counted_off(start: int, end: int) -> Array:
+        each, left = divmod(end - start, n_folds)
+        return each + ((np.arange(n_folds) - start) % n_folds < left)
+
     places = dict(zip(totals, np.cumsum([0, *totals.values()]).tolist(), strict=False))
-    edges = {c: at + np.cumsum([0, *counted_off(at, totals[c])]) for c, at in places.items()}
-    for number, sizes in enumerate(strata):
+    edges = {
+        label: kept(at) + np.cumsum([0, *counted_off(kept(at), kept(at + totals[label]))])
+        for label, at in places.items()
+    }
+    for sizes in strata:
         quotas = {}
         for label, size in sizes.items():
-            at, places[label] = places[label], places[label] + size
-            in_order = np.diff(edges[label].clip(at, at + size))
-            quotas[label] = in_order if seed is None else counted_off(at, size)
-        yield Deal(number, quotas, seed)
+            start, end = kept(places[label]), kept(places[label] + size)
+            places[label] += size
+            shares = counted_off(start, end) if shuffle else np.diff(edges[label].clip(start, end))
+            quotas[label] = np.array([size - (end - start), *shares])
+        yield quotas
 
 
-def _balance(buckets: Counter[int], n_folds: int, seed: int | None) -> Array:
-    """Each bucket goes to the emptiest fold: the largest first, or in random order."""
-    order = sorted(buckets, key=lambda bucket: (-buckets[bucket], bucket))
-    if seed is not None:
-        np.random.default_rng(seed).shuffle(order)
-    table, sizes = np.zeros(BUCKETS, np.min_scalar_type(n_folds)), np.zeros(n_folds)
+def _balance(buckets: Counter[int], n_folds: int, n_held: int, seed: int, shuffle: bool) -> Array:
+    """Each bucket not held out goes to the emptiest fold: the largest first, or in random order."""
+    order = np.random.default_rng(seed).permutation(sorted(buckets))[n_held:].tolist()
+    if not shuffle:
+        order.sort(key=lambda bucket: (-buckets[bucket], bucket))
+    table, sizes = np.full(BUCKETS, HELD_OUT, np.int16), np.zeros(n_folds)
     for bucket in order:
         table[bucket] = fold = sizes.argmin()
         sizes[fold] += buckets[bucket]

@@ -23,7 +23,7 @@ from crossfold.streaming.folds import SPLITTERS, job_folds, make_stream, survey
 from crossfold.streaming.partitions import blocks, partitions
 from crossfold.streaming.site import Site, site_for
 from crossfold_workers.job import Job
-from crossfold_workers.streaming import MOST_CLASSES
+from crossfold_workers.streaming.parts import HELD_OUT, MOST_CLASSES
 
 _COPIES = 3
 """Of data in memory: the partitions, their concatenation, and a fold."""
@@ -53,9 +53,9 @@ def stream_or_load(
 
 def refit(session: Session, job: Job, winner: Candidate) -> tuple[Any, float]:
     """The model fitted on all rows, and the seconds that it took."""
-    start, job = time.perf_counter(), replace(job, folds=job_folds(len(job.folds)))
+    start = time.perf_counter()
     with replace(session, out=None).engine(job, [winner]) as engine:
-        [outcome] = engine.fit(winner, [len(job.folds) - 1])
+        [outcome] = engine.fit(winner, [HELD_OUT])
     raise_if_fatal(outcome, "raise")
     return outcome.model, time.perf_counter() - start
 
@@ -95,7 +95,7 @@ def _streamed(
         raise CannotStream(f"To stream, y must be one column of at most {MOST_CLASSES:,} classes.")
     with session.repeatable():
         stream = make_stream(parts, found, splitter)
-    return replace(job, X=stream, folds=job_folds(stream.n_folds)[:-1], metadata={}), candidates
+    return replace(job, X=stream, folds=job_folds(stream.n_folds), metadata={}), candidates
 
 
 def _splitter(cv: Any, classify: bool) -> Any:

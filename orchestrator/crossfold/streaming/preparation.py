@@ -1,24 +1,20 @@
 """The experiment of a spec with `stream: true`."""
 
-from contextlib import closing
 from dataclasses import dataclass, replace
 
-import dask.dataframe as dd
 import numpy as np
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
-from crossfold.cluster.placement import Placement
-from crossfold.data.assemble import assemble
+from crossfold.data.checks import check_learnable
 from crossfold.data.dataset import Dataset
-from crossfold.data.formats import READERS, read_tables
-from crossfold.data.formats.columnar import parquet_parts, read_parquet
 from crossfold.data.locations import Location
 from crossfold.data.options import DataOptions
-from crossfold.data.roles import Roles, assign_roles
 from crossfold.data.task import infer_task
 from crossfold.errors import InputError
 from crossfold.experiment.preparation import Experiment
 from crossfold.folds.schemes import Scheme, choose_scheme
 from crossfold.folds.splits import Splits
+from crossfold.spec.feasibility import check_models_give
 from crossfold.spec.limits import check_size
 from crossfold.spec.metrics import build_metrics
 from crossfold.spec.models import build_search
@@ -26,12 +22,12 @@ from crossfold.spec.schema import Spec
 from crossfold.strategies.exhaustive import Exhaustive
 from crossfold.strategies.scoreboard import Scoreboard
 from crossfold.streaming.abilities import CannotStream, check_streams
-from crossfold.streaming.folds import SPLITTERS, Survey, job_folds, make_stream, survey
-from crossfold.streaming.partitions import Partition, partitions
-from crossfold.streaming.site import Site, reading, site_for
+from crossfold.streaming.folds import SPLITTERS, Survey, held_out, job_folds, make_stream
+from crossfold.streaming.parquet import Files, first_rows, read_files
+from crossfold.streaming.stream import Stream
 from crossfold_workers.job import Job
 from crossfold_workers.predictions import KeepPredictions
-from crossfold_workers.streaming import MOST_CLASSES
+from crossfold_workers.streaming.parts import HELD_OUT, MOST_CLASSES
 
 _DATA_OPTIONS = {"path", "stream", "target", "features", "drop", "groups", "weights", "id", "task"}
 _SAMPLE_LABELS = 100_000
@@ -39,10 +35,11 @@ _NOTE = (
     "Streamed: each step learns in one pass over the rows, in the order of the files. Rows with "
     "no target are left out."
 )
-
-
-class _Streamed(Exhaustive):
-    no_estimate = "It needs every candidate's predictions, which a streamed search does not keep."
+_HOW_HELD_OUT = {
+    KFold: "drawn at random",
+    StratifiedKFold: "stratified",
+    GroupKFold: "whole groups",
+}
 
 
 @dataclass(frozen=True)
@@ -58,17 +55,23 @@ class _Sample(Dataset):
 def prepare_stream(spec: Spec, name: str | None) -> Experiment:
     _check_options(spec)
     location = Location(spec.data.path)
-    sample, roles = _first_rows(location, spec.data)
+    sample, roles = first_rows(location, spec.data)
     features = list(sample.X.columns)
     columns = {"y": roles.target} | {k: c for k, c in roles.steering.items() if k != "id"}
-    # Only the few columns that steer the folds are read here.
-    with site_for(Placement()) as site:
-        narrow, _ = _read(location, [roles.target], columns, site)
-        found = survey(narrow, sample.task == "classification", site)
-        whole, source = _read(location, features, columns, site)
-    data, found = _with_all_labels(sample, found, spec.data)
-    scheme = _scheme(spec, data)
-    stream = make_stream(whole, found, scheme.splitter, source)
+    files = read_files(location, features, columns, sample.task == "classification")
+    data, found = _with_all_labels(sample, files.found, spec.data)
+    scheme, test_size = _scheme(spec, data), (spec.test and spec.test.size) or 0
+    stream, narrow = (
+        make_stream(parts, found, scheme.splitter, files.source, test_size, spec.seed)
+        for parts in (files.whole, files.narrow)
+    )
+    stream, notes = replace(stream, narrow=narrow), [_NOTE, *roles.notes]
+    if stream.test:
+        how = _HOW_HELD_OUT[type(scheme.splitter)]
+        notes.append(f"The final test set has {stream.test.rows:,} rows ({how}).")
+    elif spec.test and spec.test.path:
+        test = _test_files(spec.test.path, features, columns, replace(files, found=found))
+        stream = replace(stream, test=test)
     metrics, metric_notes = build_metrics(spec, data)
     space = build_search(spec, data)
     check_size(space.size, stream.n_folds)
@@ -78,14 +81,15 @@ def prepare_stream(spec: Spec, name: str | None) -> Experiment:
     except CannotStream as refusal:
         hint = " Nor can the encoding that text, dates, gaps and `scale: true` bring."
         raise CannotStream(f"{refusal}{hint * ('Column' in str(refusal))}", refusal.key) from None
+    check_models_give(metrics[0], candidates)
     folds, ranking = job_folds(stream.n_folds), range(stream.n_folds)
     return Experiment(
         name=name or data.name,
         spec=spec,
         splits=Splits(
             train=_Sample(**vars(replace(sample, task=data.task)), total=stream.rows),
-            test=None,
-            folds=folds[:-1],
+            test=stream.test and replace(sample, X=stream.test),
+            folds=folds,
             outer=[],
             description=scheme.describe(stream.n_folds),
             blocks=None,
@@ -94,22 +98,23 @@ def prepare_stream(spec: Spec, name: str | None) -> Experiment:
             warnings=(),
         ),
         space=space,
-        method=_Streamed(),
+        method=Exhaustive(),
         candidates=candidates,
         job=Job(stream, None, folds, metrics, seed=spec.seed),
         folds=ranking,
         nests=[],
-        all_rows=stream.n_folds,
+        all_rows=HELD_OUT,
         extra_folds={ranking: range(0)},
-        board=Scoreboard(folds, metrics[0], data.y, stream.classes, None, None, False, spec.seed),
+        board=Scoreboard(folds, metrics[0], np.array(ranking), None, None, None, False, spec.seed),
         keep=KeepPredictions(stream.classes, metrics),
-        notes=[_NOTE, *roles.notes, *metric_notes, *space.notes],
+        notes=[*notes, *metric_notes, *space.notes],
         warnings=[],
     )
 
 
 def _check_options(spec: Spec) -> None:
-    keys: list[tuple[str, ...]] = [(key,) for key in ("test", "nested") if getattr(spec, key)]
+    keys: list[tuple[str, ...]] = [("nested",)] if spec.nested else []
+    keys += [("cv", "column")] if spec.cv and spec.cv.column else []
     given = spec.data.model_dump(exclude_defaults=True)
     keys += [("data", key) for key in given if key not in _DATA_OPTIONS]
     for key in keys:
@@ -125,38 +130,19 @@ def _check_options(spec: Spec) -> None:
         )
 
 
-def _first_rows(location: Location, options: DataOptions) -> tuple[Dataset, Roles]:
+def _test_files(path: str, features: list[str], columns: dict[str, str], train: Files) -> Stream:
+    location, classes = Location(path), train.found.classes
+    columns = {key: name for key, name in columns.items() if key != "groups"}
     try:
-        with closing(read_tables(location, options, [])) as tables:
-            first = next(tables)
-        system, path = location.resolve()
-        if READERS.get(location.suffix) is not read_parquet and not system.isdir(path):
-            raise CannotStream("Only Parquet can stream. Convert it.", ("data", "stream"))
-        roles = assign_roles(first, options, None)
-        whole = replace(first, progress=1.0)
-        return assemble(location.stem, iter([whole]), roles, options), roles
+        test = read_files(location, features, columns, classes is not None)
+        if not set(train.paths).isdisjoint(test.paths):
+            raise InputError("It is part of the training data. Move it out of that folder.")
+        if not test.found.rows or (classes and classes.keys().isdisjoint(test.found.classes or ())):
+            raise InputError("It has none of the training labels. Spell them alike in both.")
     except InputError as error:
-        raise InputError(f"{location}: {error}", error.key) from None
-
-
-def _read(
-    location: Location, features: list[str], columns: dict[str, str], site: Site
-) -> tuple[list[Partition], str]:
-    """A partition for each row group, and a text that changes when a file does."""
-    system, root = location.resolve()
-    paths, used = parquet_parts(system, root), list(dict.fromkeys([*features, *columns.values()]))
-    with reading():
-        frame = dd.read_parquet(
-            paths,
-            filesystem=system,
-            columns=used,
-            index=False,
-            split_row_groups=True,
-            metadata_task_size=0,  # Or else Dask fills a worker with hundreds of files' footers.
-            dataset={"partition_base_dir": root},
-        ).dropna(subset=[columns["y"]])
-    found = partitions(frame[features], {key: frame[c] for key, c in columns.items()}, site)
-    return found, repr((used, [system.ukey(path) for path in paths]))
+        message = f"{location}: {error} A streamed test set is Parquet with the data's columns."
+        raise InputError(message, ("test", "path")) from None
+    return held_out(test.whole, test.found, test.source)
 
 
 def _with_all_labels(
@@ -168,7 +154,8 @@ def _with_all_labels(
         shares = np.array(list(found.classes.values())) * min(1, _SAMPLE_LABELS / found.rows)
         y = np.repeat(list(found.classes), np.ceil(shares).astype(int))
         if must_classify or infer_task(y) == "classification":
-            return replace(sample, y=y), found
+            check_learnable(data := replace(sample, y=y))
+            return data, found
     elif must_classify:
         message = f"{sample.target!r} has over {MOST_CLASSES:,} classes, too many to stream."
         raise InputError(message, ("data", "target"))

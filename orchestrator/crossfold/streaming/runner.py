@@ -2,10 +2,14 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import cloudpickle
+from sklearn import config_context
 
 from crossfold.cluster.placement import Placement
 from crossfold.engine.runner import Receive, Ticket
@@ -13,77 +17,101 @@ from crossfold.identity.code import Code
 from crossfold.streaming.abilities import CannotStream
 from crossfold.streaming.scoring import score
 from crossfold.streaming.site import Site, WorkerDied, site_for
+from crossfold.streaming.stream import MOST_BATCHES
 from crossfold.streaming.training import Reader, Training
 from crossfold_workers.batch import Batch
+from crossfold_workers.evaluation import SHARED_STEPS
 from crossfold_workers.job import Job
 from crossfold_workers.reports import Began, Died, Ended, Outcome, Report
 
-_News = Iterator[tuple[Ticket, Report] | None]
-
 
 class StreamRunner:
+    """The passes run in a thread, so that the engine can report, store and stop meanwhile."""
+
     commit_seconds = 0.15
-    trouble: str | None = None
-    slots = 256
-    """The most batches in one pass, whose models are all in memory together."""
+    slots = MOST_BATCHES
 
     def __init__(self, job: Job, code: Code, site: Site) -> None:
-        self._job, self._code = job, code
+        self._job, self._code, self._site = job, code, site
         self._reader = Reader(job.X, site, self._pack)
         self._queue: dict[Ticket, Batch] = {}
-        self._news = self._work()
+        self._inbox: SimpleQueue[tuple[Ticket, Report]] = SimpleQueue()
+        self._thread = ThreadPoolExecutor(1)
+        self._passes: Future[None] | None = None
+
+    @property
+    def trouble(self) -> str | None:
+        return self._site.trouble
 
     def submit(self, batch: Batch, inherits: Ticket | None) -> Ticket:
         self._queue[ticket := Ticket()] = batch
         return ticket
 
     def wait(self, receive: Receive) -> None:
-        if news := next(self._news):
-            receive(*news)
+        if self._queue and not self._passes:
+            self._passes = self._thread.submit(self._run, self._take_alike())
+        over = self._passes if self._passes and self._passes.done() else None
+        with suppress(Empty):
+            receive(*self._inbox.get(timeout=0 if over else 0.05))
+        while not self._inbox.empty():
+            receive(*self._inbox.get())
+        if over:
+            self._passes = over.result()
+        self._site.tend()
 
     def model(self, ticket: Ticket) -> Any:
         return ticket.result
 
     def close(self) -> None:
-        self._news.close()
+        self._site.stop()
+        self._thread.shutdown()
 
-    def _work(self) -> Any:
-        while True:
+    def _take_alike(self) -> dict[Ticket, Batch]:
+        def kind(ticket: Ticket) -> object:
+            batch = self._queue[ticket]
             # The suspects of a crash, which get no shortcuts, go through the data alone.
-            tickets = [ticket for ticket, batch in self._queue.items() if batch.shortcuts]
-            batches = {t: self._queue.pop(t) for t in tickets or list(self._queue)[:1]}
-            end: Report = Ended({}, -1, frozenset(), has_result=True)
-            try:
-                yield from self._evaluate(batches) if batches else [None]
-            except WorkerDied as death:
-                end = Died("crashed", str(death))
-            yield from ((ticket, end) for ticket in batches)
+            return (batch.resources, batch.keep_model) if batch.shortcuts else ticket
 
-    def _evaluate(self, batches: Mapping[Ticket, Batch]) -> _News:
-        training, pairs = Training(self._reader), []
+        first = kind(next(iter(self._queue)))
+        return {t: self._queue.pop(t) for t in list(self._queue) if kind(t) == first}
+
+    def _run(self, batches: Mapping[Ticket, Batch]) -> None:
+        death = None
+        try:
+            with config_context(**self._job.config):
+                for news in self._evaluate(batches):
+                    self._inbox.put(news)
+        except WorkerDied as error:
+            death = Died("crashed", str(error))
         for ticket, batch in batches.items():
-            first = batch.families[0]
-            yield ticket, Began(first.fold, first.recipes[0].path[0])
-            pairs += [
-                (ticket, recipe, training.add(recipe, family.fold))
-                for family in batch.families
-                for recipe in family.recipes
+            uses = [
+                (f.fold, s.key) for f in batch.families for r in f.recipes for s in r.steps[:-1]
             ]
-        yield from training.run()
-        unscored, tickets = {}, {}
-        for ticket, recipe, learner in pairs:
-            fold, seconds = learner.fold, sum(step.seconds for step in learner.chain)
-            if learner.failure:
-                failures = (learner.failure,)
-                yield ticket, Outcome(recipe.key, fold, "error", failures=failures)
-            elif batches[ticket].keep_model:
+            savings = {SHARED_STEPS: (len(uses), len(set(uses)))} if uses else {}
+            self._inbox.put((ticket, death or Ended(savings, -1, frozenset(), has_result=True)))
+
+    def _evaluate(self, batches: Mapping[Ticket, Batch]) -> Iterator[tuple[Ticket, Report]]:
+        training, pairs = Training(self._reader), {}
+        for ticket, batch in batches.items():
+            yield ticket, Began(batch.families[0].fold, batch.families[0].recipes[0].path[0])
+            for family in batch.families:
+                pairs |= {training.add(r, family.fold): (ticket, r) for r in family.recipes}
+        self._site.expect(len(pairs), batch.resources)
+        training.run()
+        scored_on, unscored = self._job.X.test if batch.keep_model else self._job.X, {}
+        for learner, (ticket, recipe) in pairs.items():
+            if failure := learner.failure:
+                yield ticket, Outcome(recipe.key, learner.fold, "error", failures=(failure,))
+                continue
+            seconds = sum(step.seconds for step in learner.chain)
+            unscored[learner] = Outcome(recipe.key, learner.fold, "ok", fit_time=seconds)
+            if batch.keep_model:
                 ticket.result = training.model(recipe, learner)
-                yield ticket, Outcome(recipe.key, fold, "ok", fit_time=seconds)
-            else:
-                unscored[learner] = Outcome(recipe.key, fold, "ok", fit_time=seconds)
-                tickets[learner] = ticket
-        for scored in score(self._reader, self._job.metrics, unscored):
-            yield scored and (tickets[scored[0]], scored[1])
+            if not scored_on:
+                yield ticket, unscored.pop(learner)
+        if unscored:
+            for learner, found in score(self._reader, scored_on, self._job.metrics, unscored):
+                yield pairs[learner][0], replace(unscored[learner], **found)
 
     def _pack(self, contents: Any) -> bytes:
         """The user's own classes go by value, as workers need not have their modules."""

@@ -1,8 +1,7 @@
 """Scores whole folds: workers predict each partition, and the driver joins what they send."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,12 @@ from sklearn.utils import get_tags
 
 from crossfold.data.memory import available_memory
 from crossfold.streaming.abilities import classifies, own_formula
+from crossfold.streaming.stream import Stream
 from crossfold.streaming.training import Reader, reading_order
 from crossfold_workers.job import Metric
-from crossfold_workers.reports import Outcome
+from crossfold_workers.predictions import Array, response_methods
 from crossfold_workers.scoring import Remembering, Scoring
-from crossfold_workers.streaming import Answer, Array, Learner, answer
+from crossfold_workers.streaming.learners import Answer, Learner, answer
 
 _SHARE_OF_MEMORY = 0.25
 
@@ -26,10 +26,9 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class _Recorded:
-    """Stands in for a model. It gives the responses that it has, and notes those asked for."""
+    """Stands in for a model. It gives the responses that the workers sent."""
 
     def __init__(self, model: Any, classes: Any, responses: Mapping[str, Array]) -> None:
-        self.asked: set[str] = set()
         self._model, self._responses = model, responses
         if classifies(model):
             self.classes_ = getattr(model, "classes_", classes)
@@ -39,35 +38,26 @@ class _Recorded:
 
     def __getattr__(self, name: str) -> Any:
         attribute = getattr(self._model, name)
-
-        def respond(X: None) -> Array:
-            self.asked.add(name)
-            return self._responses[name]
-
-        return respond if callable(attribute) else attribute
-
-    def score_by(self, scoring: Scoring) -> Any:
-        return scoring(Remembering(self, self), None, own_formula(self._model))
+        return (lambda X: self._responses[name]) if callable(attribute) else attribute
 
 
 def score(
-    reader: Reader, metrics: Sequence[Metric], pairs: Mapping[Learner, Outcome]
-) -> Iterator[tuple[Learner, Outcome] | None]:
-    """Adds the scores to each outcome. Yields None while it has none to give."""
-    stream, learners = reader.stream, sorted(pairs, key=reading_order)
-    width = 1 if stream.classes is None else len(stream.classes)
+    reader: Reader, stream: Stream, metrics: Sequence[Metric], fitted: Iterable[Learner]
+) -> Iterator[tuple[Learner, dict[str, Any]]]:
+    """Each learner with the fields of an `Outcome` that come of scoring it on the stream."""
+    classes, learners = reader.stream.classes, sorted(fitted, key=reading_order)
+    width = 1 if classes is None else len(classes)
     pair_bytes = 8 * width * len(metrics) * stream.rows / stream.n_folds
     at_once = max(1, int(_SHARE_OF_MEMORY * available_memory() / pair_bytes))
     for start in range(0, len(learners), at_once):
         group = learners[start : start + at_once]
-        questions = [(each, _methods(each, stream.classes, metrics)) for each in group]
+        questions = [(each, _methods(each.estimator, metrics)) for each in group]
         pickled = delayed(reader.pack(questions), traverse=False)
         parts, answers = [], defaultdict(list)
         for part, given in reader.site.results([delayed(answer)(pickled, p) for p in stream.parts]):
             parts.append(part)
             for learner, one in zip(group, given, strict=True):
                 answers[learner].append(one)
-            yield None
         fold = None
         for learner in group:
             if learner.fold != fold:
@@ -76,16 +66,16 @@ def score(
                     [{k: v[p.folds == fold] for k, v in p.columns.items()} for p in parts]
                 )
                 scoring = Scoring(metrics, columns["y"], columns)
-            found = _scores(learner, answers.pop(learner), stream.classes, scoring)
-            yield learner, replace(pairs[learner], **found)
+            yield learner, _scores(learner, answers.pop(learner), classes, scoring)
 
 
-def _methods(learner: Learner, classes: Any, metrics: Sequence[Metric]) -> set[str]:
-    """Scorers have no public way to tell which responses they use, so watch them ask."""
-    model = _Recorded(learner.estimator, classes, {})
-    y = np.arange(2.0) if classes is None else classes
-    model.score_by(Scoring([replace(metric, arguments={}) for metric in metrics], y, {}))
-    return model.asked
+def _methods(model: Any, metrics: Sequence[Metric]) -> set[str]:
+    def preferred(metric: Metric) -> str:
+        return next((name for name in response_methods(metric) if hasattr(model, name)), "predict")
+
+    # A made scorer may prefer labels to the responses that it can also use.
+    made = hasattr(model, "predict") and not all(metric.formula for metric in metrics)
+    return {*map(preferred, metrics), *["predict"] * made}
 
 
 def _scores(
@@ -95,7 +85,8 @@ def _scores(
         scores, failures = scoring(Remembering(None, None), failure, None)
     else:
         responses = _joined([each.responses for each in answers if each.responses])
-        scores, failures = _Recorded(learner.estimator, classes, responses).score_by(scoring)
+        model = _Recorded(learner.estimator, classes, responses)
+        scores, failures = scoring(Remembering(model, model), None, own_formula(learner.estimator))
     seconds = sum(each.seconds for each in answers)
     return {"scores": scores, "failures": tuple(failures), "score_time": seconds}
 

@@ -1,6 +1,6 @@
 """Where the partitions are read: in threads of this process, or on a cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -11,7 +11,7 @@ from dask.local import get_sync
 from dask.threaded import get as threaded_get
 
 from crossfold.cluster.placement import Placement
-from crossfold.errors import CrossfoldError, InputError
+from crossfold.errors import CrossfoldError, IncompleteError, InputError
 
 
 class WorkerDied(CrossfoldError):
@@ -19,17 +19,36 @@ class WorkerDied(CrossfoldError):
 
 
 class Site:
+    trouble: str | None = None
+    """Why nothing can run at the moment."""
+
     def __init__(self, get: Callable[..., Any], slots: int) -> None:
-        self.get, self._slots = get, slots
-        self.scheduler: Any = get
-        """For dask-ml's own estimators, which keep data on a cluster only if given its client."""
+        self._get, self._slots, self._stopped = get, slots, False
 
     @property
     def slots(self) -> int:
         return self._slots
 
-    def persist(self, collection: Any) -> Any:
-        return collection.persist(scheduler=self.get)
+    def get(self, graph: Any, keys: Any, **options: Any) -> Any:
+        """A Dask scheduler."""
+        before_each_task = (None, None, lambda *task: self.tend(), None, None)
+        return self._get(graph, keys, callbacks=[before_each_task])
+
+    def expect(self, pairs: int, resources: Mapping[str, float]) -> None:
+        """Take note of the next pass, each of whose tasks holds these resources."""
+        if resources:
+            raise InputError(
+                "A streamed search can only hold a model's `resources` on a cluster. Run it on "
+                "one, or remove them and limit the fits at once with --workers."
+            )
+
+    def tend(self) -> None:
+        """Raises if the work cannot go on."""
+        if self._stopped:
+            raise IncompleteError("The search was stopped.")
+
+    def stop(self) -> None:
+        self._stopped = True
 
     def results(self, tasks: Sequence[Any]) -> Iterator[Any]:
         """In order, and a few at a time: Dask would read ahead of whatever uses them."""

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+MOST_BATCHES = 256
+"""In one pass, whose models are all in memory together."""
+
 
 @dataclass(frozen=True, eq=False)
 class Stream:
@@ -15,6 +18,10 @@ class Stream:
     """A sorted array, or None for quantities."""
     identity: str
     """Of the content, the partitions and the folds."""
+    test: "Stream | None" = None
+    """Has the rows of the final test set."""
+    narrow: "Stream | None" = None
+    """The same rows and folds without the features."""
 
     def __getstate__(self) -> str:
         """What a fingerprint sees. Dask's keys are no guide to the content."""

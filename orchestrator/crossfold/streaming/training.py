@@ -1,7 +1,7 @@
 """Fits the steps of many pairs together, with one pass over the data for each depth."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -19,11 +19,19 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from crossfold.errors import IncompleteError
 from crossfold.streaming.abilities import classifies, is_stateless, steps_of, with_steps
-from crossfold.streaming.site import Site, reading
+from crossfold.streaming.site import Site, WorkerDied, reading
 from crossfold.streaming.stream import Stream
 from crossfold_workers.batch import Recipe
-from crossfold_workers.streaming import Crew, Learner, Part, first_rows, is_dask_ml, training_rows
+from crossfold_workers.streaming.learners import (
+    Crew,
+    Learner,
+    first_rows,
+    is_dask_ml,
+    training_rows,
+)
+from crossfold_workers.streaming.parts import Part
 
 WINDOW = 3
 """Partitions read at a time. Dask would read them all ahead of the learners, which go in turn."""
@@ -64,8 +72,7 @@ class Training:
         assert last is not None
         return last
 
-    def run(self) -> Iterator[None]:
-        """Yields now and then, so that the search can report and be stopped."""
+    def run(self) -> None:
         learners = sorted(self._learners.values(), key=reading_order)
         for depth in range(max(len(learner.chain) for learner in learners)):
             level = [learner for learner in learners if len(learner.chain) == depth + 1]
@@ -79,8 +86,7 @@ class Training:
                     self._show_columns(learner)
                 else:
                     incremental.append(learner)
-                yield
-            yield from self._fit_incrementally(incremental)
+            self._fit_incrementally(incremental)
 
     def model(self, recipe: Recipe, last: Learner) -> Any:
         """A recipe of one step, fitted, as an ordinary estimator."""
@@ -99,32 +105,33 @@ class Training:
             X = learner.before.transform(head.X) if learner.before else head.X
             learner.call("fit", X, head.columns["y"])
 
-    def _fit_incrementally(self, learners: Sequence[Learner]) -> Iterator[None]:
-        if not learners:
-            return
-        stream, site = self._reader.stream, self._reader.site
-        teams = np.array_split(np.array(learners), min(site.slots, len(learners)))
-        crews = [Crew(self._reader.pack(team.tolist())) for team in teams]
-        # `Incremental` waits for its result, so each crew needs a thread to wait in.
-        with ThreadPoolExecutor(len(crews)) as pool:
-            spread = pool.map if len(crews) > 1 else map
-            for start in range(0, len(stream.parts), WINDOW):
-                with reading(), dask.config.set(scheduler=site.get):
-                    window = site.persist(db.from_delayed(stream.parts[start : start + WINDOW]))
-                    crews = list(spread(partial(_teach, window), crews))
+    def _fit_incrementally(self, learners: Sequence[Learner]) -> None:
+        parts, site, done = self._reader.stream.parts, self._reader.site, 0
+        # New crews are formed whenever workers come or go.
+        while learners and done < len(parts):
+            teams = np.array_split(np.array(learners), min(slots := site.slots, len(learners)))
+            crews = [Crew(self._reader.pack(team.tolist())) for team in teams]
+            # `Incremental` waits for its result, so each crew needs a thread to wait in.
+            with (
+                reading(),
+                dask.config.set(scheduler=site.get),
+                ThreadPoolExecutor(len(crews)) as pool,
+            ):
+                while done < len(parts) and site.slots == slots:
+                    window = db.from_delayed(parts[done : (done := done + WINDOW)]).persist()
+                    crews = list(pool.map(partial(_teach, window), crews))
                     del window
-                yield
-        taught = (learner for crew in crews for learner in loads(crew.pickled)[1])
-        for learner, twin in zip(learners, taught, strict=True):
-            vars(learner).update(vars(twin), before=learner.before)
+            taught = (learner for crew in crews for learner in loads(crew.pickled)[1])
+            for learner, twin in zip(learners, taught, strict=True):
+                vars(learner).update(vars(twin), before=learner.before)
 
     def _fit_on_dask_arrays(self, learner: Learner) -> None:
         stream, site = self._reader.stream, self._reader.site
         pickled = delayed(self._reader.pack(learner), traverse=False)
         cuts = [delayed(training_rows)(pickled, part) for part in stream.parts]
         with (
-            learner.at_work(),
-            dask.config.set(scheduler=site.scheduler),
+            learner.at_work(IncompleteError, WorkerDied),
+            dask.config.set(scheduler=site.get),
             warnings.catch_warnings(),
         ):
             # Its solvers use settings that Dask and SciPy have deprecated.

@@ -1,102 +1,22 @@
-"""What a worker does with one partition of data that is never held whole."""
+"""Trains and questions many steps on one read of a partition."""
 
 import pickle
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, Self
 
 import cloudpickle
 import numpy as np
-import pandas as pd
 from dask.base import is_dask_collection
-from dask.tokenize import tokenize
-from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.base import BaseEstimator
-from sklearn.utils import _safe_indexing
 
 from crossfold_workers.copies import private_copy
+from crossfold_workers.predictions import Array
 from crossfold_workers.reports import Failure
-
-Array = NDArray[Any]
-
-MOST_CLASSES = 10_000
-BUCKETS = 2**14
-"""Groups are counted by a hash, so that any number of them takes the same memory."""
-
-
-@dataclass(frozen=True)
-class Part:
-    number: int
-    X: Any
-    columns: Mapping[str, Array]
-    """`y`, and any groups and weights."""
-    folds: Array
-    """The fold in which each row is scored."""
-
-    def take(self, rows: Array) -> Self:
-        columns = {name: column[rows] for name, column in self.columns.items()}
-        return type(self)(self.number, _safe_indexing(self.X, rows), columns, self.folds[rows])
-
-
-@dataclass(frozen=True)
-class Count:
-    rows: int
-    classes: Counter[Any] | None
-    """In order of appearance. None if they are too many, or were not asked for."""
-    buckets: Counter[int]
-    content: str
-
-
-def count(classify: bool, X: Any, columns: Mapping[str, Any]) -> Count:
-    for name, column in columns.items():
-        if len(column) != X.shape[0]:
-            raise ValueError(
-                f"a partition has {X.shape[0]} rows of X and {len(column)} of {name}. Partition "
-                "them alike"
-            )
-        if pd.isna(np.asarray(column)).any():
-            raise ValueError(f"{name} has gaps. Drop or fill those rows")
-    y = np.asarray(columns["y"])
-    classes = Counter(y.tolist()) if classify and y.ndim == 1 else None
-    buckets = Counter(_buckets(columns["groups"]).tolist() if "groups" in columns else ())
-    few = classes is not None and len(classes) <= MOST_CLASSES
-    return Count(X.shape[0], classes if few else None, buckets, tokenize(X, columns))
-
-
-def _buckets(groups: Any) -> Array:
-    values = np.asarray(groups)
-    # One file may hold as whole numbers what another holds as floats.
-    values = values.astype(float) if values.dtype.kind in "iuf" else values
-    return np.asarray(pd.util.hash_array(values) % BUCKETS)
-
-
-@dataclass(frozen=True)
-class Deal:
-    """How one partition's rows are dealt to the folds."""
-
-    number: int
-    quotas: Mapping[Any, Array] = field(default_factory=dict)
-    """A class, or None for all rows -> how many of them each fold gets."""
-    seed: int | None = None
-    """None deals them in order."""
-    by_bucket: Array | None = None
-
-    def apply(self, X: Any, given: Mapping[str, Any]) -> list[Part]:
-        """A list, as that is what a partition of a Dask bag is."""
-        columns = {name: np.asarray(column) for name, column in given.items()}
-        if self.by_bucket is not None:
-            return [Part(self.number, X, columns, self.by_bucket[_buckets(columns["groups"])])]
-        folds = np.empty(X.shape[0], np.intp)
-        random = np.random.default_rng([self.seed or 0, self.number])
-        for label, quota in self.quotas.items():
-            dealt = np.repeat(np.arange(len(quota)), quota)
-            rows = slice(None) if label is None else columns["y"] == label
-            folds[rows] = dealt if self.seed is None else random.permutation(dealt)
-        return [Part(self.number, X, columns, folds)]
+from crossfold_workers.streaming.parts import Part
 
 
 def is_dask_ml(step: Any) -> bool:
@@ -135,10 +55,12 @@ class Learner:
         return X
 
     @contextmanager
-    def at_work(self) -> Iterator[None]:
+    def at_work(self, *not_its_fault: type[Exception]) -> Iterator[None]:
         start = perf_counter()
         try:
             yield
+        except not_its_fault:
+            raise
         except Exception as error:
             self.failure = Failure.of(error)
         self.seconds += perf_counter() - start
@@ -153,7 +75,7 @@ class _Inputs:
 
     def __call__(self, learner: Learner) -> tuple[Any, Mapping[str, Array]]:
         if self._reader != (learner.fold, learner.before):
-            rows = self._part.take((self._part.folds == learner.fold) == self._testing)
+            rows = self._part.side(learner.fold, self._testing)
             X = learner.before.transform(rows.X) if learner.before and len(rows.folds) else rows.X
             self._reader, self._inputs = (learner.fold, learner.before), (X, rows.columns)
         return self._inputs

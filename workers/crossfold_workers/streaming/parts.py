@@ -1,0 +1,97 @@
+"""Counts a partition's rows, and deals them to the folds."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from dask.tokenize import tokenize
+from sklearn.utils import _safe_indexing
+
+from crossfold_workers.predictions import Array
+
+HELD_OUT = -1
+"""The fold of the final test set. Nothing trains on its rows, and it is the refit's own fold."""
+MOST_CLASSES = 10_000
+BUCKETS = 2**14
+"""Groups are counted by a hash, so that any number of them takes the same memory."""
+
+
+@dataclass(frozen=True)
+class Part:
+    number: int
+    X: Any
+    columns: Mapping[str, Array]
+    """`y`, and any groups and weights."""
+    folds: Array
+    """The fold in which each row is scored."""
+
+    def side(self, fold: int, testing: bool) -> Self:
+        own = self.folds == fold
+        return self.take(own if testing else ~own & (self.folds != HELD_OUT))
+
+    def take(self, rows: Array) -> Self:
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return type(self)(self.number, _safe_indexing(self.X, rows), columns, self.folds[rows])
+
+
+@dataclass(frozen=True)
+class Count:
+    rows: int
+    classes: Counter[Any] | None
+    """In order of appearance. None if they are too many, or were not asked for."""
+    buckets: Counter[int]
+    content: str
+
+
+def count(classify: bool, X: Any, columns: Mapping[str, Any]) -> Count:
+    for name, column in columns.items():
+        if len(column) != X.shape[0]:
+            raise ValueError(
+                f"a partition has {X.shape[0]} rows of X and {len(column)} of {name}. Partition "
+                "them alike"
+            )
+        if pd.isna(np.asarray(column)).any():
+            raise ValueError(f"{name} has gaps. Drop or fill those rows")
+    if (np.asarray(columns.get("weights", 0)) < 0).any():
+        raise ValueError("some weights are negative. They must be 0 or more")
+    y = np.asarray(columns["y"])
+    classes = Counter(y.tolist()) if classify and y.ndim == 1 else None
+    buckets = Counter(_buckets(columns["groups"]).tolist() if "groups" in columns else ())
+    few = classes is not None and len(classes) <= MOST_CLASSES
+    return Count(X.shape[0], classes if few else None, buckets, tokenize(X, columns))
+
+
+def _buckets(groups: Any) -> Array:
+    values = np.asarray(groups)
+    # One file may hold as whole numbers what another holds as floats.
+    values = values.astype(float) if values.dtype.kind in "iuf" else values
+    return np.asarray(pd.util.hash_array(values) % BUCKETS)
+
+
+@dataclass(frozen=True)
+class Deal:
+    """How one partition's rows are dealt to the folds."""
+
+    number: int
+    seed: int = 0
+    quotas: Mapping[Any, Array] = field(default_factory=dict)
+    """A class, or None for all rows -> how many are held out, then how many each fold gets."""
+    shuffle: bool = False
+    by_bucket: Array | None = None
+
+    def apply(self, X: Any, given: Mapping[str, Any]) -> list[Part]:
+        """A list, as that is what a partition of a Dask bag is."""
+        columns = {name: np.asarray(column) for name, column in given.items()}
+        if self.by_bucket is not None:
+            return [Part(self.number, X, columns, self.by_bucket[_buckets(columns["groups"])])]
+        folds = np.full(X.shape[0], HELD_OUT, np.int32)
+        random = np.random.default_rng([self.seed, self.number])
+        for label, (held, *quota) in self.quotas.items():
+            rows = np.arange(len(folds)) if label is None else np.flatnonzero(columns["y"] == label)
+            rows = np.delete(rows, random.choice(len(rows), held, replace=False))
+            dealt = np.repeat(np.arange(len(quota)), quota)
+            folds[rows] = random.permutation(dealt) if self.shuffle else dealt
+        return [Part(self.number, X, columns, folds)]
