@@ -7,7 +7,6 @@ second, and what was written survives the writer's death.
 import os
 import pickle
 import struct
-import sys
 import tempfile
 from enum import IntEnum
 from typing import IO
@@ -24,7 +23,7 @@ class Kind(IntEnum):
 
 def unnamed_file() -> IO[bytes]:
     """A file that vanishes with the last process that has it open."""
-    if sys.platform == "linux":
+    if hasattr(os, "memfd_create"):  # Not on macOS, nor in conda's builds for Linux.
         return os.fdopen(os.memfd_create("crossfold"), "w+b")
     return tempfile.TemporaryFile()
 
