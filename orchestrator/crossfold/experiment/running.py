@@ -122,6 +122,8 @@ class _Run:
         if needed and standing != self._standing:
             self._standing = standing
             store_standing(self._keeper, results, contest)
+        if self._experiment.streams:  # Its pairs end together, so none foretells the others.
+            progress.seconds_left = None
         self._watcher(progress)
 
     def _search_and_conclude(self) -> None:

@@ -88,7 +88,7 @@ def prepare_stream(spec: Spec, name: str | None) -> Experiment:
         spec=spec,
         splits=Splits(
             train=_Sample(**vars(replace(sample, task=data.task)), total=stream.rows),
-            test=stream.test and replace(sample, X=stream.test),
+            test=replace(sample, X=stream.test) if stream.test else None,
             folds=folds,
             outer=[],
             description=scheme.describe(stream.n_folds),

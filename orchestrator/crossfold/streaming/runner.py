@@ -19,10 +19,11 @@ from crossfold.streaming.scoring import score
 from crossfold.streaming.site import Site, WorkerDied, site_for
 from crossfold.streaming.stream import MOST_BATCHES
 from crossfold.streaming.training import Reader, Training
-from crossfold_workers.batch import Batch
+from crossfold_workers.batch import Batch, Recipe
 from crossfold_workers.evaluation import SHARED_STEPS
 from crossfold_workers.job import Job
 from crossfold_workers.reports import Began, Died, Ended, Outcome, Report
+from crossfold_workers.streaming.learners import Learner
 
 
 class StreamRunner:
@@ -91,7 +92,7 @@ class StreamRunner:
             self._inbox.put((ticket, death or Ended(savings, -1, frozenset(), has_result=True)))
 
     def _evaluate(self, batches: Mapping[Ticket, Batch]) -> Iterator[tuple[Ticket, Report]]:
-        training, pairs = Training(self._reader), {}
+        training, pairs = Training(self._reader), dict[Learner, tuple[Ticket, Recipe]]()
         for ticket, batch in batches.items():
             yield ticket, Began(batch.families[0].fold, batch.families[0].recipes[0].path[0])
             for family in batch.families:
