@@ -21,6 +21,7 @@ def run(command, folder):
     environment = {**os.environ, "PATH": path}
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    assert not re.search("FutureWarning|deprecated", done.stdout + done.stderr, re.I)
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p, "python")], ids=lambda p: p.name)

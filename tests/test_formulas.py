@@ -109,6 +109,12 @@ def test_formula_equals_the_scorer_or_declines(name):
     assert answered >= 15
 
 
+def test_an_unknown_version_of_scikit_learn_does_its_own_scoring(monkeypatch):
+    assert quick_scorer("accuracy", None, [0, 1], None)
+    monkeypatch.setattr("sklearn.__version__", "99.0.0")
+    assert quick_scorer("accuracy", None, [0, 1], None) is None
+
+
 def test_many_classes_on_few_rows():
     model, y = Classifier(), np.arange(40) % 30
     model.classes_ = np.arange(30)

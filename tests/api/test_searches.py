@@ -16,6 +16,7 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import accuracy_score, make_scorer
@@ -130,6 +131,16 @@ def test_random_search_draws_the_same_candidates():
     theirs = reference.RandomizedSearchCV(*arguments, n_iter=4, random_state=3).fit(X, Y)
     assert ours.cv_results_["params"] == theirs.cv_results_["params"]
     assert_same_results(ours, theirs)
+
+
+def test_validation_rows_reach_a_step_as_the_pipeline_would_pass_them():
+    model = HistGradientBoostingClassifier(max_iter=30, early_stopping=True, n_iter_no_change=2)
+    pipeline = Pipeline([("scale", StandardScaler()), ("model", model)])
+    arguments = (pipeline, {"model__learning_rate": [0.1, 0.3]})
+    options = {"scoring": "neg_log_loss", "cv": 2}
+    params = {"model__X_val": X[::4], "model__y_val": Y[::4]}
+    ours = GridSearchCV(*arguments, n_jobs=1, **options).fit(X, Y, **params)
+    assert_same_results(ours, reference.GridSearchCV(*arguments, **options).fit(X, Y, **params))
 
 
 @sklearn.config_context(enable_metadata_routing=True)

@@ -16,6 +16,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from crossfold_workers.wrappers import EncodedLabels
 from shortcuts.cases.case import VARIANTS, Case, Data, table
+from support.versions import FROM_1_10
 
 LABELS_ONLY = ("classes", "rare class")
 
@@ -74,7 +75,18 @@ def timestamps():
     return Data(data.X + 1e9, data.y)
 
 
+def some_categories():
+    data = table("plain", True)
+    return replace(data, X=np.column_stack([10 + 3 * np.round(data.X[:, 0]), data.X[:, 1:]]))
+
+
+def all_float32():
+    data = table("float32", False, columns=20)
+    return replace(data, y=data.y.astype(np.float32))
+
+
 SIZES = {"n_estimators": [5, 1, 3]}
+CATEGORIES = {"categorical_features": [0]}
 
 
 def forests():
@@ -101,6 +113,8 @@ def forests():
     yield Case(name, "invalid size", classifier, {"n_estimators": [0, 2, 4]}, served=2)
     out_of_bag = {"n_estimators": [2, 25], "oob_score": [True]}
     yield Case(name, "too few trees for out-of-bag scores", classifier, out_of_bag, served=1)
+    if FROM_1_10:
+        yield from settings(name, classifier, SIZES, some_categories, CATEGORIES, fits=0)
     scaled = make_pipeline(StandardScaler(), classifier)
     yield Case(name, "pipeline", scaled, {"randomforestclassifier__n_estimators": [2, 4]})
 
@@ -117,6 +131,8 @@ def trees():
     yield from settings(name, extra, grid, "ties", {"min_impurity_decrease": 0.03}, fits=None)
     weights = {"class_weight": {"yes": 3, "no": 1}}
     yield from settings(name, classifier, {"max_depth": [30, 40]}, "frame", weights)
+    if FROM_1_10:
+        yield from settings(name, regressor, grid, some_categories, CATEGORIES, fits=0)
     criteria = {"criterion": ["poisson", "squared_error"]}
     yield Case(name, "negative target for Poisson", regressor, criteria, served=1)
 
@@ -161,8 +177,9 @@ def xgboost():
     classifier, regressor = XGBClassifier(**options), XGBRegressor(**options)
     yield from across(name, classifier, regressor, SIZES, without=["classifier, frame"])
     yield from settings(name, regressor, SIZES, "plain", {"num_parallel_tree": 2})
-    dart = {"booster": "dart", "rate_drop": 0.5}
-    yield from settings(name, regressor, SIZES, "plain", dart, fits=0)
+    # From XGBoost 3.3 on, the tree booster itself drops trees.
+    each = ({"booster": "dart", "rate_drop": 0.5}, {"rate_drop": 0.5}, {"one_drop": 1})
+    yield from settings(name, regressor, SIZES, "plain", *each, fits=0)
     yield Case(name, "invalid sizes", regressor, {"n_estimators": [0, 2, 3, 2.5]}, served=2)
     grid = {"n_estimators": [2, 4], "max_depth": [1, 20, 30]}
     yield Case("XGBoost depth", "reached and not", classifier, grid, served=4)
@@ -194,6 +211,7 @@ def neighbours():
     each = ({"algorithm": "brute"}, {"algorithm": "brute", "p": 1}, {"metric": "cosine"})
     yield from settings(name, classifier, grid, "ties", *each)
     yield from settings(name, regressor, grid, "ties", each[0])
+    yield from settings(name, regressor, grid, all_float32, {}, {"metric": "cosine"})
     yield Case(name, "repeated rows", classifier, grid, repeated_rows)
     yield Case(name, "leaf sizes", classifier, grid | {"leaf_size": [2, 30]}, "ties")
     large = {"n_neighbors": [3, 5, 30, 45, 46]}
@@ -243,6 +261,11 @@ def limits_and_unused():
     logistic = linear_model.LogisticRegression(random_state=0)
     each = [{"solver": solver} for solver in ("lbfgs", "liblinear", "saga", "newton-cg")]
     yield from settings(name, logistic, grid, "weights", *each, served=2)
+    yield Case(name, "default solver", logistic, grid, served=2)
+    each = [{"solver": "newton-cholesky"}]
+    if FROM_1_10:
+        each += [{"solver": "newton-cd"}, {"solver": "newton-cd-gram"}, {"l1_ratio": 0.5}]
+    yield from settings(name, logistic, grid, "plain", *each, fits=0)
     for estimator in (
         linear_model.Lasso(alpha=0.01),
         linear_model.ElasticNet(alpha=0.01),

@@ -69,7 +69,9 @@ class IterationLimit(Unreached):
     def accepts(self, estimator: Any) -> bool:
         # These run solvers whose iterations `n_iter_` leaves out.
         hidden = getattr(estimator, "probability", "deprecated") not in ("deprecated", False)
-        hidden |= getattr(estimator, "solver", None) == "newton-cholesky"
+        solver = getattr(estimator, "solver", None)
+        hidden |= solver in ("newton-cholesky", "newton-cd", "newton-cd-gram")
+        hidden |= solver == "auto" and estimator.l1_ratio != 0  # Then it picks one of those.
         return super().accepts(estimator) and not hidden
 
     def reached(self, model: Any) -> Iterable[int]:
