@@ -41,7 +41,7 @@ def test_a_store_of_version_1_can_be_read(tmp_path):
     assert ranking == [(2, "ok"), (1, "ok"), (-1, "error")]
     assert run.summary["candidates"][1]["scores"]["accuracy"] == [0.66, 0.66, 0.66]
     with closing(Store(path)) as opened:
-        predictions = opened.predictions(opened.candidates()[1].key, 0)
+        [predictions] = opened.predictions(opened.candidates()[1].key, [0])
     assert {len(array) for array in predictions.values()} == {50}
 
 

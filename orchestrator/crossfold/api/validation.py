@@ -198,9 +198,9 @@ def _fit(
 def _score(engine: Engine, plan: nesting.Plan) -> list[Outcome]:
     results = engine.run(*(exhaustive([candidate], folds) for candidate, folds in plan.items()))
     return [
-        replace(outcome, predictions=results.predictions(candidate, fold))
+        replace(outcome, predictions=kept)
         for candidate, folds in plan.items()
-        for fold in folds
+        for fold, kept in zip(folds, results.predictions(candidate, folds), strict=True)
         if (outcome := results.outcome(candidate, fold))
     ]
 

@@ -75,7 +75,7 @@ def present(
     if as_json:
         from crossfold.summary.formats import to_json
 
-        click.echo(to_json(facts).encode())
+        click.echo(to_json(facts))
         return
     screen = console()
     if reconfigure := getattr(sys.stdout, "reconfigure", None):

@@ -24,10 +24,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("crossfold")
 
+_LOG_LENGTH = "distributed.admin.low-level-log-length"
 _LOCAL_SETTINGS = {
     # The threads only supervise, so there is nothing for Dask to profile or keep a log of.
     "distributed.worker.profile.enabled": False,
-    "distributed.admin.low-level-log-length": 0,
+    _LOG_LENGTH: 0,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.tick.limit": "1d",
     "distributed.scheduler.worker-ttl": None,
@@ -65,15 +66,21 @@ def client_for(placement: "Placement") -> Iterator[Client]:
         elif placement.cluster:
             cluster = placement.cluster.started()
             with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-                client = Client(cluster, set_as_default=False)
+                client = _client(cluster)
             yield resources.enter_context(_closing(client))
         elif placement.local:
             scratch = resources.enter_context(TemporaryDirectory(prefix="crossfold-"))
             cluster = resources.enter_context(_local_cluster(placement, scratch))
             resources.callback(_wind_down, cluster)
-            yield resources.enter_context(_closing(Client(cluster, set_as_default=False)))
+            yield resources.enter_context(_closing(_client(cluster)))
         else:
             yield resources.enter_context(_closing(_connect(placement)))
+
+
+def _client(cluster: Any, **options: Any) -> Client:
+    # Each end of a connection would hold its last thousand messages, predictions and all.
+    with dask.config.set({_LOG_LENGTH: 0}):
+        return Client(cluster, set_as_default=False, **options)
 
 
 @contextmanager
@@ -90,7 +97,7 @@ def _local_cluster(placement: "Placement", scratch: str) -> Any:
     """Scheduler and worker live in this process, so no socket accepts code."""
     settings = {**_LOCAL_SETTINGS, "temporary-directory": scratch}
     if placement.dashboard:
-        del settings["distributed.admin.low-level-log-length"]
+        del settings[_LOG_LENGTH]
         settings |= STYLE_SHEETS_ONLY
     with dask.config.set(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
@@ -134,7 +141,7 @@ def _connect(placement: "Placement") -> Client:
         time.sleep(0.1)
     try:
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-            return Client(redact(address), timeout=wait, set_as_default=False)
+            return _client(redact(address), timeout=wait)
     except OSError as error:
         raise IncompleteError(
             f"No scheduler answered at {name} within {wait:g} s. Check the address and the TLS "

@@ -23,7 +23,7 @@ class Keeper(Protocol):
 
     def commit(self) -> None: ...
 
-    def predictions(self, candidate: str, fold: int) -> Any: ...
+    def predictions(self, candidate: str, folds: Sequence[int]) -> list[Any]: ...
 
 
 class Results:
@@ -69,11 +69,11 @@ class Results:
         flat = [outcome.scores.get(metric, np.nan) if outcome else np.nan for outcome in outcomes]
         return np.array(flat, dtype=float).reshape(len(candidates), len(folds))
 
-    def predictions(self, candidate: Candidate, fold: int) -> Any:
+    def predictions(self, candidate: Candidate, folds: Sequence[int]) -> list[Any]:
+        """What was kept of each fold, or None."""
         if self.keeper:
-            return self.keeper.predictions(self.keys[candidate], fold)
-        outcome = self.outcome(candidate, fold)
-        return outcome.predictions if outcome else None
+            return self.keeper.predictions(self.keys[candidate], folds)
+        return [outcome and outcome.predictions for outcome in self.outcomes(candidate, folds)]
 
     def enrol(self, candidates: Mapping[Candidate, str]) -> set[tuple[str, int]]:
         """Gives the pairs that an earlier run has done."""

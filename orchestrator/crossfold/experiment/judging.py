@@ -46,7 +46,7 @@ def estimate(
         found = _resample(
             contest.board,
             table,
-            lambda at: [results.predictions(candidates[at], fold) for fold in folds],
+            lambda at: results.predictions(candidates[at], folds),
             folds,
         )
     # The correction is for the highest mean, and a simpler winner may lie below it.
@@ -88,7 +88,7 @@ def _of_favourites(contest: Contest, results: Results, remedy: str) -> Estimate 
             f"rows and have a score each. {remedy}"
         )
     scores = np.hstack([board.table(results, [favourites[fold]], [fold]) for fold in fresh])
-    kept = [results.predictions(favourites[fold], fold) for fold in fresh]
+    kept = [results.predictions(favourites[fold], [fold])[0] for fold in fresh]
     found = _resample(board, scores, lambda _: kept, fresh)
     if isinstance(found, Withheld):
         return found

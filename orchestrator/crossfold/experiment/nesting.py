@@ -36,7 +36,7 @@ def nested_summary(
         if winners.keys() != set(outer):
             return [math.nan] * len(outer)
         if (board := experiment.board_for(metric)).is_pooled(outer):
-            kept = [results.predictions(winners[fold], fold) for fold in outer]
+            kept = [results.predictions(winners[fold], [fold])[0] for fold in outer]
             return [board.pool(kept, outer)]
         return [results.scores([winners[fold]], [fold], metric.name).item() for fold in outer]
 

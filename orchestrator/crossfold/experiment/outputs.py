@@ -8,7 +8,7 @@ import numpy as np
 
 from crossfold.estimates.pooling import pool
 from crossfold.experiment.preparation import Experiment
-from crossfold.store.files import replacing, write_text
+from crossfold.store.files import replacing
 from crossfold.store.folders import PREDICTIONS, RESULTS, SUMMARY
 from crossfold.summary.formats import ranking_columns, to_json, write_csv
 from crossfold_workers.predictions import Kept, prediction_columns
@@ -18,7 +18,8 @@ def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
     """The summary goes last, as it says that the rest is there."""
     with replacing(folder / RESULTS) as file:
         write_csv(ranking_columns(summary), file)
-    write_text(folder / SUMMARY, to_json(summary))
+    with replacing(folder / SUMMARY) as file:
+        file.write(to_json(summary))
 
 
 def write_out_of_fold(folder: Path, experiment: Experiment, kept: Sequence[Kept | None]) -> None:

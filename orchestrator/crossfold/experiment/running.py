@@ -184,7 +184,7 @@ class _Run:
             job = replace(experiment.job, keep=experiment.keep)
             with Engine(job, Fingerprint(), self._options.placement.connect) as engine:
                 results = engine.run(exhaustive([winner], experiment.folds))
-        return [results.predictions(winner, fold) for fold in experiment.folds]
+        return results.predictions(winner, experiment.folds)
 
     def _offer_provisional_best(self) -> None:
         if found := self._contest.best_so_far(self._engine.results):

@@ -61,3 +61,5 @@ class Watcher:
                 mean = math.fsum(scores) / len(scores)
                 if not leader or (len(scores), mean) > (leader.folds, leader.mean):
                     self._leader = Leader(candidate, mean, len(scores))
+            if len(scores) == len(self._contest.folds):
+                del self._scores[candidate]

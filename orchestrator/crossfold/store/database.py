@@ -100,11 +100,14 @@ class Store:
         with self._explaining():
             return [Entry(outcome_from(row[:-2]), row[-2], row[-1]) for row in rows]
 
-    def predictions(self, candidate: str, fold: int) -> Any:
-        query = "SELECT predictions FROM outcomes WHERE candidate = ? AND fold = ?"
-        rows = self._read(query, candidate, fold)
+    def predictions(self, candidate: str, folds: Sequence[int]) -> list[Any]:
+        query = (
+            "SELECT fold, predictions FROM outcomes "
+            "WHERE candidate = ? AND fold IN (SELECT value FROM json_each(?))"
+        )
         with self._explaining():
-            return unpack_arrays(rows[0][0]) if rows and rows[0][0] else None
+            packed = dict(self._db.execute(query, (candidate, json.dumps(list(folds)))))
+            return [unpack_arrays(packed[fold]) if packed.get(fold) else None for fold in folds]
 
     def _check(self, writable: bool) -> None:
         [(version,)] = self._read("PRAGMA user_version")

@@ -74,9 +74,9 @@ class RunKeeper:
             self.store.write(self._new_candidates, self._new_entries)
             self._new_candidates, self._new_entries = [], []
 
-    def predictions(self, candidate: str, fold: int) -> Any:
+    def predictions(self, candidate: str, folds: Sequence[int]) -> list[Any]:
         self.commit()
-        return self.store.predictions(candidate, fold)
+        return self.store.predictions(candidate, folds)
 
     def _stands(self, entry: Entry) -> bool:
         """Whether trying the pair again could only give the same."""

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from crossfold_workers.reports import Failure, Notice, Outcome
 
 OUTCOME_COLUMNS = "candidate, fold, status, scores, train_scores, fit_time, score_time, messages"
+
+_layout = lru_cache(json.loads)  # All candidates of a fold have the same.
 
 
 def outcome_row(outcome: Outcome) -> tuple[Any, ...]:
@@ -55,7 +58,7 @@ def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:
 
 def unpack_arrays(packed: bytes) -> dict[str, NDArray[Any]]:
     offset, arrays = packed.index(b"\n") + 1, {}
-    for name, dtype, shape in json.loads(packed[:offset]):
+    for name, dtype, shape in _layout(packed[:offset]):
         arrays[name] = np.frombuffer(packed, dtype, math.prod(shape), offset).reshape(shape)
         offset += arrays[name].nbytes
     return arrays

@@ -67,7 +67,7 @@ def _parts(
     """
 
     def load(at: int) -> list[Any]:
-        return [results.predictions(ranked[at], fold) for fold in seen]
+        return results.predictions(ranked[at], seen)
 
     if board.has_predictions:
         with suppress(NoPredictions):

@@ -37,7 +37,7 @@ class Scoreboard:
         if not self.is_pooled(folds):
             return results.scores(candidates, folds, self.metric.name)
         scores = [
-            self.pool([results.predictions(candidate, fold) for fold in folds], folds)
+            self.pool(results.predictions(candidate, folds), folds)
             if all(results.outcome(candidate, fold) for fold in folds)
             else np.nan
             for candidate in candidates

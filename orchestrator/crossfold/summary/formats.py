@@ -13,9 +13,9 @@ FORMULA_GUARD = re.compile(f"^'(?=[{re.escape(''.join(_FORMULA_STARTS))}])")
 """The apostrophe that `write_csv` adds, for readers to take off."""
 
 
-def to_json(summary: Any) -> str:
+def to_json(summary: Any) -> bytes:
     """NaN and infinity become null."""
-    return _to_json(summary, indent=1, inf_nan_mode="null", fallback=_plain).decode()
+    return _to_json(summary, indent=1, inf_nan_mode="null", fallback=_plain)
 
 
 def ranking_columns(summary: Mapping[str, Any]) -> dict[str, Sequence[Any]]:

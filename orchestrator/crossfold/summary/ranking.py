@@ -65,7 +65,7 @@ def summarise(
         {
             "rank": ranks.get(at),
             "model": rows[at].model,
-            "params": dict(rows[at].params),
+            "params": rows[at].params,
             "status": statuses[at],
             "mean": float(means[at]),
             "std": float(spreads[at]),
