@@ -21,6 +21,7 @@ from crossfold.errors import InputError
 from crossfold.streaming.folds import make_stream, survey
 from crossfold.streaming.partitions import partitions
 from crossfold.streaming.site import site_for
+from crossfold_workers.streaming.parts import HELD_OUT
 from support.streams import FEATURES, looped, looped_scores, scaled_sgd, split_scores
 
 ALPHAS = [0.001, 0.1]
@@ -81,11 +82,11 @@ def test_reads_do_not_grow_with_candidates_or_folds(table):
     assert reads == [300] * 2 * len(["survey", "scaler", "model", "scores"])
 
 
-def folds_of(table, splitter):
+def folds_of(table, splitter, test_size=0):
     frame = dd.from_pandas(table, chunksize=97)
     with site_for(Placement(this_process=True)) as site:
         parts = partitions(frame[FEATURES], {"y": frame.label, "groups": frame.shop}, site)
-        stream = make_stream(parts, survey(parts, True, site), splitter)
+        stream = make_stream(parts, survey(parts, True, site), splitter, test_size=test_size)
     return np.concatenate([part.folds for [part] in dask.compute(*stream.parts)])
 
 
@@ -98,6 +99,15 @@ def test_shuffled_folds_are_balanced_and_follow_the_seed(table):
     assert (first != other).mean() > 0.7
     for rows in (table.label == "yes", table.label == "no", slice(None)):
         assert np.ptp(np.bincount(first[rows])) <= 1
+
+
+def test_a_test_set_is_stratified_and_leaves_scikit_learns_folds(table):
+    folds = folds_of(table, sk.StratifiedKFold(4), test_size=0.2)
+    held, rest = table[folds == HELD_OUT], table[folds != HELD_OUT]
+    assert len(held) == len(sk.train_test_split(table, test_size=0.2)[1])
+    assert (held.label == "yes").sum() == pytest.approx(0.2 * (table.label == "yes").sum(), abs=1)
+    for fold, (_, scored) in enumerate(sk.StratifiedKFold(4).split(rest, rest.label)):
+        assert_array_equal(np.flatnonzero(folds == fold), rest.index[scored])
 
 
 @pytest.mark.parametrize("options", [{}, {"shuffle": True, "random_state": 0}])

@@ -1,30 +1,25 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import joblib
 import numpy as np
+import pandas as pd
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
-from sklearn.model_selection import StratifiedKFold
+from sklearn.dummy import DummyClassifier
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import KFold, StratifiedKFold
 
 import crossfold
+from crossfold.cli import cli
 from crossfold.data.memory import require_memory
 from crossfold.errors import InputError
+from crossfold.estimates.correction import corrected_estimate
+from crossfold_workers.job import Fold, Metric
 from support.commands import summary_of, write_spec
-from support.streams import FEATURES, looped, looped_scores, scaled_sgd
-
-SGD = {
-    "estimator": "sklearn.linear_model.SGDClassifier",
-    "params": {"loss": "log_loss"},
-    "grid": {"alpha": [0.1]},
-}
-MODELS = {"sgd": {"steps": {"scale": "sklearn.preprocessing.StandardScaler", "model": SGD}}}
-
-
-def spec_for(table, folder, data=(), **entries):
-    path = folder / "table"
-    path.mkdir(exist_ok=True)
-    for number, start in ((2, 0), (10, 300)):
-        table[start : start + 300].to_parquet(path / f"part-{number}.parquet", row_group_size=150)
-    (path / "_SUCCESS").touch()
-    given = {"path": str(path), "stream": True, "target": "label", "features": FEATURES}
-    return {"data": given | dict(data), "models": MODELS, **entries}
+from support.streams import FEATURES, MODELS, SGD, looped, looped_scores, scaled_sgd, spec_for
 
 
 def test_the_command_line_equals_a_plain_loop_and_resumes(table, tmp_path):
@@ -102,3 +97,87 @@ def test_a_damaged_file_is_named(table, tmp_path):
 def test_a_file_too_large_for_memory_points_to_streaming():
     with pytest.raises(InputError, match="`stream: true`"):
         require_memory(1e18)
+
+
+def test_a_test_file_and_the_baseline_with_weights(table, tmp_path):
+    X, y, weights = table[FEATURES], table.label, table.weight.to_numpy()
+    test = table[::3].assign(a=lambda rows: rows.a + 1)
+    test.to_parquet(tmp_path / "test.parquet", row_group_size=70)
+    entries = {"cv": {"n_splits": 3, "shuffle": False}, "scoring": ["neg_log_loss", "accuracy"]}
+    entries["test"] = {"path": str(tmp_path / "test.parquet")}
+    spec = spec_for(table, tmp_path, {"weights": "weight"}, **entries)
+    summary = crossfold.run(spec, out=tmp_path / "out", n_jobs=1).summary
+    winner = looped(scaled_sgd(alpha=0.1), X, y, np.arange(600), 150, weights)
+    for name in entries["scoring"]:
+        scorer = get_scorer(name)
+        expected = scorer(winner, test[FEATURES], test.label, sample_weight=test.weight)
+        assert summary["test"][name] == pytest.approx(expected)
+        baseline = [
+            scorer(DummyClassifier().fit(a, y[a], weights[a]), b, y[b], sample_weight=weights[b])
+            for a, b in StratifiedKFold(3).split(X, y)
+        ]
+        assert summary["baseline"][name] == pytest.approx(np.mean(baseline))
+    assert summary["estimate"] is None
+    assert "needs 5 or more folds" in " ".join(summary["warnings"])
+    test[:50].to_parquet(tmp_path / "test.parquet")
+    again = crossfold.run(spec, out=tmp_path / "out", n_jobs=1).summary
+    assert (again["pairs"]["reused"], again["test"] == summary["test"]) == (3, False)
+    test.assign(label="oui").to_parquet(tmp_path / "test.parquet")
+    with pytest.raises(InputError, match="none of the training labels"):
+        crossfold.run(spec, out=tmp_path / "out", n_jobs=1)
+    spec["test"] = {"path": str(tmp_path / "table" / "part-2.parquet")}
+    with pytest.raises(InputError, match="part of the training data"):
+        crossfold.run(spec, out=tmp_path / "out", n_jobs=1)
+
+
+def test_the_estimate_is_that_of_the_fold_scores_and_select_applies(table, tmp_path):
+    model = SGD | {"grid": {"alpha": [0.01, 0.02, 0.05, 0.1]}}
+    spec = spec_for(table.assign(b=table.b / 10, c=table.c / 100), tmp_path, models={"m": model})
+    summary = crossfold.run(spec | {"scoring": "accuracy"}, out=tmp_path / "o", n_jobs=1).summary
+    scores = np.array([each["scores"]["accuracy"] for each in summary["candidates"]])
+    folds = [Fold.of(*sides, 600) for sides in KFold(5).split(table)]
+    metric, y = Metric("accuracy", None, "accuracy"), table.label.to_numpy()
+    expected = asdict(
+        corrected_estimate(scores, None, metric=metric, y=y, classes=None, folds=folds)
+    )
+    assert summary["estimate"] == pytest.approx(expected, abs=0.01)
+    assert summary["estimate"]["value"] < summary["best"]["mean"]
+    spec |= {"scoring": "accuracy", "select": "one-standard-error", "simplest": "-alpha"}
+    simpler = crossfold.run(spec, out=tmp_path / "o", n_jobs=1).summary["best"]
+    assert simpler["params"]["alpha"] > summary["best"]["params"]["alpha"]
+
+
+def test_a_negative_weight_past_the_first_rows(table, tmp_path):
+    table.loc[599, "weight"] = -1
+    with pytest.raises(InputError, match="negative"):
+        crossfold.run(spec_for(table, tmp_path, {"weights": "weight"}), out=tmp_path, n_jobs=1)
+
+
+def test_the_other_commands(table, tmp_path, monkeypatch):
+    def printed(*arguments, exit_code=0):
+        result = CliRunner().invoke(cli, arguments)
+        assert result.exit_code == exit_code, result.output
+        return result.stdout if not exit_code else result.output
+
+    monkeypatch.chdir(tmp_path)
+    spec = spec_for(table, tmp_path, test={"size": 100}, search={"kind": "random", "n_iter": 2})
+    arguments = [str(write_spec(tmp_path, **spec)), "--param", "alpha=0.1,1,10"]
+    plan = json.loads(printed("plan", *arguments, "--json"))
+    assert (plan["passes"], plan["partitions"], plan["pairs"], "tasks" in plan) == (3, 4, 10, False)
+    assert "3 or more over 4 partitions" in printed("plan", *arguments)
+    assert "fit timeout" in printed("run", *arguments, "--fit-timeout", "9s", exit_code=2)
+    unshared = json.loads(printed("run", *arguments, "--no-share", "--json"))
+    run = json.loads(printed("run", *arguments, "--time-limit", "1h", "--json"))
+    assert run["savings"] == plan["savings"] != unshared["savings"]
+    assert (run["best"], run["test"]) == (unshared["best"], unshared["test"])
+    page = Path(printed("report").strip()).read_text("utf-8")
+    assert "worker slot" not in page
+    for figure in (run["estimate"]["low"], *run["test"].values(), *run["baseline"].values()):
+        assert f"{figure:.4f}" in printed("show")
+        assert f"{figure:.4f}" in page
+    assert f"{run['best']['mean']:.4f}" in printed("runs")
+    printed("predict", run["run_dir"], "table", "-o", "predicted.csv")
+    model = joblib.load(Path(run["run_dir"], "model.joblib"))
+    assert (
+        pd.read_csv("predicted.csv").prediction.tolist() == model.predict(table[FEATURES]).tolist()
+    )

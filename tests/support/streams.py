@@ -1,4 +1,4 @@
-"""Plain scikit-learn's `partial_fit` loop, the reference for streamed searches."""
+"""Streamed specs, and their reference: plain scikit-learn's `partial_fit` loop."""
 
 import numpy as np
 from sklearn.base import clone, is_classifier
@@ -8,6 +8,22 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 FEATURES = list("abcde")
+SGD = {
+    "estimator": "sklearn.linear_model.SGDClassifier",
+    "params": {"loss": "log_loss"},
+    "grid": {"alpha": [0.1]},
+}
+MODELS = {"sgd": {"steps": {"scale": "sklearn.preprocessing.StandardScaler", "model": SGD}}}
+
+
+def spec_for(table, folder, data=(), **entries):
+    path = folder / "table"
+    path.mkdir(exist_ok=True)
+    for number, start in ((2, 0), (10, 300)):
+        table[start : start + 300].to_parquet(path / f"part-{number}.parquet", row_group_size=150)
+    (path / "_SUCCESS").touch()
+    given = {"path": str(path), "stream": True, "target": "label", "features": FEATURES}
+    return {"data": given | dict(data), "models": MODELS, **entries}
 
 
 def scaled_sgd(**params):

@@ -40,7 +40,7 @@ class _ClusterSite(Site):
             self.tend()
         return slots
 
-    def get(self, graph: Any, keys: Any, **options: Any) -> Any:
+    def __call__(self, graph: Any, keys: Any, **options: Any) -> Any:
         futures = self._get(graph, keys, sync=False, resources=self._resources or None)
         gathering = in_background(self._client, lambda: self._client.gather(futures))
         try:
@@ -63,7 +63,7 @@ class _ClusterSite(Site):
                 future.release()
 
     def persist(self, collections: Any, **options: Any) -> Any:
-        """`dask.persist` finds this beside `get`, and so leaves the data on the workers."""
+        """`dask.persist` calls this, which leaves the data on the workers."""
         return self._client.persist(collections, resources=self._resources or None, **options)
 
     def expect(self, pairs: int, resources: Mapping[str, float]) -> None:

@@ -48,7 +48,7 @@ def stream_or_load(
         except CannotStream as refusal:
             if not _fits_in_memory(X, site):
                 raise CannotStream(f"The data does not fit in memory. {refusal}") from None
-        return None, compute(X, y, params, scheduler=site.get)
+        return None, compute(X, y, params, scheduler=site)
 
 
 def refit(session: Session, job: Job, winner: Candidate) -> tuple[Any, float]:

@@ -19,6 +19,8 @@ class WorkerDied(CrossfoldError):
 
 
 class Site:
+    """A Dask scheduler: it is called with a graph and keys."""
+
     trouble: str | None = None
     """Why nothing can run at the moment."""
 
@@ -29,8 +31,11 @@ class Site:
     def slots(self) -> int:
         return self._slots
 
-    def get(self, graph: Any, keys: Any, **options: Any) -> Any:
-        """A Dask scheduler."""
+    def __reduce__(self) -> Any:
+        """dask-ml takes it from Dask's settings, which a worker that starts meanwhile inherits."""
+        return type(None), ()
+
+    def __call__(self, graph: Any, keys: Any, **options: Any) -> Any:
         before_each_task = (None, None, lambda *task: self.tend(), None, None)
         return self._get(graph, keys, callbacks=[before_each_task])
 
@@ -55,7 +60,7 @@ class Site:
         done = 0
         while window := tasks[done : done + 4 * self.slots]:
             with reading():
-                results = compute(*window, scheduler=self.get)
+                results = compute(*window, scheduler=self)
             yield from results
             done += len(window)
 

@@ -114,7 +114,7 @@ class Training:
             # `Incremental` waits for its result, so each crew needs a thread to wait in.
             with (
                 reading(),
-                dask.config.set(scheduler=site.get),
+                dask.config.set(scheduler=site),
                 ThreadPoolExecutor(len(crews)) as pool,
             ):
                 while done < len(parts) and site.slots == slots:
@@ -131,7 +131,7 @@ class Training:
         cuts = [delayed(training_rows)(pickled, part) for part in stream.parts]
         with (
             learner.at_work(IncompleteError, WorkerDied),
-            dask.config.set(scheduler=site.get),
+            dask.config.set(scheduler=site),
             warnings.catch_warnings(),
         ):
             # Its solvers use settings that Dask and SciPy have deprecated.
