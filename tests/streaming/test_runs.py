@@ -149,9 +149,10 @@ def test_an_adaptive_cluster_grows_within_a_pass(numbered, tmp_path):
     params = {"threads_per_worker": 1, "silence_logs": 20}
     section = {"kind": "distributed.LocalCluster", "workers": {"max": 2}, "params": params}
     path = write_spec(tmp_path, **numbered({"m": witness(log, gate)}, cluster=section))
-    with running(tmp_path, "run", path) as driver:
+    with running(tmp_path, "run", path, "--json") as driver:
         joined = (line for line in driver.stderr if "Starting worker compute stream" in line)
         assert next(joined) != next(joined)
         gate.touch()
-        ending(driver, 0)
+        summary = json.loads(ending(driver, 0)[0])
+    assert summary["best"]["mean"] == pytest.approx(summary["baseline"][MAE])
     assert set(rows_in(log, "partial_fit").values()) == {2}

@@ -76,7 +76,7 @@ def test_quantities_that_begin_with_one_value(table, tmp_path):
         ({"models": {"sgd": SGD | {"threads": 2}}}, "`threads` of its own"),
         ({"models": {"sgd": SGD | {"params": {}}}, "scoring": "neg_log_loss"}, "predict_proba"),
         ({"test": {"size": 598}}, "the test set leaves 2"),
-        ({"test": {"path": "sklearn:iris"}}, "test set is Parquet"),
+        ({"test": {"path": "absent.parquet"}}, r"\(FileNotFoundError: /.*test set is Parquet"),
         ({"data": {"time": "amount"}}, "`time` does not work"),
         ({"data": {"path": "sklearn:iris"}}, "Only Parquet"),
     ],

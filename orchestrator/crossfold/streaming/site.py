@@ -75,7 +75,10 @@ def reading() -> Iterator[None]:
     except Exception as error:
         from crossfold.data.locations import redact
 
-        message = f"The data cannot be streamed: {redact(str(error)).rstrip('.')}."
+        # Dask's readers wrap an error in one of the same type, with a preamble about backends.
+        cause = error.__cause__ if type(error.__cause__) is type(error) else error
+        reason = redact(f"{type(cause).__name__}: {cause}").rstrip(".")
+        message = f"The data cannot be streamed ({reason})."
         raise InputError(message, ("data", "path")) from error
 
 
