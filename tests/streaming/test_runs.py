@@ -2,15 +2,19 @@
 
 import json
 import signal
+import time
 from collections import Counter
 
 import numpy as np
 import pytest
+from dask import delayed
 from distributed import Client
 from sklearn.metrics import mean_absolute_error
 
 import crossfold
-from crossfold.errors import InputError
+from crossfold.cluster.placement import Placement
+from crossfold.errors import IncompleteError, InputError
+from crossfold.streaming.site import site_for
 from support.clusters import Cluster
 from support.commands import crossfold as command
 from support.commands import write_spec
@@ -156,3 +160,31 @@ def test_an_adaptive_cluster_grows_within_a_pass(numbered, tmp_path):
         summary = json.loads(ending(driver, 0)[0])
     assert summary["best"]["mean"] == pytest.approx(summary["baseline"][MAE])
     assert set(rows_in(log, "partial_fit").values()) == {2}
+
+
+def test_one_paused_worker_of_two_is_a_stall_only_if_it_holds_tasks(cluster, tmp_path):
+    client, gate = cluster.client, tmp_path / "gate"
+    worker = next(iter(client.nthreads()))
+
+    def set_status(dask_worker, name):
+        dask_worker.status = type(dask_worker.status)[name]
+
+    def wait_for(path):
+        while not path.exists():
+            time.sleep(0.02)
+
+    with site_for(Placement(client=client, worker_wait=0.5)) as site:
+        held = [client.submit(wait_for, gate, workers=[worker], pure=False) for _ in range(2)]
+        until(lambda: len(client.processing()[worker]) == 2 and client.call_stack())
+        client.run(set_status, name="paused", workers=[worker])
+        try:
+            gate.touch()
+            with pytest.raises(IncompleteError, match=f"{worker} has paused"):
+                until(site.tend, seconds=30)
+            client.cancel(held)
+            until(lambda: not client.processing()[worker])
+            time.sleep(1)  # For its next heartbeat.
+            with site_for(Placement(client=client, worker_wait=0.5)) as other:
+                assert list(other.results([delayed(time.sleep)(3)])) == [None]
+        finally:
+            client.run(set_status, name="running", workers=[worker])
