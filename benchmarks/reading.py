@@ -18,17 +18,18 @@ ROWS_A_BLOCK = 20_000
 READERS = {
     "crossfold": "load_dataset(DataOptions(path=path, target='target'))",
     "pandas": "pandas.read_csv(path)",
+    "dates": "pandas.read_csv(path, parse_dates=['day'])",
 }
 # Both readers start with the same imports, which are not timed.
 # The peak is VmHWM, since ru_maxrss starts from that of the parent process. Linux only.
 PROGRAM = """
-import json, re, sys, time, fsspec, pandas
+import json, re, sys, time, fsspec, pandas, psutil
 from crossfold.data.load import DataOptions, load_dataset
 path, wall, cpu = sys.argv[1], time.perf_counter(), time.process_time()
-rows = len({reader})
+data = {reader}
 wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
-print(json.dumps([wall, cpu, peak, rows]))
+print(json.dumps([wall, cpu, peak, len(data)]))
 """
 
 
@@ -74,22 +75,37 @@ def measure(reader: str, path: Path) -> list[float]:
     return figures
 
 
+def compare(path: Path, readers: list[str], repeats: int) -> list[str]:
+    """The medians of seconds, CPU seconds and peak megabytes: Crossfold's, then pandas'."""
+    # Not in turns, since a run's cost depends on the memory that the last one freed.
+    runs = [[measure(reader, path) for _ in range(repeats)] for reader in readers]
+    wall, cpu, peak, rows = np.median(runs, axis=1).T
+    if len(set(rows)) > 1:
+        raise click.ClickException(f"The readers found different numbers of rows: {rows}")
+    cells = []
+    for (ours, theirs, *dated), style in ((wall, ".2f"), (cpu, ".2f"), (peak / 1e6, ".0f")):
+        cells += [
+            f"{ours:{style}}",
+            f"{theirs:{style}}" + "".join(f" ({d:{style}})" for d in dated),
+        ]
+    return cells
+
+
 @click.command(help=__doc__)
 @click.argument("megabytes", nargs=-1, type=click.IntRange(min=1))
-@click.option("--repeats", default=3, help="Runs of each reader; the median is shown.")
+@click.option("--repeats", default=5, help="Runs of each reader; the median is shown.")
 def main(megabytes: tuple[int, ...], repeats: int) -> None:
-    print("| File | Reader | Seconds | CPU seconds | Peak MB | Rows |")
-    print("|---|---|---|---|---|---|")
+    print("| File | Seconds | With pandas | CPU seconds | With pandas | Peak MB | With pandas |")
+    print("|---|---|---|---|---|---|---|")
     for size in megabytes or (100, 1000):
-        for kind, block in BLOCKS.items():
+        for kind, make in BLOCKS.items():
+            block = make(np.random.default_rng(0))
+            readers = [reader for reader in READERS if reader != "dates" or "day" in block]
             with TemporaryDirectory() as folder:
-                path = Path(folder, "data.csv")
-                write(path, block(np.random.default_rng(0)), size)
-                # Not in turns, since a run's cost depends on the memory that the last one freed.
-                runs = [[measure(reader, path) for _ in range(repeats)] for reader in READERS]
-            for reader, (wall, cpu, peak, rows) in zip(READERS, np.median(runs, 1), strict=True):
-                figures = f"{wall:.2f} | {cpu:.2f} | {peak / 1e6:.0f} | {rows:.0f}"
-                print(f"| {size} MB {kind} | {reader} | {figures} |")
+                write(path := Path(folder, "data.csv"), block, size)
+                cells = compare(path, readers, repeats)
+            print(f"| {size:,} MB, {kind} | {' | '.join(cells)} |", flush=True)
+    print("\nIn brackets: pandas with `parse_dates`.")
 
 
 if __name__ == "__main__":

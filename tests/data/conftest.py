@@ -41,4 +41,4 @@ def load(save):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("crossfold.data.formats.delimited.BLOCK_CHARACTERS", 500)
+    monkeypatch.setattr("crossfold.data.formats.delimited.BLOCK_BYTES", 500)

@@ -4,12 +4,15 @@ import bz2
 import csv
 import gzip
 import re
+import threading
 import unicodedata
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from crossfold.data.load import load_dataset
+from crossfold.data.options import DataOptions
 from crossfold.errors import InputError
 
 
@@ -220,3 +223,50 @@ def test_na_can_be_kept_as_a_word(load):
 def test_no_data(content, message, load):
     with pytest.raises(InputError, match=message):
         load(content)
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_line_feeds_in_cells_between_other_line_ends(end, load, small_blocks):
+    cells = ["one", "two\nlines", "one"] * 99
+    data = load("y,a" + end + "".join(f'{n},"{cell}"{end}' for n, cell in enumerate(cells)))
+    assert list(data.X["a"]) == cells
+
+
+@pytest.mark.parametrize(("late", "value"), [("NA", np.nan), ("-", np.nan), ("0.5", 0.5)])
+def test_a_late_cell_that_is_no_whole_number(late, value, load, small_blocks):
+    rows = f"{2**60},{10**17},1\n" * 200
+    data = load(f"a,b,y\n{rows}{late},{late},0\n{rows}")
+    np.testing.assert_array_equal(data.X.iloc[199:202, 0], [2.0**60, value, 2.0**60])
+    np.testing.assert_array_equal(data.X.iloc[199:202, 1], [1e17, value, 1e17])
+
+
+def test_a_late_point_among_whole_numbers_is_not_taken_for_granted(load, small_blocks):
+    with pytest.raises(InputError, match=r"'1\.234' on line 402.*`decimal"):
+        load("a;y\n" + "987;1\n" * 400 + "1.234;0\n")
+
+
+def test_codes_that_start_like_numbers_stay_as_written(load, monkeypatch):
+    monkeypatch.setattr("crossfold.data.formats.delimited.BLOCK_BYTES", 4000)
+    codes = ["007"] * 150 + [f"A{n}" for n in range(500)] + ["007"] * 1500 + ["B", "C"] * 2000
+    assert list(load("a,y\n" + "".join(f"{code},1\n" for code in codes)).X["a"]) == codes
+
+
+def test_columns_with_a_role_stay_as_written(save):
+    path = save("id,fold,zip,x,y\n01,1.1,007,1,01\n02,1.10,008,2,02\n")
+    data = load_dataset(DataOptions(path=path, target=-1, id=0, types={"ZIP": "text"}), "fold")
+    written = [data.ids[0], data.fold_labels[1], data.X["zip"][0], data.y[0]]
+    assert written == ["01", "1.10", "007", "01"]
+
+
+def test_a_late_byte_of_another_encoding_is_refused(load, monkeypatch):
+    monkeypatch.setattr("crossfold.data.formats.text._SAMPLE_BYTES", 100)
+    with pytest.raises(InputError, match="`encoding`"):
+        load(("a,b,y\n" + "x,1,1\n" * 9000 + "é,1,0\n").encode("cp1252"))
+
+
+def test_reading_leaves_no_thread_to_hinder_a_fork(clean, load, small_blocks):
+    before = set(threading.enumerate())
+    load(text(clean), target="bought")
+    with pytest.raises(InputError) as _kept_with_its_frames:
+        load(text(clean), target="absent")
+    assert set(threading.enumerate()) <= before

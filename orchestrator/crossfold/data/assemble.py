@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from crossfold.data import checks
-from crossfold.data.cells import Kind, Typist, to_pandas
+from crossfold.data.cells import Kind, Typist
 from crossfold.data.dataset import Dataset
 from crossfold.data.dates import TIMESTAMP
 from crossfold.data.memory import require_memory
@@ -22,7 +22,7 @@ from crossfold.data.table import Cells, Table, concatenate, is_text
 from crossfold.data.task import choose_task
 from crossfold.errors import InputError
 
-_CELLS_WORTH_COPYING = 2**21
+_CELLS_WORTH_THREADS = 2**21
 _EARLY_KINDS: dict[pa.DataType, Kind] = {
     pa.int64(): "number",
     pa.float64(): "number",
@@ -42,9 +42,8 @@ def assemble(
     """With a `reference`, the columns get its dtypes."""
     first = next(batches)
     typist = Typist(first, options, roles.types)
-    kinds = _type_first_block(first, roles, typist, reference.dtypes if reference else {})
-    table = _gather(chain([first], batches), roles.used(), kinds, typist)
-    del first
+    dtypes = reference.dtypes if reference else {}
+    table = _gather(_typed_early(first, batches, roles, typist, dtypes), roles.used())
     notes = [*table.notes, *roles.notes]
     kind = _target_kind(options, reference)
     if kind is None and typist.is_padded(table, roles.target):
@@ -64,11 +63,9 @@ def assemble(
     checks.check_finite(table, roles.target, y, "target")
     steering = _steering(table, roles, typist)
     if roles.matrix_columns is None:
-        columns = _features(table, roles, typist, reference.dtypes if reference else {})
-        checks.check_no_totals(table, columns | {roles.target: y})
-        # The copy joins the columns in blocks, whose rows are quicker to take.
-        small = len(y) * len(columns) < _CELLS_WORTH_COPYING
-        X = pd.DataFrame(columns, index=pd.Index(rows) if unlabelled else None, copy=small)
+        X = _features(table, roles, typist, dtypes)
+        X.index = pd.Index(rows) if unlabelled else X.index
+        checks.check_no_totals(table, X, pd.DataFrame({"y": y}, dtype=y.dtype, copy=False))
     else:
         X = matrix_columns(table.matrix, roles.matrix_columns)
     chosen = options.task or (table.task if roles.target == table.target else None)
@@ -87,68 +84,69 @@ def assemble(
     )
 
 
-def _type_first_block(
-    first: Table, roles: Roles, typist: Typist, dtypes: Mapping[str, str]
-) -> dict[str, Kind]:
-    """The features that the first block of a long text file shows to be numbers or dates."""
-    kinds: dict[str, Kind] = {}
-    if first.separator is None or first.progress >= 1:
-        return kinds
-    for name, source in roles.features.items():
-        if source in roles.steering.values() or dtypes.get(name) in ("str", "bool"):
-            continue
-        with suppress(InputError):  # The whole column may settle what one block leaves open.
-            cells = typist.type(first, source)
-            if cells.type in _EARLY_KINDS and cells.null_count < len(cells):
-                kinds[source] = _EARLY_KINDS[cells.type]
-                _keep_typed(first, source, cells, typist)
-    return kinds
-
-
-def _keep_typed(batch: Table, name: str, cells: Cells, typist: Typist) -> None:
-    batch.columns[name] = cells
-    if typist.is_plain(name) and batch.parse_as.get(name) != pa.float64():
-        batch.parse_as[name] = cells.type
-
-
-def _gather(
-    batches: Iterable[Table], used: set[str], kinds: Mapping[str, Kind], typist: Typist
-) -> Table:
-    """The columns in use. The first batch already tells whether all of them will fit.
-
-    Those in `kinds` are typed batch by batch, so that their text is never held whole.
+def _typed_early(
+    first: Table, rest: Iterator[Table], roles: Roles, typist: Typist, dtypes: Mapping[str, str]
+) -> Iterator[Table]:
+    """The features that the first block of a long text file shows to be numbers or dates are typed
+    batch by batch, so that their text is never held whole.
     """
+    if first.separator is None or (second := next(rest, None)) is None:
+        yield from chain([first], rest)
+        return
+    written = set(first.names_outside(pa.int64(), pa.float64()))
+    kinds: dict[str, Kind] = {name: "number" for name in first.names if name not in written}
+    typed = {}
+    for name, source in roles.features.items():
+        steers = source in roles.steering.values()
+        if source in written and not steers and dtypes.get(name) not in ("str", "bool"):
+            with suppress(InputError):  # The whole column may settle what one block leaves open.
+                cells = typist.parse(first, source)
+                if cells.type in _EARLY_KINDS and cells.null_count < len(cells):
+                    kinds[source], typed[source] = _EARLY_KINDS[cells.type], cells
+    yield first.with_columns(typed)
+    for batch in chain([second], rest):
+        names = filter(kinds.get, batch.names_outside(pa.int64(), pa.float64()))
+        yield batch.with_columns({name: typist.parse(batch, name, kinds[name]) for name in names})
+
+
+def _gather(batches: Iterable[Table], used: set[str]) -> Table:
+    """The columns in use. The first batch already tells whether all of them will fit."""
     kept, held, granted = [], 0, 0.0
     for batch in batches:
-        for name, kind in kinds.items():
-            if is_text(batch.columns[name]):
-                _keep_typed(batch, name, typist.type(batch, name, kind), typist)
-        columns = {name: column for name, column in batch.columns.items() if name in used}
-        kept.append(replace(batch, columns=columns))
-        held += sum(column.get_total_buffer_size() for column in columns.values())
+        if len(used) < batch.cells.num_columns:
+            batch = replace(batch, cells=batch.cells.select([n for n in batch.names if n in used]))
+        kept.append(batch)
+        held += batch.cells.get_total_buffer_size()
         if (needed := 2 * held / batch.progress) > granted * 1.05:
             require_memory(granted := needed, held)
     return concatenate(kept)
 
 
-def convert(typist: Typist, table: Table, name: str, dtype: str) -> Any:
+def convert(typist: Typist, table: Table, name: str, dtype: str) -> Cells:
     """A column in the dtype that it had in training, or float64 where that cannot hold it."""
     wanted = pd.api.types.pandas_dtype(dtype)
     kind = _KINDS.get(wanted.kind, "number")
     try:
-        values = to_pandas(typist.type(table, name, kind))
+        cells = typist.type(table, name, kind)
     except InputError:
-        if wanted.kind != "f":
-            raise
         # Booleans with gaps were float64 in training. If it is none, the first error stands.
-        if not pa.types.is_boolean((flags := typist.type(table, name)).type):
+        if wanted.kind != "f" or not pa.types.is_boolean((cells := typist.type(table, name)).type):
             raise
-        values = to_pandas(flags)
-    if kind == "text":
-        return values
-    with np.errstate(invalid="ignore"):
-        cast = values.astype(wanted, copy=False)
-    return cast if wanted.kind in "fM" or (cast == values).all() else values.astype(np.float64)
+    if kind in ("text", "date"):
+        return cells
+    cast = cells.cast(pa.from_numpy_dtype(wanted), safe=False)
+    exact = wanted.kind == "f" or cast.cast(cells.type, safe=False).equals(cells)
+    return cast if exact else cells.cast(pa.float64(), safe=False)
+
+
+def to_frame(table: Table) -> pd.DataFrame:
+    """Whole numbers and booleans with gaps become float64."""
+    others = table.names_outside(pa.int64(), pa.float64())
+    flags = (name for name in others if table[name].type == pa.bool_() and table[name].null_count)
+    cells = table.with_columns({name: table[name].cast(pa.float64()) for name in flags}).cells
+    large = len(cells) * cells.num_columns > _CELLS_WORTH_THREADS
+    frame: pd.DataFrame = cells.to_pandas(use_threads=large, ignore_metadata=True)
+    return frame
 
 
 def matrix_columns(matrix: Any, positions: NDArray[np.intp]) -> Any:
@@ -162,12 +160,13 @@ def matrix_columns(matrix: Any, positions: NDArray[np.intp]) -> Any:
 
 def _plain(cells: Cells) -> NDArray[Any]:
     """Text as objects, of which equal ones are shared, and None for its gaps."""
-    values = to_pandas(cells)
-    if isinstance(values, np.ndarray):
-        return values
-    codes, distinct = values.factorize()
-    labels: NDArray[Any] = np.append(distinct.to_numpy(dtype=object), np.array([None]))[codes]
-    return labels
+    if is_text(cells):
+        coded = cells.dictionary_encode().combine_chunks()
+        distinct = np.array([*coded.dictionary.to_pylist(), None], dtype=object)
+        return np.asarray(distinct[coded.indices.fill_null(-1).to_numpy()])
+    if cells.type == pa.bool_() and cells.null_count:
+        cells = cells.cast(pa.float64())
+    return np.array(cells.to_numpy())
 
 
 def _target_kind(options: DataOptions, reference: Dataset | None) -> Kind | None:
@@ -178,21 +177,20 @@ def _target_kind(options: DataOptions, reference: Dataset | None) -> Kind | None
 
 def _features(
     table: Table, roles: Roles, typist: Typist, dtypes: Mapping[str, str]
-) -> dict[str, Any]:
-    blank = set() if dtypes else table.blank_columns()
-    columns = {}
+) -> pd.DataFrame:
+    blank, unsettled = set() if dtypes else table.blank_columns(), typist.unsettled(table)
+    columns = dict(zip(table.names, table.cells.columns, strict=True))
+    typed = {}
     for name, source in roles.features.items():
-        if source in blank:
-            continue
         if dtypes:
-            columns[name] = convert(typist, table, source, dtypes[name])
-        else:
-            columns[name] = to_pandas(cells := typist.type(table, source))
-            if cells.null_count == len(cells):
+            typed[name] = convert(typist, table, source, dtypes[name])
+        elif source not in blank:
+            typed[name] = typist.type(table, source) if source in unsettled else columns[source]
+            if typed[name].null_count == len(table):
                 typist.notes[name] = f"Column {name!r} has no values."
-        checks.check_finite(table, source, columns[name], "missing")
-        del table.columns[source]  # So that the file is not held twice.
-    return columns
+    X = to_frame(replace(table, cells=pa.table(typed)))
+    checks.check_features_finite(table, X)
+    return X
 
 
 def _steering(table: Table, roles: Roles, typist: Typist) -> dict[str, Any]:

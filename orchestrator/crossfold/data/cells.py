@@ -5,8 +5,6 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -32,7 +30,8 @@ class Typist:
     def __init__(
         self, first: Table, options: DataOptions, chosen: Mapping[str, ColumnType]
     ) -> None:
-        self._head = [cells[:_SAMPLE] for cells in first.columns.values() if is_text(cells)]
+        self._head = first.cells[:_SAMPLE]
+        self._parsed = first.separator is not None
         self.notes: dict[str, str] = {}
         self._options, self._chosen = options, chosen
         self._date_formats: dict[str, str] = {}
@@ -40,23 +39,33 @@ class Typist:
 
     def type(self, table: Table, name: str, kind: Kind | None = None) -> Cells:
         """The column as `kind`, or else as the user, the format or its cells say."""
-        kind = kind or self._chosen.get(name)
-        cells = _widened(table.columns[name], name)
-        if kind in ("text", "date") and not pa.types.is_timestamp(cells.type):
-            cells = cells.cast(pa.large_string())
-        if is_text(cells):
-            cells = self._from_text(table, name, cells, kind or table.declared.get(name))
-        elif pa.types.is_timestamp(cells.type) and kind not in (None, "date"):
-            cells = self._from_text(table, name, cells.cast(pa.large_string()), kind)
-        codes = [code for code in self._options.missing if not _is_word(code)]
+        cells = self.parse(table, name, kind)
+        codes = [code for code in self._options.missing if not isinstance(code, str)]
         if codes and (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
             coded = pc.is_in(cells.cast(pa.float64(), safe=False), pa.array(codes, pa.float64()))
             cells = pc.if_else(coded, None, cells)
         return cells
 
+    def parse(self, table: Table, name: str, kind: Kind | None = None) -> Cells:
+        """As `type`, with the numbers that stand for gaps still in it."""
+        kind = kind or self._chosen.get(name)
+        cells = _widened(table[name], name)
+        if kind in ("text", "date") and not pa.types.is_timestamp(cells.type):
+            cells = cells.cast(pa.large_string())
+        if is_text(cells):
+            return self._from_text(table, name, cells, kind or table.declared.get(name))
+        if pa.types.is_timestamp(cells.type) and kind not in (None, "date"):
+            return self._from_text(table, name, cells.cast(pa.large_string()), kind)
+        return cells
+
+    def unsettled(self, table: Table) -> set[str]:
+        """The columns that `type` may change."""
+        final = () if self._options.missing else (pa.int64(), pa.float64())
+        return {*table.names_outside(*final), *self._chosen}
+
     def labels(self, table: Table, name: str) -> Cells:
         """Ids or groups: numbers where that merges no two and drops no zeros, and else text."""
-        cells = _widened(table.columns[name], name)
+        cells = _widened(table[name], name)
         if not is_text(cells) or name in self._chosen or name in table.declared:
             return self.type(table, name)
         text = self.type(table, name, "text")
@@ -66,24 +75,22 @@ class Typist:
 
     def is_padded(self, table: Table, name: str) -> bool:
         """Whether a column of no given type holds codes such as 007, which as numbers are 7."""
-        cells = table.columns[name]
+        cells = table[name]
         if not is_text(cells) or name in self._chosen or name in table.declared:
             return False
-        if not pc.any(pc.match_substring_regex(cells, r"^\s*0\d+\s*$")).as_py():
-            return False
-        written = _without(_cleaned(cells.unique()), [*MISSING, *_NO_VALUE])
-        return bool(pc.all(pc.ascii_is_decimal(written)).as_py())
-
-    def is_plain(self, name: str) -> bool:
-        """Whether a column of numbers or dates has needed no more than Arrow's parser does."""
-        spelled = name in self._marks or name in self._date_formats
-        return not spelled and not any(map(_is_word, self._options.missing))
+        for part in (cells[:_SAMPLE], cells):  # The first settles most.
+            written = _without(_cleaned(part.unique()), [*MISSING, *_NO_VALUE])
+            if not pc.all(pc.ascii_is_decimal(written), min_count=0).as_py():
+                return False
+        return bool(pc.any(pc.match_substring_regex(written, r"^0\d")).as_py())
 
     def _from_text(self, table: Table, name: str, cells: Cells, kind: Kind | None) -> Cells:
         numeric = kind in (None, "number")
         words = [str(word) for word in self._options.missing]
         if numeric and not words and (plain := self._plain(table, name, cells)) is not None:
             return plain
+        if kind == "date" and not words and (iso := self._iso_dates(cells)) is not None:
+            return iso
         gaps = [*([""] if self._chosen.get(name) == "text" else MISSING), *words]
         text = _by_distinct(lambda part: _without(_cleaned(part), gaps), cells)
         kind = kind or self._infer(name, _without(_sample(text), _NO_VALUE).drop_null())
@@ -162,8 +169,9 @@ class Typist:
     @cached_property
     def _file_marks(self) -> set[str]:
         """The decimal marks that some column leaves in no doubt."""
-        marks = set()
-        for cells in self._head:
+        # A text file's reader parses fractions only where the mark is plainly a point.
+        marks = {"."} if self._parsed and pa.float64() in self._head.schema.types else set()
+        for cells in filter(is_text, self._head.columns):
             spelled = numbers.respelled(_without(_cleaned(cells), [*MISSING, *_NO_VALUE]))
             if len(fit := [m for m in ".," if pc.all(numbers.fits(spelled, m)).as_py()]) == 1:
                 marks.add(fit[0])
@@ -181,11 +189,16 @@ class Typist:
                 return fit
         return []
 
-    def _dates(self, table: Table, name: str, cells: Cells) -> Cells:
+    def _iso_dates(self, cells: Cells) -> Cells | None:
         if self._options.date_format is None or cells.null_count == len(cells):
             with suppress(pa.ArrowInvalid):
                 cells[:8].cast(dates.TIMESTAMP)  # A cast is slow to fail on a whole column.
                 return cells.cast(dates.TIMESTAMP)
+        return None
+
+    def _dates(self, table: Table, name: str, cells: Cells) -> Cells:
+        if (iso := self._iso_dates(cells)) is not None:
+            return iso
         formats = self._date_candidates(name, _sample(cells)) or [dates.ISO]
         readings = [(dates.parse(cells, date_format), date_format) for date_format in formats]
         readings.sort(key=lambda reading: reading[0].null_count)
@@ -203,19 +216,6 @@ class Typist:
         if len(readings) == 1 or readings[1][0].null_count > values.null_count:
             self._date_formats[name] = date_format
         return values
-
-
-def to_pandas(cells: Cells) -> np.ndarray | pd.api.extensions.ExtensionArray:
-    """Whole numbers and booleans with gaps become float64."""
-    if is_text(cells):
-        return pd.array(cells, dtype="str")
-    if cells.null_count and pa.types.is_boolean(cells.type):
-        cells = cells.cast(pa.float64())
-    return np.require(cells.to_numpy(), requirements="W")
-
-
-def _is_word(marker: object) -> bool:
-    return isinstance(marker, str)
 
 
 def _widened(cells: Cells, name: str) -> Cells:

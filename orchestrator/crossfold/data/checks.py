@@ -1,6 +1,6 @@
 """What a table must not hold, each refused with the place where it is."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,12 @@ def check_finite(table: Table, name: str, values: Any, key: str) -> None:
         refuse(table, name, np.isinf(values), f"is infinite on {{}}. {advice}", key)
 
 
+def check_features_finite(table: Table, X: pd.DataFrame) -> None:
+    for names, values in _numbers(X, "float64", "float32"):
+        for position in np.flatnonzero(np.isinf(values).any(axis=0)):
+            check_finite(table, names[position], values[:, position], "missing")
+
+
 def check_steering(table: Table, name: str, values: NDArray[Any], key: str) -> None:
     if key in ("groups", "time", "weights"):
         problem = f"has a gap on {{}}. As `{key}`, it needs a value in every row."
@@ -37,22 +43,29 @@ def check_steering(table: Table, name: str, values: NDArray[Any], key: str) -> N
             raise InputError(f"The weights in column {name!r} are all 0.", ("data", key))
 
 
-def check_no_totals(table: Table, columns: Mapping[str, Any]) -> None:
+def check_no_totals(table: Table, *frames: pd.DataFrame) -> None:
     """Refuses a last row that adds up the others in most columns of amounts."""
-    sums = []
-    for values in columns.values():
-        if values.dtype.kind in "if" and values[-1] > 0:
-            above = values[:-1]
-            # A sum of amounts exceeds each of them, which spares most columns the rest.
-            largest = not (above[:1000] >= values[-1]).any()
-            amounts = largest and not (above < 0).any() and (above > 0).sum() >= 5
-            sums.append(amounts and np.isclose(np.nansum(above), values[-1], rtol=1e-4, atol=0))
-    if any(sums) and sum(sums) * 3 >= len(sums):
+    sums, positive = 0, 0
+    for _, values in (part for X in frames for part in _numbers(X, "int64", "float64", "float32")):
+        above, last = values[:-1], values[-1]
+        positive += (last > 0).sum()
+        # A sum of amounts exceeds each of them, which spares most columns the rest.
+        for position in np.flatnonzero((last > 0) & ~(above[:1000] >= last).any(axis=0)):
+            column = above[:, position]
+            amounts = not (column < 0).any() and (column > 0).sum() >= 5
+            sums += amounts and np.isclose(np.nansum(column), last[position], rtol=1e-4, atol=0)
+    if sums and sums * 3 >= positive:
         raise InputError(
             f"The last row, on {table.place(-1)}, holds the totals of the others. Remove it, or "
             f"leave it out with `skip_rows: [{table.lines[-1]}]` under `data:`.",
             ("data", "skip_rows"),
         )
+
+
+def _numbers(X: pd.DataFrame, *dtypes: str) -> Iterator[tuple[pd.Index, NDArray[Any]]]:
+    """A dtype at a time, so that nothing is copied."""
+    parts = map(X.select_dtypes, dtypes)
+    return ((part.columns, part.to_numpy()) for part in parts if not part.empty)
 
 
 def check_learnable(data: Dataset) -> None:

@@ -7,11 +7,12 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pyarrow import ArrowInvalid, ArrowNotImplementedError, ArrowTypeError
 
-from crossfold.data.assemble import assemble, convert, matrix_columns
-from crossfold.data.cells import Typist, to_pandas
-from crossfold.data.checks import check_finite
+from crossfold.data.assemble import assemble, convert, matrix_columns, to_frame
+from crossfold.data.cells import Typist
+from crossfold.data.checks import check_features_finite
 from crossfold.data.dataset import Dataset
 from crossfold.data.formats import read_tables
 from crossfold.data.locations import Location
@@ -26,7 +27,10 @@ _DENSE_BATCH_CELLS = 2**22
 def load_dataset(options: DataOptions, fold_column: Column | None = None) -> Dataset:
     """Rows stay in the order of the file. Those with no target are left out and counted."""
     location = Location(options.path)
-    with _reading(location, options, _named_target(options)) as (first, rest):
+    # The reader keeps what is dropped as written, which the labels of folds must be.
+    drop = options.drop if fold_column is None else (*options.drop, fold_column)
+    reading = options.model_copy(update={"drop": drop})
+    with _reading(location, reading, _named_target(options)) as (first, rest):
         roles = assign_roles(first, options, fold_column)
         return assemble(location.stem, chain([first], rest), roles, options)
 
@@ -34,7 +38,8 @@ def load_dataset(options: DataOptions, fold_column: Column | None = None) -> Dat
 def load_like(path: str, options: DataOptions, reference: Dataset) -> Dataset:
     """Reads a test file into the columns and dtypes of `reference`, matched by name."""
     options = _by_name(options)
-    location, like = Location(path), _for_another_file(options, reference.dtypes)
+    numeric = [name for name, dtype in reference.dtypes.items() if dtype in ("int64", "float64")]
+    location, like = Location(path), _for_another_file(options, reference.dtypes, numeric)
     try:
         with _reading(location, like, [reference.target, *reference.dtypes]) as (first, rest):
             roles = _roles_like(first, like, reference)
@@ -51,26 +56,24 @@ def read_batches(
     `columns` is the training set's `dtypes`. Those columns get their training names and dtypes.
     The others keep the type that the file gives them, which in CSV is text, so ids stay as written.
     """
-    options = _for_another_file(options, columns)
+    options = _for_another_file(options, columns, numeric=())
     with _reading(Location(path), options, columns) as (first, rest):
         if first.matrix is not None:
             yield from _dense_batches(first, columns)
             return
         renamed = _around_absent_target(first, options, columns)
         first = _renamed(first, renamed)
-        names = Names(list(first.columns))
+        names = Names(first.names)
         features = {names.find(name, ("data", "features")): name for name in columns}
         typist = Typist(first, options, _chosen_types(names, options))
-        blank, done = first.blank_columns() - set(features), 0
+        passed_over, done = first.blank_columns() | set(features), 0
         for table in chain([first], (_renamed(table, renamed) for table in rest)):
-            frame = {}
-            for source, cells in table.columns.items():
-                if (name := features.get(source)) is not None:
-                    frame[name] = convert(typist, table, source, columns[name])
-                    check_finite(table, source, frame[name], "missing")
-                elif source not in blank:
-                    frame[source] = cells.to_pandas().array
-            yield pd.DataFrame(frame, index=pd.RangeIndex(done, done := done + len(table)))
+            typed = {n: convert(typist, table, s, columns[n]) for s, n in features.items()}
+            frame = to_frame(replace(table, cells=pa.table(typed)))
+            check_features_finite(table, frame)
+            others = {n: table[n].to_pandas() for n in table.names if n not in passed_over}
+            frame = pd.concat([frame, pd.DataFrame(others)], axis=1)
+            yield frame.set_axis(pd.RangeIndex(done, done := done + len(table)))
 
 
 @contextmanager
@@ -91,10 +94,16 @@ def _named_target(options: DataOptions) -> list[str]:
     return [] if options.target is None else [str(options.target)]
 
 
-def _for_another_file(options: DataOptions, columns: Collection[str]) -> DataOptions:
-    """Line numbers belong to one file. The training names tell whether there is a header."""
+def _for_another_file(
+    options: DataOptions, columns: Collection[str], numeric: Collection[str]
+) -> DataOptions:
+    """Line numbers belong to one file. The training names tell whether there is a header.
+
+    The reader parses only the `numeric` columns.
+    """
     header = not all(map(UNNAMED.fullmatch, columns))
-    return options.model_copy(update={"skip_rows": None, "header": header})
+    changes = {"skip_rows": None, "header": header, "features": tuple(numeric)}
+    return options.model_copy(update=changes)
 
 
 def _by_name(options: DataOptions) -> DataOptions:
@@ -114,7 +123,7 @@ def _chosen_types(names: Names, options: DataOptions) -> dict[str, ColumnType]:
 
 def _roles_like(table: Table, options: DataOptions, reference: Dataset) -> Roles:
     """Of the steering columns, a test file needs only the weights."""
-    names, key = Names(list(table.columns)), ("test", "path")
+    names, key = Names(table.names), ("test", "path")
     if (table.matrix is None) != (reference.matrix_columns is None):
         raise InputError("It must be npz or svmlight if, and only if, the training file is.", key)
     given = steering_options(options)
@@ -134,7 +143,7 @@ def _around_absent_target(
     table: Table, options: DataOptions, columns: Collection[str]
 ) -> list[str]:
     """The names of the columns. Without a header, those after an absent target move up one."""
-    names = list(table.columns)
+    names = table.names
     if names[0] != "column_0" or len(_positions(names)) < len(names):
         return names
     steering = steering_options(options).values()
@@ -149,16 +158,16 @@ def _around_absent_target(
 
 
 def _renamed(table: Table, names: list[str]) -> Table:
-    if set(names) == set(table.columns):
+    if set(names) == set(table.names):
         return table
-    return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
+    return replace(table, cells=table.cells.rename_columns(names))
 
 
 def _dense_batches(table: Table, columns: Mapping[str, str]) -> Iterator[pd.DataFrame]:
     if len(positions := _positions(columns)) != len(columns):
         raise InputError("The model was trained on named columns, which this format lacks.")
     matrix = matrix_columns(table.matrix, np.array(positions))
-    others = pd.DataFrame({name: to_pandas(cells) for name, cells in table.columns.items()})
+    others = to_frame(table)
     step = max(1, _DENSE_BATCH_CELLS // len(columns))
     for start in range(0, len(table), step):
         part = matrix[start : start + step]

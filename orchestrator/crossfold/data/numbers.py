@@ -11,7 +11,7 @@ from crossfold.data.table import Cells
 _UNITS = "$€£¥%"
 _STYLE = r"^[-+]?((\d+|[1-9]\d{{0,2}}([{0} ']\d{{3}})+)([{1}]\d*)?|[{1}]\d+)([eE][-+]?\d+)?$"
 _STYLES = {".": _STYLE.format(",", "."), ",": _STYLE.format(".", ",")}
-_EITHER = r"^[-+]?(\d+|[1-9]\d{0,2}[.,]\d{3})$"
+EITHER_MARK = r"^[-+]?(\d+|[1-9]\d{0,2}[.,]\d{3})$"
 
 
 def parse_plain(cells: Cells) -> Cells | None:
@@ -48,8 +48,8 @@ def fits(cells: Cells, mark: str) -> Cells:
 def is_ambiguous(cells: Cells) -> bool:
     """Whether every mark could as well set off thousands as decimals."""
     return bool(
-        all(re.match(_EITHER, cell) for cell in cells[:8].to_pylist() if cell)  # Settles most.
-        and pc.all(pc.match_substring_regex(cells, _EITHER)).as_py()
+        all(re.match(EITHER_MARK, cell) for cell in cells[:8].to_pylist() if cell)  # Settles most.
+        and pc.all(pc.match_substring_regex(cells, EITHER_MARK)).as_py()
         and pc.any(pc.match_substring_regex(cells, "[.,]")).as_py()
     )
 

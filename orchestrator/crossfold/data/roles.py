@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossfold.data.options import Column, ColumnType, DataOptions
-from crossfold.data.table import Names, Table
+from crossfold.data.table import Names, Table, blanks
 from crossfold.errors import InputError
 
 _STEERING = ("id", "groups", "time", "weights", "augmented_from")
@@ -34,7 +34,7 @@ def steering_options(options: DataOptions) -> dict[str, Column]:
 
 def visible_names(table: Table) -> Names:
     blank = table.blank_columns()
-    names = list(table.columns)
+    names = list(table.names)
     # Only those at the edges are passed over, so that the positions between them stay put.
     while names and names[-1] in blank:
         names.pop()
@@ -47,7 +47,7 @@ def assign_roles(table: Table, options: DataOptions, fold_column: Column | None)
     names = visible_names(table)
     wanted = table.target if options.target is None else options.target
     if wanted is None:
-        shown = ", ".join(list(table.columns)[:20])
+        shown = ", ".join(table.names[:20])
         raise InputError(f"Name the column to predict as `target`: {shown}.", ("data", "target"))
     target = names.find(wanted, ("data", "target"))
     given = steering_options(options)
@@ -64,11 +64,11 @@ def assign_roles(table: Table, options: DataOptions, fold_column: Column | None)
     notes = []
     if options.features is None:
         dropped |= {target, *steering.values()}
-        features = [name for name in table.columns if name not in dropped]
+        features = [name for name in table.names if name not in dropped]
         if (twin := f"{target}.1") in features:
             message = f"A second column is named {target!r}. List {twin!r} in `drop` or `features`."
             raise InputError(message, ("data", "drop"))
-        if features[:1] == ["Unnamed: 0"] and table.columns["Unnamed: 0"].null_count == 0:
+        if features[:1] == ["Unnamed: 0"] and not blanks(table["Unnamed: 0"]).any():
             del features[0]
             notes.append("Left out the first column: with no name, it is taken for row labels.")
     else:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -25,7 +26,7 @@ UNNAMED = re.compile(r"(?:Unnamed: |column_)(\d+)")
 class Table:
     """A whole file, or a batch of its rows."""
 
-    columns: dict[str, Cells]
+    cells: pa.Table
     lines: NDArray[np.int64]
     """Each row's number as the user sees it, from 1."""
     unit: str = "row"
@@ -42,13 +43,18 @@ class Table:
     progress: float = 1.0
     """The share of the file that has been read with this batch."""
     notes: tuple[str, ...] = ()
-    parse_as: dict[str, pa.DataType] = field(default_factory=dict)
-    """Shared with a text file's reader, which parses the columns entered here as it reads on."""
 
     @classmethod
     def of(cls, arrow: pa.Table, start: int = 1, **fields: Any) -> Self:
-        columns = dict(zip(unique_names(arrow.column_names), arrow.columns, strict=True))
-        return cls(columns, np.arange(start, start + len(arrow)), **fields)
+        cells = arrow.rename_columns(unique_names(arrow.column_names))
+        return cls(cells, np.arange(start, start + len(arrow)), **fields)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.cells.schema.names)
+
+    def __getitem__(self, name: str) -> Cells:
+        return self.cells.column(name)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -59,15 +65,24 @@ class Table:
     def filter(self, keep: NDArray[np.bool_]) -> Self:
         if keep.all():
             return self
-        mask = pa.array(keep)
-        columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
         matrix = None if self.matrix is None else self.matrix[keep]
-        return replace(self, columns=columns, lines=self.lines[keep], matrix=matrix)
+        return replace(self, cells=self.cells.filter(keep), lines=self.lines[keep], matrix=matrix)
+
+    def with_columns(self, changed: Mapping[str, Cells]) -> Self:
+        if not changed:
+            return self
+        columns = dict(zip(self.names, self.cells.columns, strict=True))
+        return replace(self, cells=pa.table({**columns, **changed}))
+
+    def names_outside(self, *types: pa.DataType) -> list[str]:
+        ids = {kind.id for kind in types}
+        columns = zip(self.names, self.cells.schema.types, strict=True)
+        return [name for name, kind in columns if kind.id not in ids]
 
     def blank_columns(self) -> set[str]:
         """Those with neither a name nor a value, as trailing separators leave."""
-        unnamed = filter(UNNAMED.fullmatch, self.columns)
-        return {name for name in unnamed if blanks(self.columns[name]).all()}
+        unnamed = filter(UNNAMED.fullmatch, self.names)
+        return {name for name in unnamed if blanks(self[name]).all()}
 
 
 def is_text(cells: Cells) -> bool:
@@ -82,10 +97,12 @@ def blanks(cells: Cells) -> NDArray[np.bool_]:
 def concatenate(batches: Sequence[Table]) -> Table:
     if len(batches) == 1:
         return batches[0]
-    parts = [pa.table(batch.columns) for batch in batches]
-    arrow = pa.concat_tables(parts, promote_options="permissive")
-    columns = dict(zip(arrow.column_names, arrow.columns, strict=True))
-    return replace(batches[0], columns=columns, lines=np.concatenate([b.lines for b in batches]))
+    parts = [batch.cells for batch in batches]
+    if not all(part.schema.equals(parts[0].schema) for part in parts):
+        schema = pa.unify_schemas([part.schema for part in parts], promote_options="permissive")
+        parts = [part.select(schema.names).cast(schema, safe=False) for part in parts]
+    cells = pa.concat_tables(parts)
+    return replace(batches[0], cells=cells, lines=np.concatenate([b.lines for b in batches]))
 
 
 def folded(name: str) -> str:

@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import takewhile
 
-from crossfold.data.formats.delimited import Parser
-from crossfold.data.formats.dialect import Dialect, open_text
-from crossfold.data.formats.grid import from_rows, wanted_rows
+from crossfold.data.formats.dialect import Dialect
+from crossfold.data.formats.grid import Splitter, from_rows
+from crossfold.data.formats.text import open_text
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
 from crossfold.data.options import ColumnType, DataOptions
@@ -37,11 +37,10 @@ def read_arff(
     if not attributes or any(line.startswith("{") for line in lines):
         raise ValueError("only ARFF with @attribute lines and dense rows is supported")
     quote = next((mark for line in lines for mark in re.findall("['\"]", line)), "'")
-    parser = Parser(rest := iter(lines), Dialect(",", quote, "\\"), options)
-    parser.line = len(above) + 1
+    splitter = Splitter(Dialect(",", quote, "\\"), options, line=len(above) + 1)
     names = unique_names([match[1].strip("'\"") for match in attributes])
     types = (_TYPES.get(match[2].lower(), "text") for match in attributes)
-    table = from_rows(list(wanted_rows(parser.rows(rest), options)), names, "line")
+    table = from_rows(list(splitter.rows(iter(lines))), names, "line")
     target = next((name for name in names if name.lower() == "class"), names[-1])
     declared = dict(zip(names, types, strict=True))
     yield replace(table, declared=declared, target=target, notes=text.notes)

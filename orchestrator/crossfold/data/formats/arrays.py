@@ -49,7 +49,6 @@ def read_svmlight(
 
 
 def _table(matrix: Any, arrays: dict[str, Any], target: str) -> Table:
-    columns = {name: pa.chunked_array([pa.array(array)]) for name, array in arrays.items()}
     lines = np.arange(1, matrix.shape[0] + 1)
-    declared: dict[str, ColumnType] = dict.fromkeys(columns, "text")
-    return Table(columns, lines, declared=declared, target=target, matrix=matrix)
+    declared: dict[str, ColumnType] = dict.fromkeys(arrays, "text")
+    return Table(pa.table(arrays), lines, declared=declared, target=target, matrix=matrix)

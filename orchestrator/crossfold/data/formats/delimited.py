@@ -1,140 +1,167 @@
-"""CSV and TSV, in blocks of lines whose cells are text until their type is known.
+"""CSV and TSV, in blocks of lines that Arrow parses side by side.
 
-Arrow parses a block in which each line is one full row. Any other block goes to the `csv` module,
-which is slower but takes padded quotes and line breaks in cells, and can name a faulty line.
+A block in which some line is not one full row is split by the `csv` module, which takes padded
+quotes and line breaks in cells, and can name a faulty line.
 """
 
-import csv
 import io
+from collections import deque
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-from dataclasses import replace
-from itertools import chain, islice, tee
-from typing import IO
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
-from pyarrow import csv as arrow_csv
+from pyarrow import csv
 
-from crossfold.data.cells import MISSING
-from crossfold.data.formats.dialect import Dialect, find_dialect, open_text
-from crossfold.data.formats.grid import from_rows, skipped_lines, tidied, wanted_rows
-from crossfold.data.formats.header import HEAD_ROWS, Row, find_header
+from crossfold.data.formats.dialect import Dialect, find_dialect
+from crossfold.data.formats.grid import Splitter, from_rows, tidied
+from crossfold.data.formats.header import HEAD_ROWS, find_header
+from crossfold.data.formats.plain import Plain
+from crossfold.data.formats.text import open_text, open_utf8
 from crossfold.data.locations import Location
 from crossfold.data.options import DataOptions
 from crossfold.data.table import Table
-from crossfold.errors import InputError
 
-BLOCK_CHARACTERS = 2**22
+BLOCK_BYTES = 2**22
+_MOST_THREADS = 8
+_FEED, _RETURN = b"\n\r"
+
+
+@dataclass(frozen=True)
+class _Block:
+    data: bytearray
+    """Whole lines in UTF-8, and then an empty one, which a quote left open would swallow."""
+    progress: float
+
+    def lines(self) -> Iterator[str]:
+        return io.TextIOWrapper(io.BytesIO(self.data[:-1]), "utf_8_sig")
+
+    def count_lines(self) -> int:
+        codes = np.frombuffer(self.data, np.uint8)
+        ends = codes == _FEED
+        if _RETURN in self.data:
+            ends |= (codes == _RETURN) & ~np.append(ends[1:], False)
+        return int(np.count_nonzero(ends))
+
+
+_Job = tuple[_Block, Plain, Future[pa.Table | None]]
 
 
 def read_delimited(
     location: Location, options: DataOptions, expected: Collection[str]
 ) -> Iterator[Table]:
-    size = location.size()
     with open_text(location, options) as text:
-        skip = options.skip_rows if isinstance(options.skip_rows, int) else 0
-        dialect = find_dialect(text.sample.split("\n", skip)[-1], location.suffix, options)
-        parser = Parser(text.stream, dialect, options)
-        ahead, again = tee(text.stream)
+        dialect = find_dialect(text.sample, location.suffix, options, expected)
+        splitter = Splitter(dialect, options)
         # Fewer rows of a very wide table tell as much.
         count = min(HEAD_ROWS, max(text.sample.count("\n") + 1, 10))
-        head = list(islice(wanted_rows(parser.rows(ahead), options), count))
-        header = find_header(head, options, expected)
-        above = next((line - 1 for line, _ in head if line >= header.first_line), parser.line)
-        seen, parser.line = "".join(islice(again, above, parser.line)), above
-        # A wide table gets longer blocks, as each column of each block has a fixed cost.
-        length = min(BLOCK_CHARACTERS * max(1, len(header.names) // 256), 2**26)
-        block = _read_block(text.stream, length, seen)
-        while block.size > 1:
-            yield replace(
-                tidied(parser.table(block, header.names), options),
-                notes=text.notes + header.notes,
-                separator=dialect.separator,
-                parse_as=parser.parse_as,
-                progress=text.stored.tell() / size if size else 1.0,
-            )
-            block = _read_block(text.stream, length)
-
-
-def _read_block(stream: IO[str], length: int, start: str = "") -> pa.Buffer:
-    """Whole lines in UTF-8, and then an empty one, which a quote left open would swallow."""
-    text = start + stream.read(length) + stream.readline()
-    return pa.py_buffer((text + ("\n" if text.endswith("\n") or not text else "\n\n")).encode())
-
-
-class Parser:
-    """Reads on through a text by rows or by blocks, counting lines."""
-
-    def __init__(self, stream: Iterator[str], dialect: Dialect, options: DataOptions) -> None:
-        csv.field_size_limit(2**31 - 1)
-        self._stream, self._dialect, self._options = stream, dialect, options
-        self.line = 0
-        self.parse_as: dict[str, pa.DataType] = {}
-
-    def rows(self, lines: Iterator[str]) -> Iterator[Row]:
-        """The rows that start in `lines`."""
-        style, skipped = self._dialect.for_csv(), skipped_lines(self._options)
-        for line in lines:
-            self.line = start = self.line + 1
-            if start in skipped and isinstance(skipped, range):
-                continue
-            cells = next(csv.reader([line], **style))
-            if cells and cells[-1].endswith("\n"):
-                # Strictly, or a stray quote would swallow every row up to the next one.
-                reader = csv.reader(chain([line], lines, self._stream), strict=True, **style)
-                try:
-                    cells = next(reader)
-                except csv.Error:
-                    raise InputError(
-                        f"A quote on line {start} is not closed. Correct it, or set `quote: ''` "
-                        "under `data:` if quotes are ordinary characters in this file.",
-                        ("data", "quote"),
-                    ) from None
-                self.line += reader.line_num - 1
-            yield start, cells
-
-    def table(self, block: pa.Buffer, names: list[str]) -> Table:
-        if (arrow := self._parse_plain(block, names)) is not None:
-            table = Table.of(arrow, self.line + 1, unit="line")
-            self.line += len(table)
-            return table
-        lines = io.StringIO(block[:-1].to_pybytes().decode())
-        rows = wanted_rows(self.rows(lines), self._options)
-        return from_rows(list(rows), names, "line")
-
-    def _parse_plain(self, data: pa.Buffer, names: list[str]) -> pa.Table | None:
-        separator, quote = self._dialect.separator, self._dialect.quote
-        codes = np.frombuffer(data, np.uint8)
-        quoted = bool(quote) and bool((codes == ord(quote)).any())
-        if separator == " " or (quoted and _has_padded_quote(codes, self._dialect)):
-            return None
-        lines = np.count_nonzero(codes == ord("\n"))
-        large = len(data) >= BLOCK_CHARACTERS
-        size = len(data) // 4 if large else len(data)
-        read = arrow_csv.ReadOptions(column_names=names, use_threads=large, block_size=size)
-        parse = arrow_csv.ParseOptions(
-            delimiter=separator,
-            quote_char=quote or False,
-            newlines_in_values=quoted,
-            ignore_empty_lines=False,
+        head = list(islice(splitter.rows(text.stream), count))
+    header = find_header(head, options, expected)
+    rows = [row for row in head if row[0] >= header.first_line]
+    splitter.line = rows[0][0] - 1 if rows else splitter.line
+    plain = Plain.of(from_rows(rows, header.names, "line"), options)
+    size, notes = location.size(), text.notes + header.notes
+    # A wide table gets longer blocks, as each column of each block has a fixed cost.
+    length = BLOCK_BYTES * max(1, min(len(header.names) // 600, size // BLOCK_BYTES // 7, 16))
+    with open_utf8(location, text.encoding) as (content, stored):
+        blocks = (
+            _Block(data, stored.tell() / size if size else 1.0)
+            for data in _whole_lines(content, length, splitter.line)
         )
-        for typed in (self.parse_as, {}) if self.parse_as else ({},):
-            convert = arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()) | typed,
-                null_values=list(MISSING) if typed else [""],
-                strings_can_be_null=not typed,
-                check_utf8=False,
-            )
-            with suppress(pa.ArrowInvalid):
-                table = arrow_csv.read_csv(pa.BufferReader(data), read, parse, convert)
-                return table[:-1] if len(table) == lines else None
-        return None
+        for table in _Parser(header.names, plain, splitter).tables(blocks):
+            yield replace(table, notes=notes, separator=dialect.separator)
 
 
-def _has_padded_quote(codes: NDArray[np.uint8], dialect: Dialect) -> bool:
-    """Whether a quote follows a space that follows a separator or another space."""
+def _whole_lines(content: Any, length: int, skip: int) -> Iterator[bytearray]:
+    """Blocks of about `length` bytes from below the first `skip` lines."""
+    rest, last = bytearray(), False
+    while not last:
+        data, filled = bytearray(len(rest) + length), len(rest)
+        data[:filled] = rest
+        while filled < len(data) and (count := content.readinto(memoryview(data)[filled:])):
+            filled += count
+        if last := filled < len(data):
+            data[filled:] = b"\n" if filled and data[filled - 1] != _FEED else b""
+        end = data.rfind(b"\n") + 1
+        end = max(end, data.rfind(b"\r", end, -1) + 1)
+        rest = data[end:]
+        del data[end:]
+        if skip:
+            lines = data.splitlines(keepends=True)
+            data, skip = bytearray().join(lines[skip:]), max(skip - len(lines), 0)
+        if data:
+            data.append(data[-1])
+            yield data
+
+
+class _Parser:
+    def __init__(self, names: list[str], plain: Plain, splitter: Splitter) -> None:
+        self._names, self._plain, self._splitter = names, plain, splitter
+
+    def tables(self, blocks: Iterator[_Block]) -> Iterator[Table]:
+        threads = min(pa.cpu_count(), _MOST_THREADS)
+        with ThreadPoolExecutor(threads) as pool:
+            jobs = self._ahead(blocks, pool, threads)
+            for block, plain, job in jobs:
+                arrow = job.result() if plain == self._plain else self._parse(block, self._plain)
+                if arrow is not None:
+                    yield self._numbered(arrow, block)
+                    continue
+                for table in self._as_text(block, (later for later, _, _ in jobs)):
+                    self._plain = self._plain.after(table)
+                    yield table
+
+    def _ahead(self, blocks: Iterator[_Block], pool: ThreadPoolExecutor, n: int) -> Iterator[_Job]:
+        jobs: deque[_Job] = deque()
+        for block in blocks:
+            jobs.append((block, self._plain, pool.submit(self._parse, block, self._plain)))
+            if len(jobs) > n:
+                yield jobs.popleft()
+        yield from jobs
+
+    def _as_text(self, block: _Block, later: Iterator[_Block]) -> Iterator[Table]:
+        if self._plain.types and (arrow := self._parse(block, Plain({}))) is not None:
+            yield self._numbered(arrow, block)
+            return
+        begun = deque([(block, block.lines())], maxlen=1)
+
+        def begin(following: _Block) -> Iterator[str]:
+            begun.append((following, lines := following.lines()))
+            return lines
+
+        while begun:  # A row that runs into a later block leaves the rest of that one to split.
+            block, lines = begun.pop()
+            more = (line for following in later for line in begin(following))
+            table = from_rows(list(self._splitter.rows(lines, more)), self._names, "line")
+            yield tidied(replace(table, progress=block.progress), self._splitter.options)
+
+    def _numbered(self, arrow: pa.Table, block: _Block) -> Table:
+        lines = np.arange(len(arrow)) + self._splitter.line + 1
+        self._splitter.line += len(arrow)
+        return tidied(Table(arrow, lines, "line", progress=block.progress), self._splitter.options)
+
+    def _parse(self, block: _Block, plain: Plain) -> pa.Table | None:
+        """Nothing, unless each line is one row and `plain` holds for it."""
+        dialect, codes = self._splitter.dialect, np.frombuffer(block.data, np.uint8)
+        quoted = dialect.quote and dialect.quote.encode() in block.data
+        if dialect.separator == " " or (quoted and _has_padded_quote(codes, dialect)):
+            return None
+        read = csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(codes))
+        parse = csv.ParseOptions(
+            delimiter=dialect.separator, quote_char=dialect.quote or False, ignore_empty_lines=False
+        )
+        try:
+            arrow = csv.read_csv(pa.BufferReader(block.data), read, parse, plain.conversion)
+        except pa.ArrowInvalid:
+            return None
+        return None if quoted and len(arrow) != block.count_lines() else arrow[:-1]
+
+
+def _has_padded_quote(codes: np.ndarray, dialect: Dialect) -> bool:
+    """Whether a quote follows a space that starts a cell or follows another."""
     quotes = np.flatnonzero(codes == ord(dialect.quote))
     padded = quotes[codes[quotes - 1] == ord(" ")]
-    return bool(np.isin(codes[padded - 2], [ord(dialect.separator), ord(" ")]).any())
+    return bool(np.isin(codes[padded - 2], list(map(ord, f"{dialect.separator} \r\n"))).any())

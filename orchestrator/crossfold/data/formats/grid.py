@@ -1,11 +1,14 @@
 """Rows of text cells, from a text file or a sheet, as batches of named columns."""
 
+import csv
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crossfold.data.formats.dialect import Dialect
 from crossfold.data.formats.header import Row
 from crossfold.data.options import DataOptions
 from crossfold.data.table import Table, blanks, is_text
@@ -22,6 +25,39 @@ def wanted_rows(rows: Iterable[Row], options: DataOptions) -> Iterator[Row]:
     return (row for row in rows if row[0] not in skipped and any(map(str.strip, row[1])))
 
 
+class Splitter:
+    """Splits lines into rows of text, and counts them."""
+
+    def __init__(self, dialect: Dialect, options: DataOptions, line: int = 0) -> None:
+        csv.field_size_limit(2**31 - 1)
+        self.dialect, self.options, self.line = dialect, options, line
+
+    def rows(self, lines: Iterator[str], more: Iterable[str] = ()) -> Iterator[Row]:
+        """The wanted rows that start in `lines`. The last may end in `more`."""
+        return wanted_rows(self._all_rows(lines, more), self.options)
+
+    def _all_rows(self, lines: Iterator[str], more: Iterable[str]) -> Iterator[Row]:
+        style, skipped = self.dialect.for_csv(), skipped_lines(self.options)
+        for line in lines:
+            self.line = start = self.line + 1
+            if start in skipped and isinstance(skipped, range):
+                continue
+            cells = next(csv.reader([line], **style))
+            if cells and cells[-1].endswith("\n"):
+                # Strictly, or a stray quote would swallow every row up to the next one.
+                reader = csv.reader(chain([line], lines, more), strict=True, **style)
+                try:
+                    cells = next(reader)
+                except csv.Error:
+                    raise InputError(
+                        f"A quote on line {start} is not closed. Correct it, or set `quote: ''` "
+                        "under `data:` if quotes are ordinary characters in this file.",
+                        ("data", "quote"),
+                    ) from None
+                self.line += reader.line_num - 1
+            yield start, cells
+
+
 def from_rows(rows: list[Row], names: list[str], unit: str) -> Table:
     width = len(names)
     named = max((n for n, name in enumerate(names, 1) if name != f"Unnamed: {n - 1}"), default=0)
@@ -34,19 +70,19 @@ def from_rows(rows: list[Row], names: list[str], unit: str) -> Table:
                 ("data", "skip_rows"),
             )
     padded = (row if len(row) == width else [*row, *[""] * width][:width] for _, row in rows)
-    columns = zip(*padded, strict=True) if rows else [()] * width
-    texts = ([cell.strip() or None for cell in column] for column in columns)
-    arrays = (pa.chunked_array([text], pa.large_string()) for text in texts)
-    lines = np.array([line for line, _ in rows], dtype=np.int64)
-    return Table(dict(zip(names, arrays, strict=True)), lines, unit)
+    texts = [cell.strip() or None for column in zip(*padded, strict=True) for cell in column]
+    cells, count = pa.array(texts, pa.large_string()), len(rows)
+    columns = [cells.slice(position * count, count) for position in range(width)]
+    return Table(pa.table(columns, names), np.array([line for line, _ in rows], np.int64), unit)
 
 
 def tidied(table: Table, options: DataOptions) -> Table:
     """Drops blank and skipped rows, and stops at a second header."""
     blank = np.arange(len(table))
-    for cells in table.columns.values():
-        if len(blank):
-            blank = blank[blanks(cells if len(blank) == len(table) else cells.take(blank))]
+    for cells in table.cells.itercolumns():
+        blank = blank[blanks(cells if len(blank) == len(table) else cells.take(blank))]
+        if not len(blank):
+            break
     keep = ~np.isin(table.lines, skipped_lines(options))
     keep[blank] = False
     table = table.filter(keep)
@@ -55,12 +91,14 @@ def tidied(table: Table, options: DataOptions) -> Table:
 
 
 def _refuse_second_header(table: Table) -> None:
-    named = [name for name in table.columns if not name.startswith("Unnamed: ")][:4]
-    if len(named) < 2 or named[0].isdecimal() or not all(map(is_text, table.columns.values())):
+    if not all(map(is_text, table.cells.itercolumns())):
+        return
+    named = [name for name in table.names if not name.startswith("Unnamed: ")][:4]
+    if len(named) < 2 or named[0].isdecimal():
         return
     suspects = np.arange(len(table))
     for name in named:
-        cells = table.columns[name]
+        cells = table[name]
         text = pc.utf8_trim_whitespace(cells if name == named[0] else cells.take(suspects))
         suspects = suspects[pc.equal(text, name).fill_null(False).to_numpy()]
         if not len(suspects):
