@@ -1,4 +1,8 @@
-"""Which candidates could still beat the leader, by a paired test on the folds seen so far."""
+"""Which candidates must stay in a race, by paired comparison on the folds seen so far.
+
+Testing each against the leader would keep every near-equal. But one of them is enough, so this
+plays out the remaining folds many times, and keeps as many leaders as it takes to hold a winner.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,7 +10,6 @@ from math import inf, sqrt
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.results import Results
@@ -16,10 +19,14 @@ from crossfold.strategies.scoreboard import Scoreboard
 from crossfold_workers.formulas import FORMULAS
 from crossfold_workers.predictions import Array
 
-CONFIDENCE = 0.975
+CONFIDENCE = 0.95
 NEGLIGIBLE = 0.25
 """In standard errors of the leader's final score: a win by less is not worth waiting for."""
 
+_ALWAYS_ONE_IN = 10
+"""A cheap guard against luck in the training rows, which a first fold cannot show."""
+_RISK_EACH = 0.025
+_DRAWS = 400
 _FEWEST_UNITS = 3
 _MOST_UNITS = 256
 
@@ -34,7 +41,6 @@ def contenders(
     order = np.argsort(-table.mean(axis=1), kind="stable")
     ranked = [candidates[at] for at in order]
     behind = _behind(contest, results, ranked, table[order], seen)
-    behind[0] = False
     return [ranked[at] for at in np.flatnonzero(~behind)], [
         ranked[at] for at in np.flatnonzero(behind)
     ]
@@ -47,15 +53,36 @@ def _behind(
     parts, mass, grain = _parts(board, results, ranked, table, seen)
     if len(mass) < _FEWEST_UNITS:
         return np.zeros(len(ranked), bool)
-    gaps, share = table - table[0], len(seen) / len(contest.folds)
-    variance = _variance(parts - parts[0], mass) + grain**2
+    share = len(seen) / len(contest.folds)
+    gaps = table - table[0]
+    # Only the folds still to come can change a gap.
+    endings = _errors(gaps, parts - parts[0], mass, grain, board.seed)
+    endings *= sqrt(1 - share)
+    endings += gaps.mean(axis=1, keepdims=True)
+    final_error = sqrt((_deviations(parts[0], mass) ** 2).sum() * share)
+    if contest.slack:  # Any that ends near the best may be the simplest.
+        return np.asarray((endings >= -contest.slack * final_error).mean(axis=1) < _RISK_EACH)
+    good_enough = endings >= endings.max(axis=0) - NEGLIGIBLE * final_error
+    needed = np.quantile(good_enough.argmax(axis=0), CONFIDENCE, method="higher") + 1
+    return np.arange(len(ranked)) >= max(needed, len(ranked) // _ALWAYS_ONE_IN)
+
+
+def _errors(gaps: Array, parts: Array, mass: Array, grain: float, seed: int) -> Array:
+    """Candidates by draws: how far chance may have moved each gap to the leader.
+
+    The draws share the units, so candidates that err on the same rows move together.
+    """
+    rng, deviations = np.random.default_rng(seed), _deviations(parts, mass)
+    own = np.full(len(gaps), grain**2 / 2)
     if gaps.shape[1] > 1:  # Rows cannot show how a model varies with its training set.
-        variance = np.maximum(variance, gaps.var(axis=1, ddof=1) / gaps.shape[1])
-    # Only the folds still to come can change the final gap.
-    reach = stdtrit(len(mass) - 1, CONFIDENCE) * np.sqrt(variance * (1 - share))
-    final_error = sqrt(_variance(parts[0], mass) * share)
-    needed = -contest.slack if contest.slack else NEGLIGIBLE
-    return np.asarray(gaps.mean(axis=1) + reach < needed * final_error)
+        between_folds = gaps.var(axis=1, ddof=1) / gaps.shape[1]
+        own += np.maximum(between_folds - (deviations**2).sum(axis=1), 0)
+    errors = deviations @ rng.standard_normal((len(mass), _DRAWS))
+    errors += rng.normal(0, np.sqrt(own)[:, None], errors.shape)
+    # Few units give a poor idea of the spread, so the tails are Student's.
+    errors /= np.sqrt(rng.chisquare(len(mass) - 1, _DRAWS) / (len(mass) - 1))
+    errors -= errors[0]
+    return np.asarray(errors)
 
 
 def _parts(
@@ -91,10 +118,9 @@ def _scored_rows(board: Scoreboard, seen: Sequence[int]) -> ScoredRows:
     )
 
 
-def _variance(parts: Array, mass: Array) -> Any:
-    """Of the sum of the parts, over fresh draws of the units."""
-    deviations = parts - parts.sum(axis=-1, keepdims=True) * mass
-    return (deviations**2).sum(axis=-1) * len(mass) / (len(mass) - 1)
+def _deviations(parts: Array, mass: Array) -> Any:
+    """Their squares add up to the variance of the parts' sum, over fresh draws of the units."""
+    return (parts - parts.sum(axis=-1, keepdims=True) * mass) * sqrt(len(mass) / (len(mass) - 1))
 
 
 def _grain(board: Scoreboard, y: Array) -> float:
