@@ -55,7 +55,9 @@ def test_it_is_encrypted_grows_with_the_backlog_and_is_closed_on_a_signal(tmp_pa
     params = {"threads_per_worker": 1, "silence_logs": 20}
     with_cluster(search, kind="distributed.LocalCluster", workers={"max": 2}, params=params)
     eager = {"DASK_DISTRIBUTED__ADAPTIVE__TARGET_DURATION": "100ms"}
-    with running(tmp_path, "run", search.spec, env=eager) as driver:
+    # At this level, Dask logs a traceback if a worker leaves while a message is on its way to it.
+    quiet = {"DASK_LOGGING": "{'distributed.batched': 'warning'}"}
+    with running(tmp_path, "run", search.spec, env=eager | quiet) as driver:
         search.until_stalled(2)
         family = descendants(driver)
         sockets = [c for p in [*family, family[0].parent()] for c in p.net_connections()]

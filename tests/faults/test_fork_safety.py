@@ -5,8 +5,8 @@ import pytest
 
 SCRIPT = """
 import pandas as pd
+from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris
-from sklearn.ensemble import HistGradientBoostingClassifier as Boosting
 from threadpoolctl import threadpool_limits
 from crossfold_workers.processes.launcher import launcher
 
@@ -16,7 +16,8 @@ X = pd.read_parquet("X.parquet")
 {then}
 print(launcher().forked)
 """
-USES_OPENMP = "with threadpool_limits(2): Boosting(max_iter=2).fit(X, y)"
+# Few rows get one thread.
+USES_OPENMP = "with threadpool_limits(2): KMeans(2).fit(pd.concat([X] * 10))"
 STARTS_A_THREAD = "import threading; threading.Timer(1, print).start()"
 
 

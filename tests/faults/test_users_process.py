@@ -12,6 +12,7 @@ SCRIPT = """
 import os, signal, sys, threading, warnings
 import dask, distributed, psutil, threadpoolctl
 from sklearn import model_selection
+from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -57,9 +58,8 @@ try:
 except ValueError:
     pass
 
-boosting = HistGradientBoostingClassifier(max_iter=2)
-boosting.fit(X, y)  # A fork of this process would now hang in OpenMP.
-agrees(boosting, {"max_depth": [1, 2]})
+KMeans(2).fit(X.repeat(10, axis=0))  # A fork of this process would now hang in OpenMP.
+agrees(HistGradientBoostingClassifier(max_iter=2), {"max_depth": [1, 2]})
 """
 
 ONE_CORE = """

@@ -20,6 +20,7 @@ from crossfold.identity.imported import PLAIN, code_within
 
 _CLASS_BOOKKEEPING = frozenset(
     {"__dict__", "__weakref__", "__doc__", "__slotnames__", "__firstlineno__", "_abc_impl"}
+    | {"__annotate_func__", "__annotations_cache__"}  # Python 3.14 evaluates annotations lazily.
 )
 
 
