@@ -41,13 +41,15 @@ def test_a_tls_cluster_takes_the_right_certificate_only(tmp_path):
         search.check(summary_of(tmp_path, *run, env=settings))
 
 
-def test_a_scheduler_that_is_not_there(tmp_path):
+@pytest.mark.parametrize("limit", ["--worker-wait", "--time-limit"])
+def test_a_scheduler_that_is_not_there(tmp_path, limit):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://someone:hunter2@127.0.0.1:{deaf.getsockname()[1]}"
-        run = ("run", GatedSearch(tmp_path).spec, "--scheduler", address, "--worker-wait", "1s")
+        run = ("run", GatedSearch(tmp_path).spec, "--scheduler", address, limit, "1s")
         done = crossfold(tmp_path, *run, exit_code=3)
     assert "No scheduler answered" in done.stderr
+    assert "within 1 s" in done.stderr
     written = b"".join(path.read_bytes() for path in tmp_path.glob("crossfold-runs/*/*"))
     assert b"hunter2" not in written + done.stdout.encode() + done.stderr.encode()
 

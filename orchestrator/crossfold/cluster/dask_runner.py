@@ -96,8 +96,9 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
         self._tended = 0.0
 
     def __enter__(self) -> Self:
+        deadline = time.monotonic() + self._placement.worker_wait
         try:
-            while not (self.slots or self.trouble):
+            while not (self.slots or self.trouble or time.monotonic() > deadline):
                 time.sleep(0.002)
                 self._tend()
         except BaseException:

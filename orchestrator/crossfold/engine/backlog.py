@@ -13,6 +13,7 @@ SHORTEST_TASK = 0.05
 LONGEST_FUSED_TASK = 1.0
 SHORTEST_SLICE = 0.1
 
+_LONGEST_QUEUED_TASK = 5.0
 _WORTH_SORTING_AGAIN = 500
 
 
@@ -82,8 +83,10 @@ class Backlog:
             self.pairs += sum(len(item.family.recipes) for item in queue)
             (self._queues.appendleft if urgent else self._queues.append)(queue)
 
-    def next_is_short(self) -> bool:
-        return self.timings.guess(self._front()[-1].family) < LONGEST_FUSED_TASK
+    def next_may_queue(self, slots: int) -> bool:
+        """Whether it is short, or small beside what is left, so that it cannot hold up the end."""
+        longest = min(self._seconds_per_slot(slots) / 2, _LONGEST_QUEUED_TASK)
+        return self.timings.guess(self._front()[-1].family) < max(longest, LONGEST_FUSED_TASK)
 
     def take(self, slots: int) -> list[Work]:
         """The work of one task. Tasks shrink towards the end, so that all cores finish together."""

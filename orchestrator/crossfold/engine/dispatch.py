@@ -72,7 +72,7 @@ class Dispatcher:
     def _has_room(self, slots: int) -> bool:
         # A short task is queued ahead, so that no core waits for the round trip.
         busy = len(self._flights)
-        return busy < slots or (busy < 2 * slots and self._backlog.next_is_short())
+        return busy < slots or (busy < 2 * slots and self._backlog.next_may_queue(slots))
 
     def _receive(self, ticket: Ticket, report: Report) -> None:
         flight = self._flights.get(ticket)

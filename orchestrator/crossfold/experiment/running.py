@@ -1,5 +1,6 @@
 """Runs an experiment in its folder, and leaves a summary there however it ends."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -81,10 +82,12 @@ class _Run:
         self._contest = experiment.contest(experiment.folds, deadline or None)
         self._watcher = Watcher(self._contest, show)
         self._standing = (0, 0)
+        # Nothing watches the clock while the first connection is made.
+        wait = min(options.placement.worker_wait, options.time_limit or math.inf)
         self._engine = Engine(
             experiment.job,
             fingerprint,
-            options.placement.connect,
+            replace(options.placement, worker_wait=wait).connect,
             share=options.share,
             keeper=keeper,
             watch=self._watch,
