@@ -133,7 +133,7 @@ def test_dask_ml_estimators_are_candidates(table):
     from sklearn.metrics import roc_auc_score
 
     X, y = table[FEATURES].to_numpy(), (table.label == "yes").to_numpy(int)
-    native = LogisticRegression(solver="lbfgs", max_iter=3)
+    native = LogisticRegression(solver="newton", max_iter=3)
     grid = {"model": [native, Incremental(GaussianNB())]}
     search = GridSearchCV(scaled_sgd(), grid, scoring="roc_auc", cv=2, n_jobs=1)
     search.fit(da.from_array(X, (300, -1)), da.from_array(y, 300))
