@@ -93,7 +93,7 @@ def _typed_early(
     if first.separator is None or (second := next(rest, None)) is None:
         yield from chain([first], rest)
         return
-    written = set(first.names_outside(pa.int64(), pa.float64()))
+    written = set(first.unparsed)
     kinds: dict[str, Kind] = {name: "number" for name in first.names if name not in written}
     typed = {}
     for name, source in roles.features.items():
@@ -105,7 +105,7 @@ def _typed_early(
                     kinds[source], typed[source] = _EARLY_KINDS[cells.type], cells
     yield first.with_columns(typed)
     for batch in chain([second], rest):
-        names = filter(kinds.get, batch.names_outside(pa.int64(), pa.float64()))
+        names = filter(kinds.get, batch.unparsed)
         yield batch.with_columns({name: typist.parse(batch, name, kinds[name]) for name in names})
 
 
@@ -116,7 +116,9 @@ def _gather(batches: Iterable[Table], used: set[str]) -> Table:
         if len(used) < batch.cells.num_columns:
             batch = replace(batch, cells=batch.cells.select([n for n in batch.names if n in used]))
         kept.append(batch)
-        held += batch.cells.get_total_buffer_size()
+        others = batch.cells.select(batch.unparsed)  # Asking each of many columns takes long.
+        held += others.get_total_buffer_size()
+        held += 8 * len(batch) * (batch.cells.num_columns - others.num_columns)
         if (needed := 2 * held / batch.progress) > granted * 1.05:
             require_memory(granted := needed, held)
     return concatenate(kept)
@@ -141,10 +143,11 @@ def convert(typist: Typist, table: Table, name: str, dtype: str) -> Cells:
 
 def to_frame(table: Table) -> pd.DataFrame:
     """Whole numbers and booleans with gaps become float64."""
-    others = table.names_outside(pa.int64(), pa.float64())
-    flags = (name for name in others if table[name].type == pa.bool_() and table[name].null_count)
+    flags = (n for n in table.unparsed if table[n].type == pa.bool_() and table[n].null_count)
     cells = table.with_columns({name: table[name].cast(pa.float64()) for name in flags}).cells
     large = len(cells) * cells.num_columns > _CELLS_WORTH_THREADS
+    if large:
+        pa.default_memory_pool().release_unused()
     frame: pd.DataFrame = cells.to_pandas(use_threads=large, ignore_metadata=True)
     return frame
 

@@ -60,8 +60,7 @@ class Typist:
 
     def unsettled(self, table: Table) -> set[str]:
         """The columns that `type` may change."""
-        final = () if self._options.missing else (pa.int64(), pa.float64())
-        return {*table.names_outside(*final), *self._chosen}
+        return {*(table.names if self._options.missing else table.unparsed), *self._chosen}
 
     def labels(self, table: Table, name: str) -> Cells:
         """Ids or groups: numbers where that merges no two and drops no zeros, and else text."""
@@ -263,7 +262,8 @@ def _by_distinct(change: Callable[[Cells], Cells], cells: Cells) -> Cells:
 
 def _cleaned(cells: Cells) -> Cells:
     if pc.all(pc.string_is_ascii(cells)).as_py():
-        return pc.ascii_trim_whitespace(cells)
+        trimmed = pc.ascii_trim_whitespace(cells)
+        return cells if trimmed.equals(cells) else trimmed  # So that it is held once.
     # macOS stores an accent apart from its letter, which would make two labels of one.
     return pc.utf8_normalize(pc.utf8_trim_whitespace(cells), "NFC")
 

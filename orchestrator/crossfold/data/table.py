@@ -74,8 +74,10 @@ class Table:
         columns = dict(zip(self.names, self.cells.columns, strict=True))
         return replace(self, cells=pa.table({**columns, **changed}))
 
-    def names_outside(self, *types: pa.DataType) -> list[str]:
-        ids = {kind.id for kind in types}
+    @cached_property
+    def unparsed(self) -> list[str]:
+        """The columns that are not int64 or float64."""
+        ids = (pa.int64().id, pa.float64().id)
         columns = zip(self.names, self.cells.schema.types, strict=True)
         return [name for name, kind in columns if kind.id not in ids]
 
