@@ -68,7 +68,8 @@ def _completed(name: str, spec: Spec, families: Mapping[str, ModelSpec]) -> Mode
 def _with_entry(
     models: Mapping[str, ModelSpec], name: str, entries: Mapping[str, Any]
 ) -> dict[str, ModelSpec]:
-    narrowed, known = {}, []
+    narrowed = {}
+    known: list[str] = []
     for label, model in models.items():
         names = _parameters(label, model)
         known += names
