@@ -48,7 +48,9 @@ def figures(seed):
 
     def expected(contest):
         table = board.table(results, contest.candidates, range(5))
-        experiment = SimpleNamespace(method=Race(), streams=False, splits=SimpleNamespace(test=None))
+        experiment = SimpleNamespace(
+            method=Race(), streams=False, splits=SimpleNamespace(test=None)
+        )
         winner = table.mean(axis=1).argmax()
         return estimate(experiment, contest, results, table, winner).value
 

@@ -1,10 +1,13 @@
 """How the engine runs rounds, and how their partial results rank."""
 
+import math
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from sklearn.datasets import load_iris
 from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
 
 from crossfold.engine.candidates import Candidate, Model
 from crossfold.engine.runner import ThisProcess
@@ -13,7 +16,7 @@ from crossfold.identity.fingerprint import Fingerprint
 from crossfold.summary.ranking import Row, summarise
 from crossfold_workers.job import Fold, Job, Metric
 from crossfold_workers.reports import Outcome
-from support.probes import Probe
+from support.probes import Probe, ProbeStep, fits_in
 
 
 def test_idle_cores_go_ahead_unseen():
@@ -44,6 +47,32 @@ def test_idle_cores_go_ahead_unseen():
         engine.run(strategy())
     assert submitted == [0, 1, 2]
     assert engine.progress.total == engine.progress.done == 3
+
+
+def test_what_is_left_of_early_work_is_dropped_with_its_candidates(tmp_path):
+    X, y = load_iris(return_X_y=True)
+    folds = [Fold.of(*split, len(y)) for split in StratifiedKFold(2).split(X, y)]
+    job = Job(X, y, folds, [Metric("score", None)])
+    model = Model("", make_pipeline(ProbeStep(), Probe(log=tmp_path / "log")))
+    kept, dropped = (Candidate(model, {"probe__value": value}, {}) for value in (1, 2))
+
+    class Pausing(ThisProcess):
+        """Begins the early work, and pauses after its first step, just as the round ends."""
+
+        slots = 4
+
+        def submit(self, batch, inherits):
+            seconds = 0 if batch.families[0].fold else math.inf
+            return super().submit(replace(batch, seconds=seconds), inherits)
+
+    def strategy():
+        yield Round([kept, dropped], [0], next_folds=[1])
+        yield Round([kept], [1])
+        yield Round([Candidate(model, {"probe__value": 3}, {})], [0])
+
+    with Engine(job, Fingerprint(), lambda job, code: nullcontext(Pausing(job))) as engine:
+        engine.run(strategy())
+    assert sorted(value for _, value, *_ in fits_in(tmp_path / "log")) == ["1", "1", "2", "3"]
 
 
 def test_finishing_first_does_not_make_the_best_so_far():

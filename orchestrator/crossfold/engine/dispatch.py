@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from crossfold.engine.backlog import Backlog, Work
+from crossfold.engine.lookahead import Pair
 from crossfold.engine.plan import families
 from crossfold.engine.runner import Growing, Runner, Ticket
 from crossfold.engine.timeline import Timeline
@@ -19,7 +20,7 @@ MOST_LOSSES = 25
 @dataclass
 class _Flight:
     work: list[Work]
-    waiting: dict[tuple[str, int], Recipe] = field(init=False)
+    waiting: dict[Pair, Recipe] = field(init=False)
     began: Began | None = None
     held: Outcome | None = None
     """An outcome that waits for its model."""
@@ -28,15 +29,16 @@ class _Flight:
         self.waiting = {(r.key, w.family.fold): r for w in self.work for r in w.family.recipes}
 
     def left(self) -> Iterator[Work]:
-        for work in self.work:
-            fold = work.family.fold
-            if recipes := tuple(r for r in work.family.recipes if (r.key, fold) in self.waiting):
-                yield replace(work, family=Family(fold, recipes))
+        return _narrowed(self.work, self.waiting.__contains__)
 
 
 class Dispatcher:
     def __init__(
-        self, backlog: Backlog, runner: Runner, deliver: Callable[[Outcome], None]
+        self,
+        backlog: Backlog,
+        runner: Runner,
+        deliver: Callable[[Outcome], None],
+        wanted: Callable[[Pair], bool],
     ) -> None:
         self.savings: dict[str, Counter[str]] = defaultdict(Counter)
         self.tasks = 0
@@ -44,7 +46,7 @@ class Dispatcher:
         self.runner = runner
         self._growing = runner if isinstance(runner, Growing) else None
         self._backlog = backlog
-        self._deliver = deliver
+        self._deliver, self._wanted = deliver, wanted
         self._flights: dict[Ticket, _Flight] = {}
 
     @property
@@ -55,7 +57,8 @@ class Dispatcher:
     def advance(self) -> None:
         backlog, slots = self._backlog, self.runner.slots
         while backlog and slots and self._has_room(slots):
-            work = backlog.take(slots)
+            if not (work := list(_narrowed(backlog.take(slots), self._wanted))):
+                continue
             idle_cores = len(backlog) + len(self._flights) + 1 < slots
             seconds = math.inf if slots == 1 else 0.0 if idle_cores else backlog.time_slice(slots)
             batch = Batch(
@@ -133,6 +136,16 @@ class Dispatcher:
                     yield replace(work, family=Family(fold, (recipe,)), alone=True)
             if others := tuple(recipe for recipe in recipes if recipe.key not in suspects):
                 yield replace(work, family=Family(fold, others))
+
+
+def _narrowed(items: Iterable[Work], keep: Callable[[Pair], bool]) -> Iterator[Work]:
+    for work in items:
+        fold = work.family.fold
+        recipes = tuple(recipe for recipe in work.family.recipes if keep((recipe.key, fold)))
+        if len(recipes) == len(work.family.recipes):
+            yield work
+        elif recipes:
+            yield replace(work, family=Family(fold, recipes))
 
 
 def _after_pause(work: Work, ticket: Ticket, end: Ended) -> Iterable[Work]:

@@ -12,6 +12,7 @@ class Lookahead:
     """The pairs that the next round is likely to hold, for cores that this one leaves idle."""
 
     def __init__(self) -> None:
+        self.taken: set[Pair] = set()
         self._families: deque[Family] = deque()
         self._last_fits: dict[str, str] = {}
 
@@ -37,6 +38,7 @@ class Lookahead:
             family = self._families.popleft()
             if recipes := tuple(r for r in family.recipes if not tried((r.key, family.fold))):
                 taken.append(Family(family.fold, recipes))
+                self.taken.update((recipe.key, family.fold) for recipe in recipes)
         return taken
 
 

@@ -212,8 +212,15 @@ class Engine(AbstractContextManager["Engine"]):
     def _dispatch(self) -> Dispatcher:
         if self._dispatcher is None:
             runner = self._resources.enter_context(self._connect())
-            self._dispatcher = Dispatcher(self._backlog, runner, self._deliver)
+            self._dispatcher = Dispatcher(self._backlog, runner, self._deliver, self._still_wanted)
         return self._dispatcher
+
+    def _still_wanted(self, pair: Pair) -> bool:
+        """A pair that was begun early is forgotten if the next round has not asked for it."""
+        if self._waiting.get(pair, True) or any(pair in each.ahead.taken for each in self._opened):
+            return True
+        del self._waiting[pair]
+        return False
 
     def _deliver(self, outcome: Outcome) -> None:
         pair = (outcome.candidate, outcome.fold)
