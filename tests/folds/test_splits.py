@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from crossfold.errors import InputError
 from crossfold.folds.options import TestOptions
+from crossfold.folds.schemes import choose_scheme
 from support.folds import dataset, split
 
 rng = np.random.default_rng(0)
@@ -110,6 +111,16 @@ def test_equal_times_stay_together(options):
         assert len(fold.train) <= options.get("max_train_size", 120)
         for side in (fold.train, fold.test):
             assert np.isin(time, time[side]).sum() == len(side)
+
+
+def test_groups_are_stratified_unless_every_class_has_plenty():
+    groups = np.arange(10_000)
+    plenty = dataset(groups % 2, groups=groups)
+    expected = sk.GroupKFold(**SHUFFLED).split(groups, groups=groups)
+    assert_same(split(plenty, None, seed=3).folds, expected)
+    few = np.where(groups % 2, groups, groups % 100)
+    scheme = choose_scheme(None, dataset(groups % 2, groups=few), "cv", 3)
+    assert scheme.kind == "stratified-group-kfold"
 
 
 def test_test_set_is_stratified_or_takes_whole_groups():

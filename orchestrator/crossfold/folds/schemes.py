@@ -7,6 +7,7 @@ from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import model_selection as sk
 
 from crossfold.data.dataset import Dataset
@@ -56,6 +57,7 @@ _ALWAYS_SHUFFLE = (
     sk.StratifiedShuffleSplit,
     sk.GroupShuffleSplit,
 )
+_PLENTY_OF_GROUPS = 5_000
 _LEAST_COUNTS = {"n_splits": 1, "n_repeats": 1, "gap": 0, "max_train_size": 1, "random_state": 0}
 
 
@@ -143,7 +145,16 @@ def _default_kind(data: Dataset) -> str:
     if data.time is not None:
         return "time-series"
     kind = "kfold" if data.groups is None else "group-kfold"
-    return f"stratified-{kind}" if data.task == "classification" else kind
+    stratifies = data.task == "classification" and not _balances_by_chance(data)
+    return f"stratified-{kind}" if stratifies else kind
+
+
+def _balances_by_chance(data: Dataset) -> bool:
+    """Placing so many groups one by one takes seconds to minutes, and gains next to nothing."""
+    if data.groups is None or len(data) < _PLENTY_OF_GROUPS:
+        return False
+    groups_of_class = pd.Series(data.groups).groupby(data.y).nunique()
+    return bool(groups_of_class.min() >= _PLENTY_OF_GROUPS)
 
 
 def _build_splitter(kind: str, given: dict[str, Any], data: Dataset, key: str, seed: int) -> Any:
