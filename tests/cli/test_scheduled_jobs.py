@@ -4,6 +4,7 @@ import json
 import os
 import threading
 
+import click
 import pytest
 from click.testing import CliRunner
 from sklearn.datasets import load_iris
@@ -58,7 +59,14 @@ def test_the_history_has_each_winner_and_its_change(nights):
     assert runs[2]["change"]["mean"] == means[2] - means[1]
     line = listed(out / "latest").splitlines()[2]
     assert line.startswith("*")
-    assert line.endswith(f"{change['mean']:.4f}  new: tree (value=3)")
+    assert line.endswith(f"({change['mean']:.4f}), new: tree (value=3)")
+
+
+def test_the_history_fits_a_terminal(nights):
+    runner = CliRunner(env={"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "80"})
+    shown = click.unstyle(runner.invoke(cli, ["runs", str(nights[0])]).stdout)
+    assert max(map(len, shown.splitlines())) <= 80
+    assert "new: tree (value=3)\n" in shown
 
 
 def test_json_log_lines_carry_their_figures(nights):

@@ -45,6 +45,21 @@ def test_messages_hang_on_a_terminal_and_stay_whole_in_a_file(finished):
     assert " " * len("Warning: ") + "care. " + "Take care. " * 4 + "End." in lines_of(summary)
 
 
+def test_a_winner_no_better_than_the_baseline_is_called_so(finished):
+    summary = finished[1]
+    doubtful = summary | {"baseline": {"accuracy": summary["estimate"]["low"]}}
+    assert "not clearly better" in " ".join(lines_of(doubtful))
+    assert "not clearly better" not in " ".join(lines_of(summary))
+
+
+def test_the_ranking_rounds_tiny_spreads_and_explains_the_dropped(finished):
+    first, second, *_ = finished[1]["candidates"]
+    candidates = [first | {"std": 4.9e-12}, second | {"rank": None, "status": "dropped"}]
+    text = " ".join(lines_of(finished[1] | {"candidates": candidates}, is_terminal=False))
+    assert f"{first['mean']:.4f}    0.0000  " in text
+    assert "1 fell behind" in text
+
+
 def test_japanese_labels_align(finished):
     first, second, *_ = finished[1]["candidates"]
     candidates = [first | {"model": "決定木"}, second | {"model": "tree"}]
@@ -68,6 +83,18 @@ def test_the_recorded_command_has_no_credentials():
     arguments = ["https://ada:secret@example.org/a.csv?key=secret", "--drop", "a b"]
     with cli.commands["run"].make_context("run", arguments):
         assert current_command() == "crossfold run https://example.org/a.csv --drop 'a b'"
+
+
+def test_the_recorded_command_gives_durations_a_unit():
+    with cli.commands["run"].make_context("run", ["a.yaml", "--time-limit", "2m"]):
+        assert current_command() == "crossfold run a.yaml --time-limit 120s"
+
+
+def test_the_list_of_commands_cuts_none_short():
+    assert (
+        "..."
+        not in CliRunner().invoke(cli, ["--help"], terminal_width=78).stdout.split("Commands:")[1]
+    )
 
 
 def test_no_color_turns_colour_off(finished):

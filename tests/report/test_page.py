@@ -74,6 +74,13 @@ def test_a_winner_no_better_than_the_baseline_is_called_so(copy, flowers):
     assert "not clearly better" not in text_of(flowers.path)
 
 
+def test_classes_without_probabilities_are_told_how_to_get_roc_curves(flowers, tmp_path):
+    spec = {"data": {"path": "sklearn:iris"}, "models": ["DecisionTreeClassifier"]}
+    advice = "run the search with --scoring roc_auc_ovr"
+    assert advice in text_of(crossfold.run(spec, out=tmp_path, n_jobs=1).path)
+    assert advice not in text_of(flowers.path)
+
+
 def test_runs_that_stop_or_fail_have_a_report(tmp_path):
     stopped = crossfold.run(
         probes(value=[1, 2, 3], seconds=[0.1]), out=tmp_path / "stopped", n_jobs=1, time_limit=0.3

@@ -11,7 +11,7 @@ from crossfold.cli import options
 @options.run_path
 @options.as_json
 def runs(path: Path, as_json: bool) -> None:
-    """List the runs in an output folder, with each winner and its change.
+    """List the runs in an output folder, with their winners.
 
     \b
     Example:

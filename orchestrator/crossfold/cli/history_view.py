@@ -6,7 +6,7 @@ from pathlib import Path
 from crossfold.cli.layout import Line, table
 from crossfold.summary.wording import Facts, describe_candidate, score_text
 
-_HEADER = ("", "started", "run", "status", "rows", "score", "change", "winner")
+_HEADER = ("", "started", "run", "status", "rows", "score (change), winner")
 
 
 def history(facts: Facts) -> Iterator[Line]:
@@ -17,15 +17,20 @@ def history(facts: Facts) -> Iterator[Line]:
 
 
 def _row(run: Facts) -> list[str]:
-    best, change = run["best"], run["change"]
-    winner = describe_candidate(best["model"], best["params"]) if best else run["error"] or ""
     return [
         "*" if run["latest"] else "",
         (run["started"] or "")[:16].replace("T", " "),
         Path(run["run_dir"]).name,
         run["status"],
         f"{run['rows']:,}" if run["rows"] else "",
-        f"{run['metric']} {score_text(best['mean'])}" if best else "",
-        "+" * (change["mean"] >= 0) + score_text(change["mean"]) if change else "",
-        f"new: {winner}" if change and change["new_winner"] else winner,
+        _result(run) if run["best"] else run["error"] or "",
     ]
+
+
+def _result(run: Facts) -> str:
+    best, change = run["best"], run["change"]
+    score = f"{run['metric']} {score_text(best['mean'])}"
+    if change:
+        score += f" ({'+' * (change['mean'] >= 0)}{score_text(change['mean'])})"
+    new = "new: " if change and change["new_winner"] else ""
+    return f"{score}, {new}{describe_candidate(best['model'], best['params'])}"

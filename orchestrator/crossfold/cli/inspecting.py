@@ -13,7 +13,7 @@ from crossfold.cli import options
 @options.no_share
 @options.as_json
 def plan(no_share: bool, as_json: bool, **source: Any) -> None:
-    """Check a search, and count its pairs, tasks and the fits that sharing saves.
+    """Check a search and count its work, without fitting anything.
 
     \b
     Example:
@@ -62,7 +62,7 @@ def folds(as_json: bool, **source: Any) -> None:
 @click.command()
 @options.spec_options
 def init(**source: Any) -> None:
-    """Print the default search for a data file as a commented spec, to edit.
+    """Print the default search for a data file as a spec, to edit.
 
     \b
     Example:
@@ -99,7 +99,7 @@ def show(path: Path, as_json: bool) -> None:
 
 @click.command()
 def schema() -> None:
-    """Print the JSON Schema of a spec, with which editors complete and check its keys.
+    """Print the JSON Schema of a spec, for completion in editors.
 
     \b
     Example:

@@ -11,6 +11,9 @@ from crossfold.cli.terminal import printable
 
 _LABEL_WIDTH = 12
 _WIDEST_COLUMN = 28
+_NARROWEST_TEXT = 28
+"""With less room beside its lead, text goes on a line of its own."""
+_OWN_LINE_INDENT = 6
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,15 @@ class Line:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         lead, text = printable(self.lead), Text(printable(self.text), self.style)
-        indent, parts = min(cell_len(lead), options.max_width // 2), text.split(allow_blank=True)
+        parts = text.split(allow_blank=True)
         # A file keeps each message on one line, to be searched for.
         if self.wraps and console.is_terminal:
-            parts = text.wrap(console, max(options.max_width - cell_len(lead), 20))
+            if options.max_width - cell_len(lead) < _NARROWEST_TEXT and lead.strip():
+                yield Text(lead.rstrip(), self.lead_style)
+                lead = " " * _OWN_LINE_INDENT
+            parts = text.wrap(console, max(options.max_width - cell_len(lead), 1))
         for at, part in enumerate(parts):
-            line = Text.assemble(" " * indent if at else (lead, self.lead_style), part)
+            line = Text.assemble(" " * cell_len(lead) if at else (lead, self.lead_style), part)
             line.rstrip()
             yield line
 

@@ -48,14 +48,20 @@ run_path = click.argument(
 _SPEC_OPTIONS = [
     click.argument("source", metavar="SPEC.yaml|DATA", type=FILE_OR_URL),
     option("--target", metavar="COL", help="The column to predict: a name, or a position from 0."),
-    option("--model", multiple=True, metavar="NAME", help="Search only these models."),
+    option(
+        "--model",
+        multiple=True,
+        metavar="NAME",
+        help="Search only these models: linear, forest, boosting, svm, neighbours, "
+        "an estimator's class, or those named in a spec.",
+    ),
     option("--param", multiple=True, metavar="NAME=A,B", help="Values to try for a parameter."),
     option("--cv", metavar="KIND", help="How to split, such as kfold or time-series."),
     option("--folds", type=int, metavar="K", help="The number of folds."),
     option("--scoring", multiple=True, metavar="NAME", help="Metrics. The first one ranks."),
     option("--groups", metavar="COL", help="Keep rows with the same value here together."),
     option("--time", metavar="COL", help="Always train on the past and score on the future."),
-    option("--drop", multiple=True, metavar="COL", help="Columns to leave out."),
+    option("--drop", multiple=True, metavar="COL", help="Columns to leave out, as A,B."),
     option(
         "--set",
         "settings",

@@ -5,6 +5,7 @@ import shlex
 import click
 from click.core import ParameterSource
 
+from crossfold.cli.options import Duration
 from crossfold.data.locations import redact
 
 
@@ -22,5 +23,6 @@ def current_command() -> str:
             continue
         for each in value if parameter.multiple else [value]:
             text = f"{each:.15g}" if isinstance(each, float) else redact(str(each))
+            text += "s" * isinstance(parameter.type, Duration)
             words += [text] if isinstance(parameter, click.Argument) else [flag, text]
     return shlex.join(words)

@@ -10,7 +10,7 @@ from crossfold.cli import options
 @click.command()
 @options.run_path
 def report(path: Path) -> None:
-    """Write report.html for a finished or running run, and print its path.
+    """Write the HTML report of a run again, and print its path.
 
     PATH is a run's folder, or an output folder for its latest run.
 

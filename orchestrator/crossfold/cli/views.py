@@ -31,7 +31,8 @@ def summary(run: Facts) -> Iterator[Line]:
         yield fact("Shared", ", ".join(kinds))
     failures = (f"{wording.describe_failure(each)}: {each['cause']}" for each in run["failures"])
     yield from _messages("Failed", failures, "red")
-    yield from _messages("Warning", run["warnings"], "yellow")
+    warnings = filter(None, [wording.doubt_of_winner(run), *run["warnings"]])
+    yield from _messages("Warning", warnings, "yellow")
     yield Line()
     yield from _next_steps(run)
 
@@ -81,7 +82,7 @@ def _ranking(run: Facts) -> Iterator[Line]:
         ranked = each["rank"] is not None
         rank = f"{'~' if each['tied'] and at else ''}{each['rank']}" if ranked else "-"
         mean = score_text(each["mean"]) if ranked else each["status"]
-        spread = score_text(each["std"]) if ranked else ""
+        spread = wording.spread_text(each) if ranked else ""
         rows.append(
             (f"{rank:>4}", mean, spread, each["model"], wording.params_text(each["params"]))
         )
@@ -91,6 +92,8 @@ def _ranking(run: Facts) -> Iterator[Line]:
         remarks.append(f"... and {hidden:,} more.")
     if ties := sum(bool(each["tied"]) for each in run["candidates"][1:]):
         remarks.append(f"{ties:,} (~) cannot be told from the best on these folds.")
+    if dropped := wording.describe_dropped(run):
+        remarks.append(dropped)
     if remarks:
         yield Line(" ".join(remarks), "dim")
 

@@ -17,7 +17,7 @@ _SPARSE_COLUMNS = 200
 _SUM_COLUMNS = 100
 _FEWEST_CHANCES = 12
 _MISTAKES_ALLOWED = 0.02
-_ADVICE = "Unless that is known when predicting, the score is too high: see data.drop."
+_ADVICE = "Unless that is known when predicting, the score is too high: use --drop or data.drop."
 
 
 def find_giveaways(data: Dataset) -> list[str]:

@@ -73,7 +73,7 @@ def _fit_to_show(value: object) -> object:
 
 
 def _rough(score: float) -> str:
-    return f"{score:,.0f}" if abs(score) >= 999.5 else f"{score:.3g}"
+    return f"{score:,.0f}" if abs(score) >= 999.5 else f"{score:#.3g}".removesuffix(".")
 
 
 def _brief(text: str, most: int) -> str:

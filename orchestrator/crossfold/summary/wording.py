@@ -19,6 +19,12 @@ def score_text(score: float | None) -> str:
     return f"{score:.4f}" if 0.001 <= abs(score) < 100 or not score else f"{score:.5g}"
 
 
+def spread_text(candidate: Facts) -> str:
+    """To the decimals of its mean, so that a spread of next to nothing does not fill a column."""
+    decimals = 0.001 <= abs(candidate["mean"] or 0) < 100 and (candidate["std"] or math.inf) < 0.001
+    return f"{candidate['std']:.4f}" if decimals else score_text(candidate["std"])
+
+
 def value_text(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
@@ -67,6 +73,19 @@ def folds_so_far(run: Facts) -> str:
     if run["status"] == "complete" or run["best"]["folds"] >= run["n_folds"]:
         return ""
     return f" on {run['best']['folds']} of {run['n_folds']} folds"
+
+
+def doubt_of_winner(run: Facts) -> str:
+    """Empty unless the estimate's interval reaches down to the baseline."""
+    low = run["estimate"] and run["estimate"]["low"]
+    baseline = run["baseline"] and run["baseline"][run["metric"]]
+    is_doubtful = low is not None and baseline is not None and low <= baseline
+    return "The winner is not clearly better than ignoring the features." * is_doubtful
+
+
+def describe_dropped(run: Facts) -> str:
+    dropped = sum(each["status"] == "dropped" for each in run["candidates"])
+    return f"{dropped:,} fell behind, and did not get every fold." * bool(dropped)
 
 
 def real_savings(savings: Facts) -> dict[str, Any]:
