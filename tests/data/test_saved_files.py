@@ -100,8 +100,15 @@ def test_japanese(encoding, load):
     assert list(data.y) == ["合格", "不合格"]
 
 
-def test_a_lone_degree_sign_is_not_japanese(load):
-    assert list(load("°C,y\n1,0\n".encode("cp1252")).X) == ["°C"]
+@pytest.mark.parametrize("name", ["°C", "Größe"])
+def test_a_lone_western_name_is_not_japanese(load, name):
+    rows = "".join(f"0.{n * 37},{n % 2}\r\n" for n in range(400))
+    assert list(load(f"{name},y\r\n{rows}".encode("cp1252")).X) == [name]
+
+
+def test_tabs_between_label_and_prose_need_no_extension(load):
+    rows = "".join(f"{'ab'[n % 2]}\tWell{', then' * (n % 3)} word{n}\n" for n in range(40))
+    assert load(rows, target=0).X.shape == (40, 1)
 
 
 def test_odd_looking_utf8_is_still_utf8(load):

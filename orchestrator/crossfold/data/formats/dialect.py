@@ -51,7 +51,7 @@ def find_dialect(
 
 
 def _separator(lines: list[str], expected: Collection[str]) -> str:
-    """The one that sets off an expected name in the header, or else the one that DuckDB finds."""
+    """The one that sets off an expected name in the header, the only one there is, or DuckDB's."""
     # Lines of one cell at the top are titles, which say nothing of the separator.
     lines = list(dropwhile(set(_SEPARATORS).isdisjoint, lines))
     if not lines:
@@ -62,7 +62,7 @@ def _separator(lines: list[str], expected: Collection[str]) -> str:
         cells = (cell.strip(' "') for line in lines[:5] for cell in folded(line).split(mark))
         if wanted and not wanted.isdisjoint(cells):
             return mark
-    separator = _sniff(lines)[0]
+    separator = everywhere[0] if len(everywhere) == 1 else _sniff(lines)[0]
     if separator == "," and (rivals := [mark for mark in everywhere if mark != ","]):
         raise InputError(  # Decimal commas pass for separators.
             f"Cells may be separated by ',' or by {rivals[0]!r}. Set `separator` under `data:`.",

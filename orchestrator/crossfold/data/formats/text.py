@@ -17,6 +17,7 @@ from crossfold.data.options import DataOptions
 _SAMPLE_BYTES = 2**20
 # Left to choose among all code pages, the library takes Windows-1252 for its neighbours.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932"]
+_JAPANESE = re.compile("[\u3040-\u9fff]")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,9 @@ def _encoding(sample: bytes) -> str:
     if (best := matches.best()) is None:
         raise UnicodeError("it is not UTF-8, UTF-16, Windows-1252 or Shift_JIS")
     # The ranking goes by how natural the text looks. But text is not valid UTF-8 by chance, and
-    # Japanese is not all single bytes, as the degree sign of Windows-1252 is.
+    # Japanese has kana or kanji, which "°C" and "Größe" in Windows-1252 do not decode to.
     if any("utf_8" in match.could_be_from_charset for match in matches):
         return "utf_8"
-    return "cp1252" if len(str(best)) == len(sample) else best.encoding
+    return (
+        "cp1252" if best.encoding == "cp932" and not _JAPANESE.search(str(best)) else best.encoding
+    )
