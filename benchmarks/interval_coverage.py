@@ -5,12 +5,19 @@ that on a large fresh sample. Run: python benchmarks/interval_coverage.py [--tri
 """
 
 from dataclasses import dataclass
+from math import isqrt
 from typing import Any
 
 import click
 import numpy as np
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, StratifiedKFold
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    ShuffleSplit,
+    StratifiedKFold,
+    TimeSeriesSplit,
+)
 from threadpoolctl import threadpool_limits
 
 from crossfold.estimates.correction import corrected_estimate
@@ -25,6 +32,7 @@ SPLITTERS = {
     "stratified": StratifiedKFold(5),
     "hold-out": ShuffleSplit(1, test_size=0.3, random_state=0),
     "grouped": GroupKFold(5),
+    "time series": TimeSeriesSplit(5),
 }
 
 
@@ -36,6 +44,8 @@ class Setting:
     signal: float
     group_size: int = 1
     from_fold_scores: bool = False
+    drift: float = 0.0
+    """How far each coefficient wanders over the rows, as a share of its size."""
 
     @property
     def classes(self) -> Array | None:
@@ -56,6 +66,8 @@ SETTINGS = [
     Setting("accuracy", "grouped", 300, 1, group_size=10),
     Setting("accuracy", "grouped", 300, 1, group_size=50),
     Setting("accuracy", "stratified", 100, 1, from_fold_scores=True),
+    Setting("r2", "time series", 3000, 1),
+    Setting("r2", "time series", 3000, 1, drift=0.5),
 ]
 
 
@@ -65,7 +77,11 @@ def draw(setting: Setting, n_rows: int, group_size: int, rng: Any) -> tuple[Arra
     if setting.group_size > 1:
         values = (values + rng.standard_normal(values.shape)[groups]) / np.sqrt(2)
     X, noise = values[:, :-1], values[:, -1]
-    y = setting.signal * X @ (1 / np.arange(1, N_FEATURES + 1)) + noise
+    effects = X
+    if setting.drift:
+        steps = rng.standard_normal(X.shape) * setting.drift / np.sqrt(setting.n_rows)
+        effects = X * (1 + steps.cumsum(axis=0))
+    y = setting.signal * effects @ (1 / np.arange(1, N_FEATURES + 1)) + noise
     return X, y if setting.classes is None else (y > 0).astype(int), groups
 
 
@@ -90,10 +106,13 @@ def score(setting: Setting, y: Array, outputs: Array) -> Array:
 def trial(setting: Setting, seed: int) -> tuple[float, float, Estimate]:
     """The true score, the best cross-validated score, and the corrected estimate."""
     rng = np.random.default_rng(seed)
-    X, y, groups = draw(setting, setting.n_rows, setting.group_size, rng)
+    n_rows, by_time = setting.n_rows, setting.scheme == "time series"
+    X, y, groups = draw(setting, n_rows + by_time * n_rows // 6, setting.group_size, rng)
+    following, X, y, groups = (X[n_rows:], y[n_rows:]), X[:n_rows], y[:n_rows], groups[:n_rows]
     blocks = groups if setting.group_size > 1 else None
     subsets = rng.random((N_CANDIDATES, N_FEATURES)).argsort(axis=1)[:, :5]
     pairs = SPLITTERS[setting.scheme].split(X, y, blocks)
+    blocks = groups // isqrt(n_rows) if by_time else blocks
     folds = [Fold.of(train, test, len(y)) for train, test in pairs]
     outputs = [fit_and_predict(X[f.train], y[f.train], X[f.test], subsets, setting) for f in folds]
     scores = np.column_stack(
@@ -118,7 +137,7 @@ def trial(setting: Setting, seed: int) -> tuple[float, float, Estimate]:
     )
     assert isinstance(estimate, Estimate), estimate
     means = scores.mean(axis=1)
-    fresh_X, fresh_y, _ = draw(setting, N_FRESH, 1, rng)
+    fresh_X, fresh_y = following if by_time else draw(setting, N_FRESH, 1, rng)[:2]
     refitted = fit_and_predict(X, y, fresh_X, subsets[[means.argmax()]], setting)
     return score(setting, fresh_y, refitted)[0], means.max(), estimate
 
@@ -135,6 +154,7 @@ def main(trials: int) -> None:
             [(t, b, e.value, e.high - e.low, e.low <= t <= e.high) for t, b, e in results], axis=0
         )
         scheme = setting.scheme + ", fold scores only" * setting.from_fold_scores
+        scheme += ", drifting" * bool(setting.drift)
         if setting.group_size > 1:
             scheme += f", {setting.n_rows // setting.group_size} groups"
         click.echo(

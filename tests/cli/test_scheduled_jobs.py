@@ -84,6 +84,20 @@ def test_a_bad_spec_is_a_json_line_too(tmp_path):
     assert "Did you mean 'seed'?" in json.loads(done.stderr)["message"]
 
 
+def test_an_unchanged_run_answers_from_its_summary_unless_a_file_is_gone(tmp_path):
+    models = {"tree": {"estimator": "support.probes:Probe", "grid": {"value": [1, 3]}}}
+    spec = {"data": {"path": "sklearn:iris"}, "models": models}
+    first = package.run(spec, out=tmp_path, n_jobs=1)
+    again = package.run(spec, out=tmp_path, n_jobs=1).summary
+    assert again["pairs"] == {"total": 10, "computed": 0, "reused": 10, "failed": 0}
+    same = ("attempt", "best", "estimate", "candidates")
+    assert [again[key] for key in same] == [first.summary[key] for key in same]
+    assert package.load(tmp_path).summary == again
+    (first.path / "model.joblib").unlink()
+    assert package.run(spec, out=tmp_path, n_jobs=1).summary["attempt"] == 2
+    assert (first.path / "model.joblib").exists()
+
+
 def run_folder(out, name, started=0):
     (folder := out / name).mkdir()
     (folder / STORE).write_text("not a database")

@@ -43,6 +43,7 @@ SAVED = {
     "quoted decimal commas": lambda f: text(f, decimal=","),
     "thousands commas": lambda f: spelled(f, "{:,}".format),
     "thousands points": lambda f: spelled(f, german, sep=";", decimal=","),
+    "unit": lambda f: spelled(f, "{} kg".format),
     "currency": lambda f: spelled(f, "${:,}".format),
     "typographic minus": lambda f: text(f).replace(",-", ",\u2212"),
     "byte-order mark": lambda f: text(f).encode("utf-8-sig"),
@@ -109,6 +110,12 @@ def test_a_lone_western_name_is_not_japanese(load, name):
 def test_tabs_between_label_and_prose_need_no_extension(load):
     rows = "".join(f"{'ab'[n % 2]}\tWell{', then' * (n % 3)} word{n}\n" for n in range(40))
     assert load(rows, target=0).X.shape == (40, 1)
+
+
+def test_a_cell_in_another_unit_is_named(load):
+    rows = "".join(f"{n} {'g' if n == 7 else 'kg'},{n % 2}\n" for n in range(40))
+    with pytest.raises(InputError, match="'7 g' on line 9"):
+        load(f"mass,y\n{rows}")
 
 
 def test_odd_looking_utf8_is_still_utf8(load):

@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, RepeatedKFold, ShuffleSplit
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    LeaveOneOut,
+    RepeatedKFold,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
 
 from crossfold.estimates.contributions import ScoredRows, contributions
 from crossfold.estimates.correction import corrected_estimate
@@ -39,6 +46,18 @@ def test_among_guessers_the_best_score_beats_chance_and_the_estimate_does_not(ke
     assert np.mean([best for best, _ in runs]) > 0.61
     assert np.mean([each.value for _, each in runs]) == pytest.approx(0.5, abs=0.015)
     assert np.mean([each.low <= 0.5 <= each.high for _, each in runs]) >= 0.9
+
+
+def test_by_time_the_interval_holds_a_next_period_that_differs_as_the_folds_do():
+    def covered(seed):
+        rng = np.random.default_rng(seed)
+        *past, following = rng.normal(0.7, 0.05, 7)
+        right = rng.random((1, 6000)) < np.repeat(past, 1000)
+        y, blocks = np.ones(6000, int), np.arange(6000) // 77
+        found = estimate(right * 1, y, TimeSeriesSplit(5), blocks=blocks)[1]
+        return found.low <= following <= found.high
+
+    assert np.mean([covered(seed) for seed in range(40)]) >= 0.9
 
 
 def test_fitted_on_noise_the_best_score_beats_chance_and_the_estimate_hardly_does():

@@ -1,6 +1,7 @@
-"""Numbers as people write them: 1,234.5, 1.234,5, 1 234,5, (12), 12-, $5 and 12%."""
+"""Numbers as people write them: 1,234.5, 1.234,5, 1 234,5, (12), 12-, $5, 12% and 3 kg."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from crossfold.data.table import Cells
 
 _UNITS = "$€£¥%"
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\d\s.,+-][^\d\s]{0,9})")
 _STYLE = r"^[-+]?((\d+|[1-9]\d{{0,2}}([{0} ']\d{{3}})+)([{1}]\d*)?|[{1}]\d+)([eE][-+]?\d+)?$"
 _STYLES = {".": _STYLE.format(",", "."), ",": _STYLE.format(".", ",")}
 EITHER_MARK = r"^[-+]?(\d+|[1-9]\d{0,2}[.,]\d{3})$"
@@ -33,11 +35,18 @@ def respelled(cells: Cells) -> Cells:
     A cell that lacks this unit is emptied, so that it is no number.
     """
     cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\u2212", "-")
-    for unit in _UNITS:
+    for unit in (*_written_unit(cells), *_UNITS):
         if (pc.mean(marked := pc.match_substring(cells, unit)).as_py() or 0) > 0.5:
             bare = pc.utf8_trim_whitespace(pc.replace_substring(cells, unit, ""))
             cells = pc.if_else(marked, bare, "")
     return pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
+
+
+def _written_unit(cells: Cells) -> list[str]:
+    """Such as kg, if nearly all of the first cells end in it."""
+    head = [cell for cell in cells[:100].to_pylist() if cell]
+    units = Counter(match[1] for cell in head if (match := _WITH_UNIT.fullmatch(cell)))
+    return [unit for unit, count in units.items() if count > 0.9 * len(head)]
 
 
 def fits(cells: Cells, mark: str) -> Cells:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import stdtrit
 
 from crossfold.estimates.contributions import Loader, NoPredictions, ScoredRows, contributions
 from crossfold.estimates.results import Estimate, Withheld
@@ -17,6 +18,7 @@ from crossfold_workers.predictions import Array
 _RESAMPLES = 1000
 _TAIL = 0.025
 _MIN_UNITS = 5
+_MIN_PERIODS = 3
 _MAX_UNITS = 256
 
 
@@ -57,6 +59,8 @@ def corrected_estimate(
             return Withheld(f"There are fewer than {_MIN_UNITS} {name} to resample.")
         batches = contributions(scores, candidates, predictions, rows, metric, classes)
         value, low, high = _bootstrap(batches, rows.shares().mean(axis=0), rng)
+        if blocks is not None and (drift := _drift(scores[candidates], folds)):
+            low, high = min(low, value - drift), max(high, value + drift)
         method = f"bootstrap bias correction over {name}, 95% interval"
         return within_bounds(Estimate(value, low, high, method), metric, n_scored)
 
@@ -70,6 +74,15 @@ def corrected_estimate(
             )
         fold_of_row = np.repeat(np.arange(len(sizes)), sizes)
         return resample(replace(rows, units=_units(fold_of_row, rng)), "folds")
+
+
+def _drift(scores: Array, folds: Sequence[Fold]) -> float:
+    """By time, the next period's score varies as the folds' do, which short blocks cannot show."""
+    periods = scores.shape[1]
+    if periods < _MIN_PERIODS or any(fold.train.max() > fold.test.min() for fold in folds):
+        return 0.0
+    spread = scores[scores.mean(axis=1).argmax()].std(ddof=1)
+    return float(stdtrit(periods - 1, 1 - _TAIL) * spread * np.sqrt(1 + 1 / periods))
 
 
 def _units(labels: Indices, rng: np.random.Generator) -> Indices:

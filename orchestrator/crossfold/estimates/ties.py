@@ -24,10 +24,15 @@ def tied_with_best(scores: Array, folds: Sequence[Fold]) -> Array:
     tied = complete & (means == means.max(initial=-np.inf))
     if n_folds < 2 or not complete.any():
         return np.asarray(tied)
-    # Listing every training set of leave-one-out would take quadratic time.
-    sample = folds[:: 1 + len(folds) // 100]
-    overlap = sum(len(fold.test) for fold in sample) / sum(len(fold.train) for fold in sample)
     gaps = scores[means.argmax()] - scores[complete]
-    error = np.sqrt((1 / n_folds + overlap) * gaps.var(axis=1, ddof=1))
-    tied[complete] |= gaps.mean(axis=1) <= stdtrit(n_folds - 1, 0.975) * error
+    tied[complete] |= gaps.mean(axis=1) <= margin_of_mean(gaps, folds)
     return np.asarray(tied)
+
+
+def margin_of_mean(scores: Array, folds: Sequence[Fold]) -> Array:
+    """Half of a 95% interval for the mean over the last axis, where training sets overlap."""
+    # Listing every training set of leave-one-out would take quadratic time.
+    sample, n_folds = folds[:: 1 + len(folds) // 100], scores.shape[-1]
+    overlap = sum(len(fold.test) for fold in sample) / sum(len(fold.train) for fold in sample)
+    error = np.sqrt((1 / n_folds + overlap) * scores.var(axis=-1, ddof=1))
+    return np.asarray(stdtrit(n_folds - 1, 0.975) * error)

@@ -50,7 +50,10 @@ def estimate(
             folds,
         )
     # The correction is for the highest mean, and a simpler winner may lie below it.
-    if isinstance(found, Estimate) and (excess := found.value - table[winner].mean()) > 1e-12:
+    if (
+        isinstance(found, Estimate)
+        and (excess := found.value - float(table[winner].mean())) > 1e-12
+    ):
         return Estimate(found.value - excess, found.low - excess, found.high - excess, found.method)
     return found
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.results import Results
 from crossfold.engine.search import Round, Strategy
 from crossfold.estimates.correction import within_bounds
 from crossfold.estimates.results import Estimate, Withheld
+from crossfold.estimates.ties import margin_of_mean
 from crossfold.experiment.preparation import Experiment, Nest
 from crossfold.experiment.selection import choose
 from crossfold_workers.job import Metric
@@ -55,10 +55,8 @@ def nested_estimate(experiment: Experiment, scores: list[float]) -> Estimate | W
         return Withheld("Some outer folds have no score.")
     if len(scores) < 2:
         return Withheld("One outer score gives no interval. It is under `nested`.")
-    folds = [experiment.job.folds[nest.outer] for nest in experiment.nests[:100]]
-    overlap = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
-    error = math.sqrt((1 / len(scores) + overlap) * np.var(scores, ddof=1))
-    mean, margin = float(np.mean(scores)), float(stdtrit(len(scores) - 1, 0.975) * error)
+    folds = [experiment.job.folds[nest.outer] for nest in experiment.nests]
+    mean, margin = float(np.mean(scores)), float(margin_of_mean(np.array(scores), folds))
     found = Estimate(mean, mean - margin, mean + margin, "nested cross-validation, 95% interval")
-    scored = np.concatenate([experiment.job.folds[nest.outer].test for nest in experiment.nests])
+    scored = np.concatenate([fold.test for fold in folds])
     return within_bounds(found, experiment.metric, len(np.unique(scored)))

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from crossfold.estimates.ties import tied_with_best
 from crossfold.experiment import judging, nesting, outputs
 from crossfold.experiment.outline import fold_diagram, outline_of
 from crossfold.experiment.preparation import Experiment
+from crossfold.experiment.repeats import reissued_summary
 from crossfold.experiment.selection import Table, choose
 from crossfold.experiment.watching import Show, Watcher
 from crossfold.identity.fingerprint import Fingerprint
@@ -65,7 +66,12 @@ def run_experiment(experiment: Experiment, options: RunOptions, show: Show) -> E
         fit_timeout=options.placement.fit_timeout,
         retry_failed=options.retry_failed,
     ) as keeper:
-        return _Run(experiment, options, keeper, fingerprint, show).to_the_end()
+        origin = {"command": options.command, "directory": str(Path.cwd())}
+        outline = outline_of(experiment) | origin
+        if summary := reissued_summary(keeper, outline, time.monotonic() - options.started):
+            return Ending(summary, None)
+        outline = keeper.begin(outline, folds=fold_diagram(experiment))
+        return _Run(experiment, options, keeper, fingerprint, outline, show).to_the_end()
 
 
 class _Run:
@@ -75,6 +81,7 @@ class _Run:
         options: RunOptions,
         keeper: RunKeeper,
         fingerprint: Fingerprint,
+        outline: Mapping[str, Any],
         show: Show,
     ) -> None:
         self._experiment, self._options, self._keeper = experiment, options, keeper
@@ -92,10 +99,7 @@ class _Run:
             keeper=keeper,
             watch=self._watch,
         )
-        origin = {"command": options.command, "directory": str(Path.cwd())}
-        self._outline = keeper.begin(
-            outline_of(experiment) | origin, folds=fold_diagram(experiment)
-        )
+        self._outline = outline
         self._tables: dict[str, Table] = {}
         self._winner: int | None = None
         self._findings: dict[str, Any] = {}

@@ -9,7 +9,12 @@ from crossfold.errors import InputError, suggest
 
 Key = tuple[str | int, ...]
 
-_EXTRAS = {"imblearn": "imbalanced-learn", "lightgbm": "lightgbm", "xgboost": "xgboost"}
+_EXTRAS = {
+    "dask_jobqueue": "dask-jobqueue",
+    "imblearn": "imbalanced-learn",
+    "lightgbm": "lightgbm",
+    "xgboost": "xgboost",
+}
 
 
 def import_object(name: str, key: Key) -> Any:

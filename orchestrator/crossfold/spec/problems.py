@@ -48,7 +48,7 @@ def _describe_unknown(name: str, section: type[BaseModel]) -> str:
     if ":" in name:
         return f"Unknown key {name!r}. Put a space after the colon."
     hint = suggest(name, section.model_fields)
-    if "params" in section.model_fields and not hint.endswith("?"):
+    if {"params", "grid"} <= section.model_fields.keys() and not hint.endswith("?"):
         hint += " An estimator's own parameters go under params or grid."
     return f"Unknown key {name!r}. {hint}"
 

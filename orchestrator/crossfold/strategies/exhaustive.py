@@ -27,7 +27,7 @@ class Exhaustive(Method):
         if len(contest.candidates) < _WORTH_A_RACE or at_best < 3:
             return []
         return [
-            "If this takes long, a race would pay: `search: {kind: race}` drops candidates that "
+            "If this takes long, a race would pay: `--set search.kind=race` drops candidates that "
             f"fall behind, and needs as little as 1/{at_best} of these pairs."
         ]
 

@@ -13,16 +13,23 @@ from crossfold.summary.ranking import Row, summarise
 from crossfold_workers.reports import Outcome
 
 
+def written_summary(folder: Path, attempt: int) -> dict[str, Any] | None:
+    """None unless that attempt got as far as writing one."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        written: dict[str, Any] = json.loads((folder / SUMMARY).read_bytes())
+        if written["attempt"] == attempt:
+            return written | {"run_dir": str(folder)}
+    return None
+
+
 def read_summary(folder: Path) -> dict[str, Any]:
     """As the run wrote it at its end, or else from its store as it stands."""
     with closing(Store(folder / STORE)) as store:
         outline = store.fact("outline")
         if outline is None:
             raise CrossfoldError(f"The run in {folder} has not stored anything yet.")
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            written: dict[str, Any] = json.loads((folder / SUMMARY).read_bytes())
-            if written["attempt"] == outline["attempt"]:
-                return written | {"run_dir": str(folder)}
+        if written := written_summary(folder, outline["attempt"]):
+            return written
         candidates = store.candidates()
         outcomes: dict[str, dict[int, Outcome]] = defaultdict(dict)
         for entry in store.entries([candidate.key for candidate in candidates]):

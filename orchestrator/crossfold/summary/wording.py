@@ -10,7 +10,7 @@ Facts = Mapping[str, Any]
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def score_text(score: float | None) -> str:
@@ -80,7 +80,7 @@ def doubt_of_winner(run: Facts) -> str:
     low = run["estimate"] and run["estimate"]["low"]
     baseline = run["baseline"] and run["baseline"][run["metric"]]
     is_doubtful = low is not None and baseline is not None and low <= baseline
-    return "The winner is not clearly better than ignoring the features." * is_doubtful
+    return "The winner is not clearly better than ignoring the features." if is_doubtful else ""
 
 
 def describe_dropped(run: Facts) -> str:
