@@ -11,12 +11,9 @@ from typing import Any
 import dask
 from distributed import LocalCluster, Security
 
+from crossfold.cluster.clients import LOOPBACK, STYLE_SHEETS_ONLY
 from crossfold.cluster.options import ClusterOptions
 from crossfold.cluster.placement import cores
-
-LOOPBACK = "127.0.0.1:0"
-STYLE_SHEETS_ONLY = {"distributed.scheduler.http.routes": ["distributed.http.statics"]}
-"""A scheduler's other pages show logs to every user of its host, or pass requests on."""
 
 _NO_DASHBOARD = {"dashboard": False, "dashboard_address": LOOPBACK}
 

@@ -15,7 +15,6 @@ import dask
 from distributed import Client, LocalCluster, Worker, default_client, get_worker
 from distributed.versions import VersionMismatchWarning
 
-from crossfold.cluster.arguments import LOOPBACK, STYLE_SHEETS_ONLY
 from crossfold.data.locations import redact
 from crossfold.errors import IncompleteError, InputError
 
@@ -23,6 +22,10 @@ if TYPE_CHECKING:
     from crossfold.cluster.placement import Placement
 
 log = logging.getLogger("crossfold")
+
+LOOPBACK = "127.0.0.1:0"
+STYLE_SHEETS_ONLY = {"distributed.scheduler.http.routes": ["distributed.http.statics"]}
+"""A scheduler's other pages show logs to every user of its host, or pass requests on."""
 
 _LOG_LENGTH = "distributed.admin.low-level-log-length"
 _LOCAL_SETTINGS = {

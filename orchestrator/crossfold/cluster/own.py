@@ -11,7 +11,8 @@ import dask
 from dask.utils import parse_timedelta
 from distributed import SpecCluster, Status
 
-from crossfold.cluster.arguments import STYLE_SHEETS_ONLY, arguments_for
+from crossfold.cluster.arguments import arguments_for
+from crossfold.cluster.clients import STYLE_SHEETS_ONLY
 from crossfold.cluster.options import ClusterOptions
 from crossfold.data.locations import redact
 from crossfold.errors import CrossfoldError, InputError
