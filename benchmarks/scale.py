@@ -98,13 +98,17 @@ def _cluster(workers: int, threads: int) -> Iterator[Client]:
 
 @main.command()
 @click.argument("counts", nargs=-1, type=int)
-def slots(counts: tuple[int, ...]) -> None:
+@click.option("--each", default=4, show_default=True, help="Candidates for each slot.")
+def slots(counts: tuple[int, ...], each: int) -> None:
     """The share of slot time that sleeping fits use (default: 64 and 256 slots)."""
     table = Table(["slots", "durations", "pairs", "first fit to last", "whole call"], 5)
     for count in counts or (64, 256):
-        skewed = np.random.default_rng(0).lognormal(0, 1, 4 * count).clip(max=8)
+        skewed = np.random.default_rng(0).lognormal(0, 1, each * count).clip(max=8)
         with _cluster(4, count // 4) as client:
-            for name, durations in (("even", np.full(4 * count, 2.0)), ("skewed", 1.25 * skewed)):
+            for name, durations in (
+                ("even", np.full(each * count, 2.0)),
+                ("skewed", 1.25 * skewed),
+            ):
                 grid = [{"seconds": [float(s)], "number": [n]} for n, s in enumerate(durations)]
                 search = GridSearchCV(Sleeper(), grid, scoring=_times, refit=False, client=client)
                 start = time.time()

@@ -87,8 +87,11 @@ class Supervisor:
         last_report = None  # Loading the job is not timed.
         last_sent = time.monotonic()
         while not self._control.poll(TICK_SECONDS):
-            now, reports = time.monotonic(), self._reports()
-            if reports or now - last_sent > _SIGN_OF_LIFE_SECONDS:
+            now = time.monotonic()
+            silent = now - last_sent > _SIGN_OF_LIFE_SECONDS
+            if silent and not self._running():  # A process that it started may hold its pipe open.
+                return _death(self.end())
+            if (reports := self._reports()) or silent:
                 send(reports)
                 last_sent = now
             if reports:
@@ -99,8 +102,6 @@ class Supervisor:
             if cancelled():
                 self.end()
                 return Lost()
-            if not self._running():  # A process that it started may hold its pipe open.
-                return _death(self.end())
         try:
             if not self._control.recv():
                 self.end()
