@@ -13,6 +13,8 @@ SHORTEST_TASK = 0.05
 LONGEST_FUSED_TASK = 1.0
 SHORTEST_SLICE = 0.1
 
+_TASKS_A_SECOND = 100
+"""Many slots get longer tasks, so that one scheduler keeps up with room to spare."""
 _LONGEST_QUEUED_TASK = 5.0
 _WORTH_SORTING_AGAIN = 500
 
@@ -90,7 +92,8 @@ class Backlog:
 
     def take(self, slots: int) -> list[Work]:
         """The work of one task. Tasks shrink towards the end, so that all cores finish together."""
-        target = min(max(self._seconds_per_slot(slots) / 4, SHORTEST_TASK), LONGEST_FUSED_TASK)
+        longest = max(LONGEST_FUSED_TASK, slots / _TASKS_A_SECOND)
+        target = min(max(self._seconds_per_slot(slots) / 4, SHORTEST_TASK), longest)
         queue = self._front()
         taken = [queue.pop()]
         seconds = self.timings.guess(taken[0].family)
