@@ -11,7 +11,7 @@ from typing import Any
 import dask
 from distributed import LocalCluster, Security
 
-from crossfold.cluster.clients import LOOPBACK, STYLE_SHEETS_ONLY
+from crossfold.cluster.clients import LOOPBACK
 from crossfold.cluster.options import ClusterOptions
 from crossfold.cluster.placement import cores
 
