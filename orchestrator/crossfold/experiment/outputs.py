@@ -18,6 +18,10 @@ def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
     """The summary goes last, as it says that the rest is there."""
     with replacing(folder / RESULTS) as file:
         write_csv(ranking_columns(summary), file)
+    write_summary_json(folder, summary)
+
+
+def write_summary_json(folder: Path, summary: Mapping[str, Any]) -> None:
     with replacing(folder / SUMMARY) as file:
         file.write(to_json(summary))
 

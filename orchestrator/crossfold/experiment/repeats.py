@@ -4,10 +4,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from crossfold.store.files import replacing
-from crossfold.store.folders import MODEL, REPORT, RESULTS, SUMMARY
+from crossfold.experiment.outputs import write_summary_json
+from crossfold.store.folders import MODEL, REPORT, RESULTS
 from crossfold.store.keeper import RunKeeper
-from crossfold.summary.formats import to_json
 from crossfold.summary.reading import written_summary
 
 
@@ -29,6 +28,5 @@ def reissued_summary(
     keeper.store.set_facts(outline=stored)
     summary["pairs"] |= {"computed": 0, "reused": summary["pairs"]["total"]}
     summary |= {"tasks": 0, "savings": {}, "seconds": seconds, **started}
-    with replacing(folder / SUMMARY) as file:
-        file.write(to_json(summary))
+    write_summary_json(folder, summary)
     return summary
