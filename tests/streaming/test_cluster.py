@@ -1,10 +1,12 @@
 import importlib
+import os
 import sys
 
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pytest
+from dask import delayed
 from distributed import Client
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Ridge
@@ -42,7 +44,8 @@ class Mean(RegressorMixin, BaseEstimator):
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    impatient = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
+    # With none allowed, a fatal task that outlives its pass would condemn its neighbour.
+    impatient = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "1"}
     with Cluster(tmp_path_factory.mktemp("cluster"), **impatient).start_scheduler() as cluster:
         for _ in range(2):
             cluster.start_worker("--memory-limit", CAP, nanny=True)
@@ -97,3 +100,19 @@ def test_a_candidate_that_kills_its_worker_costs_only_itself(client, mean):
     assert type(search.best_estimator_) is type(mean)
     assert search.best_estimator_.rows_ == len(y)
     assert np.isfinite(split_scores(search, 1)).all()
+
+
+def test_a_read_that_died_with_its_worker_is_made_again(client, mean, tmp_path):
+    reads = tmp_path / "reads"
+
+    def read():
+        with reads.open("a") as log:
+            log.write(".")
+        if len(reads.read_text()) in (2, 3):  # The first is the survey's.
+            os._exit(1)
+        return np.ones((40, 2))
+
+    X, y = da.from_delayed(delayed(read)(), (40, 2), float), np.arange(40.0)
+    search = GridSearchCV(mean, {"shift": [0, 1]}, cv=2, client=client, refit=False).fit(X, y)
+    assert len(reads.read_text()) > 3
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all()

@@ -1,13 +1,16 @@
 """A cluster as the site of a streamed search."""
 
+import asyncio
 import math
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import closing, contextmanager
+from functools import partial
 from statistics import fmean
 from threading import Lock
 from typing import Any
+from weakref import WeakSet
 
 from distributed import Client, KilledWorker, futures_of
 
@@ -30,6 +33,7 @@ class _ClusterSite(Site):
         self._last_well = self._looked = time.monotonic()
         self._looking: Future[Any] | None = None
         self._states: Mapping[str, Any] = {}
+        self._persisted: WeakSet[Any] = WeakSet()
 
     @property
     def slots(self) -> int:
@@ -44,11 +48,7 @@ class _ClusterSite(Site):
         futures = self._get(graph, keys, sync=False, resources=self._resources or None)
         gathering = in_background(self._client, lambda: self._client.gather(futures))
         try:
-            # Dask alone would wait for ever on a cluster that has lost its workers.
-            while not wait([gathering], timeout=0.1).done:
-                self.tend()
-            self._looked, self._states = time.monotonic(), {}
-            return gathering.result()
+            return self._result(gathering)
         except KilledWorker as error:
             raise WorkerDied(
                 "Workers died of the same task again and again. If they ran out of memory, use "
@@ -64,10 +64,17 @@ class _ClusterSite(Site):
 
     def persist(self, collections: Any, **options: Any) -> Any:
         """`dask.persist` calls this, which leaves the data on the workers."""
-        return self._client.persist(collections, resources=self._resources or None, **options)
+        held = self._client.persist(collections, resources=self._resources or None, **options)
+        self._persisted.update(futures_of(held))
+        return held
 
     def expect(self, pairs: int, resources: Mapping[str, float]) -> None:
         self._pairs, self._resources = pairs, dict(resources)
+        # A failed pass's traceback holds its partitions, and Dask never repeats a read that died
+        # with its worker while anyone holds it.
+        for future in list(self._persisted):
+            future.release()
+        self._result(in_background(self._client, partial(asyncio.sleep, 0)))  # Behind the releases.
 
     def tend(self) -> None:
         super().tend()
@@ -83,6 +90,13 @@ class _ClusterSite(Site):
             self.trouble = f"{problem}: waiting up to {wait_text(patience)}"
             if now - self._last_well > patience:
                 raise IncompleteError(f"{problem}. {remedy}, then run the same search again.")
+
+    def _result(self, call: Future[Any]) -> Any:
+        # Dask alone would wait for ever on a cluster that has lost its workers.
+        while not wait([call], timeout=0.1).done:
+            self.tend()
+        self._looked, self._states = time.monotonic(), {}
+        return call.result()
 
     def _places(self) -> dict[str, int]:
         """How many of the pass's tasks each worker that can run any can run at once."""
