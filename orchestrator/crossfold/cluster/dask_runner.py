@@ -29,10 +29,10 @@ from distributed.client import ClosedClientError
 from crossfold.cluster.background import in_background
 from crossfold.cluster.membership import Membership, wait_text
 from crossfold.cluster.placement import Placement, cores
-from crossfold.cluster.seating import Needs, Seating
+from crossfold.cluster.seating import Needs, Seating, shortage
 from crossfold.cluster.supply import Supply
 from crossfold.engine.runner import Receive, Ticket
-from crossfold.errors import CrossfoldError, IncompleteError, InputError
+from crossfold.errors import CrossfoldError, IncompleteError
 from crossfold.identity.code import Code
 from crossfold_workers.batch import Batch
 from crossfold_workers.job import Job
@@ -251,21 +251,12 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
                 self._unmet_since.pop(needs, None)
 
     def _bear_lack_of(self, needs: Needs) -> None:
-        placement, lack = self._placement, f"No worker offers what a model asks for ({needs})"
-        # These workers are all alike, so there is no other to wait for.
-        if placement.local:
-            variable = f'DASK_DISTRIBUTED__WORKER__RESOURCES="{dict(needs.resources)}"'
-            raise InputError(f"{lack}. If this machine has it, say so with {variable}.")
-        if placement.cluster:
-            raise InputError(f"{lack}. Give it to the workers through `params` under cluster.")
+        (lack, remedy), patience = shortage(needs, self._placement), self._placement.worker_wait
         if needs not in self._unmet_since:
             self._unmet_since[needs] = self._tended
-            log.warning("%s: waiting up to %s.", lack, wait_text(placement.worker_wait))
-        elif self._tended - self._unmet_since[needs] > placement.worker_wait:
-            raise IncompleteError(
-                f"{lack}. Start one with enough --nthreads and --resources, then run the same "
-                "search again."
-            )
+            log.warning("%s: waiting up to %s.", lack, wait_text(patience))
+        elif self._tended - self._unmet_since[needs] > patience:
+            raise IncompleteError(f"{lack}. {remedy}, then run the same search again.")
 
     def _fate(self, task: _Task) -> Lost | Refused | None:
         """A task that fails outside its fit process sends no last report, so make one."""

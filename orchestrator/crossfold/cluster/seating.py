@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from crossfold.cluster.membership import Membership
+from crossfold.cluster.placement import Placement
+from crossfold.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,17 @@ class Needs:
     def __str__(self) -> str:
         threads = [f"threads: {self.seats}"] * (self.seats > 1)
         return ", ".join([*threads, *(f"{name}: {amount:g}" for name, amount in self.resources)])
+
+
+def shortage(needs: Needs, placement: Placement) -> tuple[str, str]:
+    """The problem and its remedy. Raises where all workers are alike, so that waiting is no use."""
+    lack = f"No worker offers what a model asks for ({needs})"
+    if placement.local:
+        variable = f'DASK_DISTRIBUTED__WORKER__RESOURCES="{dict(needs.resources)}"'
+        raise InputError(f"{lack}. If this machine has it, say so with {variable}.")
+    if placement.cluster:
+        raise InputError(f"{lack}. Give it to the workers through `params` under cluster.")
+    return lack, "Start one with enough --nthreads and --resources"
 
 
 class Seating:

@@ -18,7 +18,8 @@ from crossfold.cluster.background import in_background
 from crossfold.cluster.clients import client_for
 from crossfold.cluster.membership import Membership, wait_text
 from crossfold.cluster.placement import Placement
-from crossfold.errors import IncompleteError, InputError
+from crossfold.cluster.seating import Needs, shortage
+from crossfold.errors import IncompleteError
 from crossfold.streaming.site import Site, WorkerDied
 
 _LOOK_AFTER = 1.0
@@ -111,11 +112,7 @@ class _ClusterSite(Site):
         if self._members.trouble or not self._members.threads:
             return None
         if not (able := self._places()):
-            asked = ", ".join(f"{name}: {amount:g}" for name, amount in self._resources.items())
-            lack = f"No worker offers what a model asks for ({asked})"
-            if self._placement.cluster:
-                raise InputError(f"{lack}. Give it to the workers through `params` under cluster.")
-            return lack, "Start one with enough --resources"
+            return shortage(Needs(resources=tuple(self._resources.items())), self._placement)
         paused = {w: s for w, s in self._look().items() if w in able and s["status"] == "paused"}
         for worker, state in paused.items():
             tasks = {name for name, n in state["metrics"].get("task_counts", {}).items() if n}

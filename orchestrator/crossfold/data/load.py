@@ -30,7 +30,7 @@ def load_dataset(options: DataOptions, fold_column: Column | None = None) -> Dat
     # The reader keeps what is dropped as written, which the labels of folds must be.
     drop = options.drop if fold_column is None else (*options.drop, fold_column)
     reading = options.model_copy(update={"drop": drop})
-    with _reading(location, reading, _named_target(options)) as (first, rest):
+    with open_tables(location, reading, _named_target(options)) as (first, rest):
         roles = assign_roles(first, options, fold_column)
         return assemble(location.stem, chain([first], rest), roles, options)
 
@@ -41,7 +41,7 @@ def load_like(path: str, options: DataOptions, reference: Dataset) -> Dataset:
     numeric = [name for name, dtype in reference.dtypes.items() if dtype in ("int64", "float64")]
     location, like = Location(path), _for_another_file(options, reference.dtypes, numeric)
     try:
-        with _reading(location, like, [reference.target, *reference.dtypes]) as (first, rest):
+        with open_tables(location, like, [reference.target, *reference.dtypes]) as (first, rest):
             roles = _roles_like(first, like, reference)
             return assemble(location.stem, chain([first], rest), roles, like, reference)
     except InputError as error:
@@ -57,7 +57,7 @@ def read_batches(
     The others keep the type that the file gives them, which in CSV is text, so ids stay as written.
     """
     options = _for_another_file(options, columns, numeric=())
-    with _reading(Location(path), options, columns) as (first, rest):
+    with open_tables(Location(path), options, columns) as (first, rest):
         if first.matrix is not None:
             yield from _dense_batches(first, columns)
             return
@@ -77,7 +77,7 @@ def read_batches(
 
 
 @contextmanager
-def _reading(
+def open_tables(
     location: Location, options: DataOptions, expected: Collection[str]
 ) -> Iterator[tuple[Table, Iterator[Table]]]:
     """The first batch and the others. Errors raised meanwhile get the name of the file."""
@@ -111,7 +111,7 @@ def _by_name(options: DataOptions) -> DataOptions:
     given = steering_options(options)
     if not any(isinstance(column, int) for column in (*given.values(), *options.types)):
         return options
-    with _reading(Location(options.path), options, _named_target(options)) as (first, _):
+    with open_tables(Location(options.path), options, _named_target(options)) as (first, _):
         names = visible_names(first)
     types = {names.get(column): kind for column, kind in options.types.items()}
     return options.model_copy(update={k: names.get(v) for k, v in given.items()} | {"types": types})

@@ -1,7 +1,6 @@
 """Parquet files as partitions."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 
 import dask.dataframe as dd
@@ -9,12 +8,12 @@ import dask.dataframe as dd
 from crossfold.cluster.placement import Placement
 from crossfold.data.assemble import assemble
 from crossfold.data.dataset import Dataset
-from crossfold.data.formats import READERS, read_tables
+from crossfold.data.formats import READERS
 from crossfold.data.formats.columnar import parquet_parts, read_parquet
+from crossfold.data.load import open_tables
 from crossfold.data.locations import Location
 from crossfold.data.options import DataOptions
 from crossfold.data.roles import Roles, assign_roles
-from crossfold.errors import InputError
 from crossfold.streaming.abilities import CannotStream
 from crossfold.streaming.folds import Survey, survey
 from crossfold.streaming.partitions import Partition, partitions
@@ -22,17 +21,13 @@ from crossfold.streaming.site import reading, site_for
 
 
 def first_rows(location: Location, options: DataOptions) -> tuple[Dataset, Roles]:
-    try:
-        with closing(read_tables(location, options, [])) as tables:
-            first = next(tables)
+    with open_tables(location, options, []) as (first, _):
         system, path = location.resolve()
         if READERS.get(location.suffix) is not read_parquet and not system.isdir(path):
             raise CannotStream("Only Parquet can stream. Convert it.", ("data", "stream"))
         roles = assign_roles(first, options, None)
         whole = replace(first, progress=1.0)
         return assemble(location.stem, iter([whole]), roles, options), roles
-    except InputError as error:
-        raise InputError(f"{location}: {error}", error.key) from None
 
 
 @dataclass(frozen=True)
