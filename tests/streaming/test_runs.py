@@ -115,6 +115,26 @@ def test_a_stop_within_a_pass_keeps_those_before(cluster, numbered, tmp_path, st
     until(lambda: not cluster.client.who_has())
 
 
+def test_a_pass_outlives_a_broken_connection(cluster, numbered, tmp_path):
+    log, gate = tmp_path / "log", tmp_path / "gate"
+    path = write_spec(tmp_path, **numbered({"m": witness(log, gate)}))
+
+    def cut_others_off(dask_scheduler, spared):
+        for client, connection in list(dask_scheduler.client_comms.items()):
+            if client != spared:
+                connection.comm.abort()
+
+    with running(tmp_path, "run", path, "--scheduler", cluster.address, "--json") as driver:
+        try:
+            until(lambda: seen(log, "partial_fit"))
+            cluster.client.run_on_scheduler(cut_others_off, spared=cluster.client.id)
+        finally:
+            gate.touch()
+        summary = json.loads(ending(driver, 0)[0])
+    assert summary["best"]["mean"] == pytest.approx(summary["baseline"][MAE])
+    assert max(rows_in(log, "partial_fit").values()) > 2  # The pass was made again.
+
+
 def pause(client):
     """Has Dask's own monitor find the only worker over its limit."""
 

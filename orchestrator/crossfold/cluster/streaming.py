@@ -13,6 +13,7 @@ from typing import Any
 from weakref import WeakSet
 
 from distributed import Client, KilledWorker, futures_of
+from distributed.comm import CommClosedError
 
 from crossfold.cluster.background import in_background
 from crossfold.cluster.clients import client_for
@@ -20,7 +21,7 @@ from crossfold.cluster.membership import Membership, wait_text
 from crossfold.cluster.placement import Placement
 from crossfold.cluster.seating import Needs, shortage
 from crossfold.errors import IncompleteError
-from crossfold.streaming.site import Site, WorkerDied
+from crossfold.streaming.site import Site, WorkDropped, WorkerDied
 
 _LOOK_AFTER = 1.0
 """Seconds without a result, after which the scheduler is asked about paused workers."""
@@ -38,9 +39,9 @@ class _ClusterSite(Site):
 
     @property
     def slots(self) -> int:
-        """Waits for workers, and raises if none come or one has other versions."""
+        """Waits for a scheduler with workers, and raises if none comes or versions differ."""
         self.tend()
-        while not (slots := sum(self._places().values())):
+        while not (slots := sum(self._places().values())) or not self._members.answers:
             time.sleep(0.02)
             self.tend()
         return slots
@@ -55,9 +56,9 @@ class _ClusterSite(Site):
                 "Workers died of the same task again and again. If they ran out of memory, use "
                 "smaller partitions."
             ) from error
-        except CancelledError as error:
+        except (CancelledError, CommClosedError) as error:
             message = "The cluster dropped the work. Run the same search again to resume."
-            raise IncompleteError(message) from error
+            raise WorkDropped(message) from error
         finally:
             gathering.cancel()
             for future in futures_of(futures):

@@ -16,13 +16,13 @@ from crossfold.engine.runner import Receive, Ticket
 from crossfold.identity.code import Code
 from crossfold.streaming.abilities import CannotStream
 from crossfold.streaming.scoring import score
-from crossfold.streaming.site import Site, WorkerDied, site_for
+from crossfold.streaming.site import Site, WorkDropped, WorkerDied, site_for
 from crossfold.streaming.stream import MOST_BATCHES
 from crossfold.streaming.training import Reader, Training
 from crossfold_workers.batch import Batch, Recipe
 from crossfold_workers.evaluation import SHARED_STEPS
 from crossfold_workers.job import Job
-from crossfold_workers.reports import Began, Died, Ended, Outcome, Report
+from crossfold_workers.reports import Began, Died, Ended, Lost, Outcome, Report
 from crossfold_workers.streaming.learners import Learner
 
 
@@ -77,19 +77,21 @@ class StreamRunner:
         return {t: self._queue.pop(t) for t in list(self._queue) if kind(t) == first}
 
     def _run(self, batches: Mapping[Ticket, Batch]) -> None:
-        death = None
+        fault: Died | Lost | None = None
         try:
             with config_context(**self._job.config):
                 for news in self._evaluate(batches):
                     self._inbox.put(news)
         except WorkerDied as error:
-            death = Died("crashed", str(error))
+            fault = Died("crashed", str(error))
+        except WorkDropped:
+            fault = Lost()
         for ticket, batch in batches.items():
             uses = [
                 (f.fold, s.key) for f in batch.families for r in f.recipes for s in r.steps[:-1]
             ]
             savings = {SHARED_STEPS: (len(uses), len(set(uses)))} if uses else {}
-            self._inbox.put((ticket, death or Ended(savings, -1, frozenset(), has_result=True)))
+            self._inbox.put((ticket, fault or Ended(savings, -1, frozenset(), has_result=True)))
 
     def _evaluate(self, batches: Mapping[Ticket, Batch]) -> Iterator[tuple[Ticket, Report]]:
         training, pairs = Training(self._reader), dict[Learner, tuple[Ticket, Recipe]]()

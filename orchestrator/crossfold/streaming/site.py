@@ -18,6 +18,10 @@ class WorkerDied(CrossfoldError):
     """Again and again, on the same task."""
 
 
+class WorkDropped(IncompleteError):
+    """As when the connection to the scheduler breaks."""
+
+
 class Site:
     """A Dask scheduler: it is called with a graph and keys."""
 
