@@ -2,7 +2,7 @@
 
 import json
 import os
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import click
 import pytest
@@ -119,11 +119,16 @@ def test_a_slow_run_on_older_data_does_not_take_latest_back(tmp_path):
 def test_latest_is_never_missing(tmp_path):
     runs = [run_folder(tmp_path, name) for name in "ab"]
     publish(runs[0])
-    switching = threading.Thread(target=lambda: [publish(run) for run in runs * 200])
-    switching.start()
     seen = set()
-    while switching.is_alive():
-        seen.add((tmp_path / "latest").readlink().name)
+    with ThreadPoolExecutor(1) as thread:
+        # A reader that gets no turn during one burst has seen nothing of it.
+        for _ in range(20):
+            switching = thread.submit(lambda: [publish(run) for run in runs * 200])
+            while not switching.done():
+                seen.add((tmp_path / "latest").readlink().name)
+            switching.result()
+            if len(seen) > 1:
+                break
     assert seen == {"a", "b"}
 
 

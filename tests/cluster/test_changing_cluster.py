@@ -11,7 +11,7 @@ from support.clusters import Cluster
 from support.commands import crossfold
 from support.probes import Probe
 from support.searches_on_probes import GatedSearch, searched, stored
-from support.waiting import descendants, ending, running, until_gone
+from support.waiting import SHORT_WAIT, descendants, ending, running, until_gone
 
 
 @pytest.fixture
@@ -70,20 +70,22 @@ def test_a_frozen_scheduler_holds_up_neither_a_signal_nor_the_stated_wait(cluste
     where = ("--scheduler", cluster.address)
     with running(a, "run", searches[0].spec, *where) as stopped:
         searches[0].until_stalled()
-        with running(b, "run", searches[1].spec, *where, "--worker-wait", "3s") as waiting:
+        with running(
+            b, "run", searches[1].spec, *where, "--worker-wait", f"{SHORT_WAIT}s"
+        ) as waiting:
             finished = searches[1].until_stalled()
             cluster.scheduler.suspend()
             stopped.send_signal(signal.SIGTERM)
             stopped.wait(20)
             ending(stopped, 143)
-            assert "No scheduler for 3 s" in ending(waiting, 3)[1]
+            assert f"No scheduler for {SHORT_WAIT} s" in ending(waiting, 3)[1]
     assert stored(searches[1].out) >= finished
 
 
 def test_no_workers_then_one_of_another_version(cluster, tmp_path):
     run = ("run", GatedSearch(tmp_path).spec, "--scheduler", cluster.address)
-    waited = crossfold(tmp_path, *run, "--worker-wait", "1s", exit_code=3)
-    assert "No workers for 1 s" in waited.stderr
+    waited = crossfold(tmp_path, *run, "--worker-wait", f"{SHORT_WAIT}s", exit_code=3)
+    assert f"No workers for {SHORT_WAIT} s" in waited.stderr
 
     (other := tmp_path / "other" / "scikit_learn-0.1.dist-info").mkdir(parents=True)
     (other / "METADATA").write_text("Name: scikit-learn\nVersion: 0.1\n")

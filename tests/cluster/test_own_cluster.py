@@ -15,6 +15,7 @@ from crossfold.cluster.arguments import arguments_for
 from crossfold.cluster.options import ClusterOptions
 from crossfold.cluster.own import OwnCluster
 from crossfold.errors import InputError
+from support.clusters import SCHEDULER_LOG_ONLY
 from support.commands import write_spec
 from support.searches_on_probes import GatedSearch
 from support.waiting import descendants, ending, running, until_gone
@@ -55,9 +56,7 @@ def test_it_is_encrypted_grows_with_the_backlog_and_is_closed_on_a_signal(tmp_pa
     params = {"threads_per_worker": 1, "silence_logs": 20}
     with_cluster(search, kind="distributed.LocalCluster", workers={"max": 2}, params=params)
     eager = {"DASK_DISTRIBUTED__ADAPTIVE__TARGET_DURATION": "100ms"}
-    # At this level, Dask logs a traceback if a worker leaves while a message is on its way to it.
-    quiet = {"DASK_LOGGING": "{'distributed.batched': 'warning'}"}
-    with running(tmp_path, "run", search.spec, env=eager | quiet) as driver:
+    with running(tmp_path, "run", search.spec, env=eager | SCHEDULER_LOG_ONLY) as driver:
         search.until_stalled(2)
         family = descendants(driver)
         sockets = [c for p in [*family, family[0].parent()] for c in p.net_connections()]

@@ -1,6 +1,7 @@
 """On somebody else's cluster, whose workers have no copy of the user's modules."""
 
 import json
+import math
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -48,6 +49,12 @@ def client(cluster):
         until(lambda: not messages(client))
 
 
+@pytest.fixture
+def no_second_copies(monkeypatch):
+    """A worker that is slow to start its fit process is silent, and another would fit too."""
+    monkeypatch.setattr(dask_runner, "SILENCE_SECONDS", math.inf)
+
+
 def messages(client):
     """Those from searches' tasks that the scheduler still has."""
     topics = client.get_events().items()
@@ -55,6 +62,7 @@ def messages(client):
     return [message for _, message in events if message]
 
 
+@pytest.mark.usefixtures("no_second_copies")
 def test_two_searches_at_once_on_a_given_and_on_the_current_client(cluster, client):
     with Client(cluster.address) as current, ThreadPoolExecutor() as threads:
         given = threads.submit(searched, Probe(seconds=0.1), GRID, client=client)
@@ -116,6 +124,7 @@ def test_work_is_taken_from_a_worker_that_is_busy_with_other_things(client, tmp_
         hogging.release()
 
 
+@pytest.mark.usefixtures("no_second_copies")
 def test_a_fit_that_holds_the_gil_does_not_silence_its_worker(client, tmp_path):
     options = {"cv": [next(FOLDS.split(*IRIS))], "client": client}
     os.mkfifo(gate := tmp_path / "gate")

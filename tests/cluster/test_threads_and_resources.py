@@ -11,7 +11,7 @@ from support.commands import crossfold, write_spec
 from support.probes import Probe
 from support.searches_on_probes import reference
 from support.tenants import moments
-from support.waiting import ending, running
+from support.waiting import SHORT_WAIT, ending, running
 
 GPU = {"resources": {"GPU": 1}}
 
@@ -62,7 +62,8 @@ def test_two_searches_share_a_workers_threads_and_gpu(tmp_path):
             ending(one, 0)
             ending(other, 0)
         greedy = spec_for(tmp_path, diary, greedy={"threads": 4})
-        refused = crossfold(tmp_path, "run", greedy, *where, "--worker-wait", "2s", exit_code=3)
+        briefly = ("--worker-wait", f"{SHORT_WAIT}s")
+        refused = crossfold(tmp_path, "run", greedy, *where, *briefly, exit_code=3)
     assert "No worker offers what a model asks for (threads: 4)" in refused.stderr
     assert most_threads(diary) == 3
     assert (most_threads(diary, "wide"), most_threads(diary, "gpu")) == (2, 1)

@@ -18,7 +18,7 @@ print(launcher().forked)
 """
 # Few rows get one thread.
 USES_OPENMP = "with threadpool_limits(2): KMeans(2).fit(pd.concat([X] * 10))"
-STARTS_A_THREAD = "import threading; threading.Timer(1, print).start()"
+STARTS_A_THREAD = "import threading as t; t.Thread(target=t.Event().wait, daemon=True).start()"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks only on Linux")

@@ -85,11 +85,13 @@ def test_unseeded_samplers_and_splitters_resume(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
-def test_crashes_are_tried_again_and_timeouts_when_there_is_more_time(fits):
-    grid = [{"fault": [None, "raise", "exit"]}, {"seconds": [2.5]}]
+def test_crashes_are_tried_again_and_timeouts_when_there_is_more_time(fits, tmp_path):
+    grid = {"fault": [None, "raise", "exit", "wait"]}
     options = {"cv": [next(FOLDS.split(X, y))], "error_score": 0, "n_jobs": 2}
     # A crash is two fits: the second shows that it was the culprit.
-    assert [fits(grid, fit_timeout=limit, **options) for limit in (1, 1, 60, 60)] == [5, 2, 3, 2]
+    assert [fits(grid, fit_timeout=3, **options) for _ in range(2)] == [5, 2]
+    (tmp_path / "log-go").touch()
+    assert [fits(grid, fit_timeout=60, **options) for _ in range(2)] == [3, 2]
 
 
 def test_pairs_that_are_being_retried_show_as_pending(tmp_path):

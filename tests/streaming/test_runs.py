@@ -15,11 +15,11 @@ import crossfold
 from crossfold.cluster.placement import Placement
 from crossfold.errors import IncompleteError, InputError
 from crossfold.streaming.site import site_for
-from support.clusters import Cluster
+from support.clusters import SCHEDULER_LOG_ONLY, Cluster
 from support.commands import crossfold as command
 from support.commands import write_spec
 from support.streams import spec_for
-from support.waiting import ending, running, until
+from support.waiting import SHORT_WAIT, ending, running, until
 from support.witnesses import seen, witness
 
 MAE = "neg_mean_absolute_error"
@@ -85,9 +85,9 @@ def test_a_model_runs_only_where_its_resources_are(cluster, numbered, tmp_path):
 
 def test_resources_that_no_worker_has_end_the_run(cluster, numbered, tmp_path):
     path = write_spec(tmp_path, **numbered({"m": witness("log", resources={"TPU": 1})}))
-    options = ["--scheduler", cluster.address, "--worker-wait", "1s"]
+    options = ["--scheduler", cluster.address, "--worker-wait", f"{SHORT_WAIT}s"]
     log = command(tmp_path, "run", path, *options, exit_code=3).stderr
-    assert "asks for (TPU: 1): waiting up to 1 s" in log
+    assert f"asks for (TPU: 1): waiting up to {SHORT_WAIT} s" in log
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,7 @@ def test_a_stall_is_shown_and_ends_the_run(numbered, tmp_path, lost):
         worker = own.start_worker("--memory-limit", "2GB")
         with Client(own.address, set_as_default=False) as client:
             client.wait_for_workers(1, timeout=60)
-            options = ["--scheduler", own.address, "--worker-wait", "3s", "--json"]
+            options = ["--scheduler", own.address, "--worker-wait", f"{SHORT_WAIT}s", "--json"]
             with running(tmp_path, "run", path, *options) as driver:
                 until(lambda: seen(log, "partial_fit"))
                 if lost:
@@ -163,7 +163,7 @@ def test_a_stall_is_shown_and_ends_the_run(numbered, tmp_path, lost):
                     gate.touch()
                 summary, shown = ending(driver, 3)
     problem = "No workers" if lost else "has paused for lack of memory"
-    assert f"{problem}: waiting up to 3 s" in shown
+    assert f"{problem}: waiting up to {SHORT_WAIT} s" in shown
     assert problem in json.loads(summary)["error"]
     assert json.loads(summary)["pairs"]["failed"] == 0
 
@@ -173,7 +173,7 @@ def test_an_adaptive_cluster_grows_within_a_pass(numbered, tmp_path):
     params = {"threads_per_worker": 1, "silence_logs": 20}
     section = {"kind": "distributed.LocalCluster", "workers": {"max": 2}, "params": params}
     path = write_spec(tmp_path, **numbered({"m": witness(log, gate)}, cluster=section))
-    with running(tmp_path, "run", path, "--json") as driver:
+    with running(tmp_path, "run", path, "--json", env=SCHEDULER_LOG_ONLY) as driver:
         joined = (line for line in driver.stderr if "Starting worker compute stream" in line)
         assert next(joined) != next(joined)
         gate.touch()
@@ -193,6 +193,10 @@ def test_one_paused_worker_of_two_is_a_stall_only_if_it_holds_tasks(cluster, tmp
         while not path.exists():
             time.sleep(0.02)
 
+    def reported_tasks():
+        """As of the worker's last heartbeat."""
+        return client.scheduler_info()["workers"][worker]["metrics"]["task_counts"]
+
     with site_for(Placement(client=client, worker_wait=0.5)) as site:
         held = [client.submit(wait_for, gate, workers=[worker], pure=False) for _ in range(2)]
         until(lambda: len(client.processing()[worker]) == 2 and client.call_stack())
@@ -203,7 +207,7 @@ def test_one_paused_worker_of_two_is_a_stall_only_if_it_holds_tasks(cluster, tmp
                 until(site.tend, seconds=30)
             client.cancel(held)
             until(lambda: not client.processing()[worker])
-            time.sleep(1)  # For its next heartbeat.
+            until(lambda: not reported_tasks().get("ready"))
             with site_for(Placement(client=client, worker_wait=0.5)) as other:
                 assert list(other.results([delayed(time.sleep)(3)])) == [None]
         finally:

@@ -12,6 +12,12 @@ import psutil
 
 from support.waiting import until
 
+# For a cluster that a command starts. Dask's other parts log a traceback if a heartbeat or a
+# message is on its way when the cluster closes.
+SCHEDULER_LOG_ONLY = {
+    "DASK_LOGGING": "{'distributed': 'critical', 'distributed.scheduler': 'info'}"
+}
+
 _LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 

@@ -34,6 +34,9 @@ def _begin_fit(probe, kind, X):
             os._exit(7)
         case "kill":
             os.kill(os.getpid(), signal.SIGKILL)
+        case "wait":
+            while not Path(f"{probe.log}-go").exists():
+                time.sleep(0.02)
         case "hang":
             ctypes.PyDLL(None).sleep(600)  # Holds the GIL.
 

@@ -18,12 +18,16 @@ FOLDS = model_selection.StratifiedKFold(3, shuffle=True, random_state=0)
 
 
 class GatedSearch:
-    """A spec of 24 small pairs, whose fits stall after the first `allowed`."""
+    """A spec of 24 small pairs, whose fits stall after the first `allowed`.
+
+    By default that is within the first fold, which shares no task with the others. So a second
+    process always finds work, however the measured times have fused the pairs.
+    """
 
     values = tuple(range(1, 9))
     pairs = 24
 
-    def __init__(self, folder, allowed=10):
+    def __init__(self, folder, allowed=6):
         self.folder, self.log, self.gate = folder, folder / "log", folder / "gate"
         self.out = folder / "crossfold-runs"
         self.gate.write_text(str(allowed))

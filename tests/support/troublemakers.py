@@ -19,7 +19,7 @@ class Gated(Probe):
     """While the file `gate` holds a number, fits stall once that many are in the log."""
 
     def __init__(self, value=1, log=None, gate=None):
-        # Quicker fits could all be fused into one task, and leave a second process nothing.
+        # Slow enough to be spread over several tasks.
         super().__init__(value, log, seconds=0.02)
         self.gate = gate
 

@@ -7,6 +7,9 @@ import psutil
 
 from support.commands import start
 
+SHORT_WAIT = 5
+"""Seconds of a `--worker-wait` that is meant to run out. Connecting must succeed within it too."""
+
 
 def until(condition, seconds=90):
     """The first true value of `condition()`."""
