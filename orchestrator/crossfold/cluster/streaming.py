@@ -13,7 +13,7 @@ from typing import Any
 from weakref import WeakSet
 
 from distributed import Client, KilledWorker, futures_of
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from crossfold.cluster.background import in_background
 from crossfold.cluster.clients import client_for
