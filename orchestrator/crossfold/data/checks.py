@@ -11,6 +11,8 @@ from crossfold.data.dataset import Dataset
 from crossfold.data.table import Table
 from crossfold.errors import InputError
 
+_FOOTER_ROWS = 4
+
 
 def refuse(table: Table, name: str, faulty: NDArray[np.bool_], problem: str, key: str) -> None:
     """`problem` has `{}` for the place of the first faulty row."""
@@ -44,22 +46,32 @@ def check_steering(table: Table, name: str, values: NDArray[Any], key: str) -> N
 
 
 def check_no_totals(table: Table, *frames: pd.DataFrame) -> None:
-    """Refuses a last row that adds up the others in most columns of amounts."""
+    """Refuses a row among the last that adds up those above in most columns of amounts."""
+    parts = [values for X in frames for _, values in _numbers(X, "int64", "float64", "float32")]
+    peaks = [np.fmax.reduce(values[:-_FOOTER_ROWS][:1000], initial=0) for values in parts]
+    # The totals may have averages and the like below them, or an average above.
+    for count, row in [*((n, -n) for n in range(1, _FOOTER_ROWS + 1)), (2, -1)]:
+        if count < len(table) and _are_totals(parts, peaks, count, row):
+            others = "the row" if count == 1 else f"the last {count} rows"
+            raise InputError(
+                f"The row on {table.place(row)} holds the totals of those above. Remove {others}, "
+                f"or set `skip_rows: {table.lines[-count:].tolist()}` under `data:`.",
+                ("data", "skip_rows"),
+            )
+
+
+def _are_totals(parts: list[NDArray[Any]], peaks: list[NDArray[Any]], count: int, row: int) -> bool:
+    """Whether `row` adds up all rows but the last `count`."""
     sums, positive = 0, 0
-    for _, values in (part for X in frames for part in _numbers(X, "int64", "float64", "float32")):
-        above, last = values[:-1], values[-1]
-        positive += (last > 0).sum()
+    for values, peak in zip(parts, peaks, strict=True):
+        totals = values[row]
+        positive += (totals > 0).sum()
         # A sum of amounts exceeds each of them, which spares most columns the rest.
-        for position in np.flatnonzero((last > 0) & ~(above[:1000] >= last).any(axis=0)):
-            column = above[:, position]
+        for position in np.flatnonzero(totals > peak):
+            column = values[:-count, position]
             amounts = not (column < 0).any() and (column > 0).sum() >= 5
-            sums += amounts and np.isclose(np.nansum(column), last[position], rtol=1e-4, atol=0)
-    if sums and sums * 3 >= positive:
-        raise InputError(
-            f"The last row, on {table.place(-1)}, holds the totals of the others. Remove it, or "
-            f"leave it out with `skip_rows: [{table.lines[-1]}]` under `data:`.",
-            ("data", "skip_rows"),
-        )
+            sums += amounts and np.isclose(np.nansum(column), totals[position], rtol=1e-4, atol=0)
+    return bool(sums and sums * 3 >= positive)
 
 
 def _numbers(X: pd.DataFrame, *dtypes: str) -> Iterator[tuple[pd.Index, NDArray[Any]]]:

@@ -59,7 +59,9 @@ def read_delimited(
         # Fewer rows of a very wide table tell as much.
         count = min(HEAD_ROWS, max(text.sample.count("\n") + 1, 10))
         head = list(islice(splitter.rows(text.stream), count))
-    header = find_header(head, options, expected)
+    # Among bare commas, a cell too many is as likely to come from a decimal comma as from R.
+    row_labels = dialect.separator != "," or text.sample.startswith('"')
+    header = find_header(head, options, expected, row_labels)
     rows = [row for row in head if row[0] >= header.first_line]
     splitter.line = rows[0][0] - 1 if rows else splitter.line
     plain = Plain.of(from_rows(rows, header.names, "line"), options)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import chain, dropwhile
@@ -15,6 +16,8 @@ from crossfold.errors import InputError
 
 _SAMPLE_LINES = 200
 _SEPARATORS = ",;\t|"
+_QUOTED_WORDS = re.compile(r'"[^"]*"( "[^"]*")+')
+"""The header that R's `write.table` writes."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ def find_dialect(
 
 def _separator(lines: list[str], expected: Collection[str]) -> str:
     """The one that sets off an expected name in the header, the only one there is, or DuckDB's."""
+    if lines and _QUOTED_WORDS.fullmatch(lines[0]):
+        return " "
     # Lines of one cell at the top are titles, which say nothing of the separator.
     lines = list(dropwhile(set(_SEPARATORS).isdisjoint, lines))
     if not lines:

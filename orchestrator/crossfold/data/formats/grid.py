@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice, tee
 
 import numpy as np
 import pyarrow as pa
@@ -44,18 +44,49 @@ class Splitter:
                 continue
             cells = next(csv.reader([line], **style))
             if cells and cells[-1].endswith("\n"):
-                # Strictly, or a stray quote would swallow every row up to the next one.
-                reader = csv.reader(chain([line], lines, more), strict=True, **style)
-                try:
-                    cells = next(reader)
-                except csv.Error:
-                    raise InputError(
-                        f"A quote on line {start} is not closed. Correct it, or set `quote: ''` "
-                        "under `data:` if quotes are ordinary characters in this file.",
-                        ("data", "quote"),
-                    ) from None
-                self.line += reader.line_num - 1
+                cells = self._spanning_row(chain([line], lines, more))
             yield start, cells
+
+    def _spanning_row(self, lines: Iterator[str]) -> list[str]:
+        start, separator = self.line, self.dialect.separator
+        lines, seen = tee(lines)
+        # Strictly, or a stray quote would swallow every row up to the next one.
+        reader = csv.reader(lines, strict=True, **self.dialect.for_csv())
+        try:
+            cells = next(reader)
+        except csv.Error:
+            raise InputError(
+                f"A quote on line {start} is not closed. Correct it, or set `quote: ''` "
+                "under `data:` if quotes are ordinary characters in this file.",
+                ("data", "quote"),
+            ) from None
+        self.line += reader.line_num - 1
+        written = "".join(islice(seen, reader.line_num))
+        if self.options.quote is None and _swallows_rows(cells, separator, written):
+            raise InputError(
+                f"Quotes make one row of lines {start} to {self.line}, though each looks like a "
+                "row. Under `data:`, set `quote: ''` if they are ordinary characters, such as inch "
+                "marks, or `quote: '\"'` if the cell does span these lines.",
+                ("data", "quote"),
+            )
+        return cells
+
+
+def _swallows_rows(cells: list[str], separator: str, written: str) -> bool:
+    """Whether each line that a quoted cell spans would be a full row without the quotes."""
+
+    def is_spaced(text: str) -> bool:
+        return text.count(separator) == text.count(f"{separator} ")
+
+    for position, cell in enumerate(cells):
+        # A space follows the commas of prose, which tells them apart unless all cells are padded.
+        if "\n" in cell and separator in cell and (is_spaced(written) or not is_spaced(cell)):
+            lines = (separator * position + cell + separator * len(cells[position + 1 :])).split(
+                "\n"
+            )
+            if all(line.count(separator) == len(cells) - 1 for line in lines if line):
+                return True
+    return False
 
 
 def from_rows(rows: list[Row], names: list[str], unit: str) -> Table:
