@@ -1,4 +1,8 @@
+import gzip
+from zipfile import ZipFile
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
@@ -12,6 +16,12 @@ def read(path, **options):
     return load_dataset(DataOptions(path=str(path), **options))
 
 
+def zipped_workbook(frame, path):
+    frame.to_excel(book := path.with_suffix(".xlsx"), index=False)
+    with ZipFile(path, "w") as archive:
+        archive.write(book, book.name)
+
+
 WRITERS = {
     "a.parquet": lambda frame, path: frame.to_parquet(path),
     "a.xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2, startcol=1),
@@ -19,6 +29,9 @@ WRITERS = {
         path, orient="records", lines=True, date_format="iso", double_precision=2
     ),
     "a.csv.zip": lambda frame, path: frame.to_csv(path, index=False),
+    "a.parquet.gzip": lambda frame, path: frame.to_parquet(path, compression="gzip"),
+    "text.xls": lambda frame, path: frame.to_csv(path, index=False, sep="\t", encoding="utf-16"),
+    "book.zip": zipped_workbook,
 }
 
 
@@ -33,6 +46,44 @@ def test_every_table_format_gives_the_same_data(name, clean, tmp_path):
 def test_a_damaged_file_is_an_input_error(suffix, load):
     with pytest.raises(InputError, match="cannot be read"):
         load("not, this format\n", f"a.{suffix}")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.json", '{"data": [{"a": 1, "y": 0}, {"a": 2, "y": 1}]}', "holds data. Save it as JSON"),
+        ("a.json", '{"a": {"0": 1, "1": 2}, "y": {"0": 0, "1": 1}}', "single JSON object"),
+        ("a.jsonl", '{"a": 1, "y": 0}\n\n{"a": Infinity, "y": 1}\n', "line 3 .*Infinity"),
+        ("a.xls", "<html><table></table></html>", r"HTML.*\.xlsx"),
+        ("a.parquet.gz", gzip.compress(b"PAR1", mtime=0), "Unpack it"),
+        ("a.csv", gzip.compress(b"a,y\n1,0\n", mtime=0), r"not text.*\.csv\.gz"),
+    ],
+    ids=["wrapped", "by column", "infinity", "html", "archived", "misnamed"],
+)
+def test_a_file_in_another_shape_gets_the_fix(name, content, message, load):
+    with pytest.raises(InputError, match=message):
+        load(content, name)
+
+
+def test_nan_in_json_lines_is_a_gap(load):
+    data = load('{"a": NaN, "b": "\\" NaN", "y": 0}\n{"a": 1.5, "b": NaN, "y": 1}\n', "a.jsonl")
+    pd.testing.assert_frame_equal(data.X, pd.DataFrame({"a": [None, 1.5], "b": ['" NaN', None]}))
+
+
+def test_merged_cells_hold_for_each_row(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["Sales"], ["region", "a", "y"], ["N", 1, 0], [None, 2, 1], ["S", 3, 0], [None, 4, 1]]
+    for row in [[], *rows, ["A footnote"]]:
+        book.active.append([None, *row])
+    for cells in ("B2:D2", "B4:B5", "B6:B7", "B8:D8"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "a.xlsx")
+    assert list(read(tmp_path / "a.xlsx", target="y").X["region"]) == ["N", "N", "S", "S"]
+    book.active.merge_cells("C5:D5")
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match=r"'2' on row 5 is merged.*`skip_rows"):
+        read(tmp_path / "a.xlsx", target="y")
+    assert len(read(tmp_path / "a.xlsx", target="y", skip_rows=[5])) == 3
 
 
 def test_parquet_types_are_reduced(tmp_path):
@@ -78,6 +129,13 @@ def test_arff(load):
     assert list(data.y) == ["é", "b"]
 
 
+def test_arff_comments_and_gaps(load):
+    above = "@attribute a {NA,'5%'} % where\n@attribute y {p,q}\n@data % rows\n"
+    data = load(above + "NA,p % it's \"one\", so\n'5%',q%two\n?,p\n", "a.arff", types={"a": "text"})
+    assert list(data.X["a"].fillna("gap")) == ["NA", "5%", "gap"]
+    assert list(data.y) == ["p", "q", "p"]
+
+
 def test_svmlight_files_line_up_whichever_indices_they_use(save):
     options = DataOptions(path=save("+1 1:1 3:3\n-1 2:2\n", "a.svm"))
     data, other = load_dataset(options), save("-1 2:5\n", "b.svm")
@@ -94,6 +152,19 @@ def test_npz(tmp_path):
     data = read(tmp_path / "a.npz", groups="y", drop=[0])
     np.testing.assert_array_equal(data.X, images.reshape(6, 4)[:, 1:])
     np.testing.assert_array_equal(data.groups, data.y)
+
+
+@pytest.mark.parametrize(("code", "dtype"), [(-200, "int16"), (-99.9, "float32")])
+def test_missing_codes_in_npz(code, dtype, tmp_path):
+    np.savez(tmp_path / "a.npz", X=np.array([[1, code], [2, 3]], dtype), y=[0, 1])
+    data = read(tmp_path / "a.npz", missing=[code])
+    np.testing.assert_array_equal(data.X, [[1, np.nan], [2, 3]])
+
+
+def test_a_one_hot_target_in_npz_gets_the_fix(tmp_path):
+    np.savez(tmp_path / "a.npz", X=np.ones((3, 2)), y=np.eye(3))
+    with pytest.raises(InputError, match=r"shape \(3, 3\).*argmax"):
+        read(tmp_path / "a.npz")
 
 
 def test_bundled():

@@ -9,7 +9,7 @@ from typing import IO, Any
 # The second form is a password with a slash in it, as cloud keys have; a port is not one.
 _USER = re.compile(r"(?<=://)(?:[^\s/?]*@|[^\s/:@]+:(?!\d+/)[^\s@]*@)")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"<>]*")
-_COMPRESSION = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
+_COMPRESSION = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
 
 
 def redact(text: str) -> str:
@@ -42,6 +42,13 @@ class Location:
         """The bytes stored, or 0 if the server does not say."""
         system, path = self.resolve()
         return int(system.size(path) or 0)
+
+    def inner_suffix(self) -> str:
+        """As `suffix`, but a zip goes by the name of the file in it."""
+        if self.compression != "zip":
+            return self.suffix
+        with self.open() as (content, _):
+            return PurePosixPath(content.name).suffix.lower()
 
     @contextmanager
     def open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:

@@ -148,7 +148,9 @@ class Names:
         if (name := self.get(column)) is not None:
             return name
         last = len(self._names) - 1
-        if isinstance(column, int):
+        if not self._names:
+            advice = "The file has only features."
+        elif isinstance(column, int):
             advice = f"Positions go from 0 to {last}, and -1 is the last."
         elif all(map(UNNAMED.fullmatch, self._names)):
             advice = (

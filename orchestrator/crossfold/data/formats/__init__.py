@@ -1,5 +1,6 @@
 """A reader for each format, behind one table."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import contextmanager
 
@@ -7,6 +8,7 @@ from crossfold.data.formats.arff import read_arff
 from crossfold.data.formats.arrays import read_npz, read_svmlight
 from crossfold.data.formats.columnar import read_bundled, read_json_lines, read_parquet
 from crossfold.data.formats.delimited import read_delimited
+from crossfold.data.formats.text import BINARY_STARTS
 from crossfold.data.formats.workbook import read_workbook
 from crossfold.data.locations import Location, redact
 from crossfold.data.options import DataOptions
@@ -46,7 +48,15 @@ def _reader(location: Location) -> Reader:
     system, path = location.resolve()
     if location.suffix not in READERS and system.isdir(path):
         return read_parquet
-    return READERS.get(location.suffix, read_delimited)
+    suffix = location.suffix if location.suffix in READERS else location.inner_suffix()
+    if suffix == ".xls":  # Many programs export text under this name, so that Excel opens it.
+        with location.open() as (content, _):
+            start = content.read(512)
+        if start.lstrip(BOM_UTF8).lstrip().startswith(b"<"):
+            raise ValueError("it is HTML or XML. Open it in a spreadsheet, and save it as .xlsx")
+        if not start.startswith(BINARY_STARTS):
+            return read_delimited
+    return READERS.get(suffix, read_delimited)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from crossfold.data.options import ColumnType, DataOptions
 from crossfold.data.table import Table, unique_names
 
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\w*)""", re.IGNORECASE)
+_COMMENTED = re.compile(r"""^((?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^%])*+)%.*""")
 _TYPES: dict[str, ColumnType] = {
     "numeric": "number",
     "real": "number",
@@ -31,8 +32,9 @@ def read_arff(
 ) -> Iterator[Table]:
     require_memory(location.size() * _BYTES_PER_STORED_BYTE)
     with open_text(location, options) as text:
-        above = list(takewhile(lambda line: line.strip().lower() != "@data", text.stream))
-        lines = ["\n" if line.lstrip().startswith("%") else line for line in text.stream]
+        bare = (_COMMENTED.sub(r"\1", line) if "%" in line else line for line in text.stream)
+        above = list(takewhile(lambda line: line.strip().lower() != "@data", bare))
+        lines = list(bare)
     attributes = [match for line in above if (match := _ATTRIBUTE.match(line))]
     if not attributes or any(line.startswith("{") for line in lines):
         raise ValueError("only ARFF with @attribute lines and dense rows is supported")
@@ -40,7 +42,11 @@ def read_arff(
     splitter = Splitter(Dialect(",", quote, "\\"), options, line=len(above) + 1)
     names = unique_names([match[1].strip("'\"") for match in attributes])
     types = (_TYPES.get(match[2].lower(), "text") for match in attributes)
-    table = from_rows(list(splitter.rows(iter(lines))), names, "line")
+    rows = splitter.rows(iter(lines))
+    # `?` is the format's own gap, also in a column that is kept as written.
+    table = from_rows(
+        [(n, ["" if c.strip() == "?" else c for c in row]) for n, row in rows], names, "line"
+    )
     target = next((name for name in names if name.lower() == "class"), names[-1])
     declared = dict(zip(names, types, strict=True))
     yield replace(table, declared=declared, target=target, notes=text.notes)

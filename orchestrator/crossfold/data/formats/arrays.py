@@ -6,6 +6,7 @@ from zipfile import ZipFile
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
@@ -29,7 +30,14 @@ def read_npz(
     matrix = arrays.pop(key)
     count = len(matrix)
     columns = {k: v.ravel() for k, v in arrays.items() if v.shape in ((count,), (count, 1))}
-    yield _table(matrix.reshape(count, -1), columns, "target" if "target" in columns else "y")
+    target = "target" if "target" in columns else "y"
+    for name in expected or [target]:
+        if name in arrays and name not in columns:
+            raise ValueError(
+                f"{name} has the shape {arrays[name].shape}, and needs one value for each of the "
+                f"{count} rows of {key}. If it is one-hot, save {name}.argmax(axis=1)"
+            )
+    yield _table(_with_gaps(matrix.reshape(count, -1), options), columns, target)
 
 
 def read_svmlight(
@@ -41,11 +49,19 @@ def read_svmlight(
     require_memory(location.size() * _SVMLIGHT_BYTES_PER_STORED_BYTE)
     with location.open() as (content, _):
         matrix, labels, queries = load_svmlight_file(content, zero_based=True, query_id=True)
+    values = _with_gaps(matrix.data, options)
     # Many estimators refuse the 64-bit indices that the loader gives.
-    matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
+    matrix = type(matrix)((values, matrix.indices, matrix.indptr), matrix.shape)
     whole = np.isfinite(labels).all() and (labels == labels.round()).all()
     columns = {"label": labels.astype(np.int64) if whole else labels}
     yield _table(matrix, columns | ({"qid": queries} if len(queries) else {}), "label")
+
+
+def _with_gaps(values: NDArray[Any], options: DataOptions) -> NDArray[Any]:
+    for code in options.missing:
+        if not isinstance(code, str) and (coded := values == code).any():
+            values = np.where(coded, np.nan, values)
+    return values
 
 
 def _table(matrix: Any, arrays: dict[str, Any], target: str) -> Table:

@@ -1,5 +1,6 @@
 """Formats whose columns come with their types: Parquet, JSON Lines and the bundled sets."""
 
+import json
 import re
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -11,12 +12,17 @@ from crossfold.data.formats.text import open_text
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
 from crossfold.data.options import DataOptions
-from crossfold.data.table import Table
+from crossfold.data.table import Table, folded
 from crossfold.errors import InputError, suggest
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
 BATCH_ROWS = 2**16
 _JSON_BYTES_PER_STORED_BYTE = 3
+_STRING_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+")|NaN')
+_SAVE_AS_LINES = (
+    "Save it as JSON Lines, one object on each line, as pandas does with "
+    "to_json(orient='records', lines=True)"
+)
 
 
 def read_bundled(
@@ -34,16 +40,41 @@ def read_bundled(
 def read_json_lines(
     location: Location, options: DataOptions, expected: Collection[str]
 ) -> Iterator[Table]:
-    from pyarrow import json
-
     require_memory(location.size() * _JSON_BYTES_PER_STORED_BYTE)
     with open_text(location, options) as text:
         if text.sample.lstrip().startswith("["):
-            raise ValueError("it is a JSON array. Save it as JSON Lines, one object on each line")
+            raise ValueError(f"it is a JSON array. {_SAVE_AS_LINES}")
         data = text.stream.read().encode()
+    if b"NaN" in data:  # As Python writes a gap.
+        data = _STRING_OR_NAN.sub(lambda match: match[1] or b"null", data)
+    arrow = _parsed_json(data)
+    table = Table.of(_flat(arrow), notes=text.notes)
+    nested = len(arrow) == 1 and any(map(pa.types.is_nested, arrow.schema.types))
+    if nested and set(map(folded, expected)).isdisjoint(map(folded, table.names)):
+        keys = ", ".join(arrow.column_names[:5])
+        raise ValueError(f"it is a single JSON object, which holds {keys:.80}. {_SAVE_AS_LINES}")
+    yield table
+
+
+def _parsed_json(data: bytes) -> pa.Table:
+    from pyarrow.json import ReadOptions, read_json
+
     # In one block, so that the row which an error names is counted from the start.
-    settings = json.ReadOptions(use_threads=False, block_size=min(len(data) + 1, 2**30))
-    yield Table.of(_flat(json.read_json(pa.BufferReader(data), settings)), notes=text.notes)
+    settings = ReadOptions(use_threads=False, block_size=min(len(data) + 1, 2**30))
+    try:
+        return read_json(pa.BufferReader(data), settings)
+    except pa.ArrowInvalid as error:
+        if " in row " in str(error):
+            raise
+        for number, line in enumerate(data.splitlines(), 1):
+            try:
+                json.loads(line.strip() or "{}", parse_constant=int)  # Which refuses Infinity.
+            except ValueError:
+                raise ValueError(
+                    f"line {number} is not valid JSON: {line.decode():.80}. Correct it, so that "
+                    "each line is one object, with null for a gap"
+                ) from None
+        raise
 
 
 def read_parquet(
@@ -52,6 +83,11 @@ def read_parquet(
     from pyarrow.parquet import ParquetFile
 
     system, root = location.resolve()
+    if location.compression and system.isfile(root):
+        # In pandas' x.parquet.gzip, only the columns are compressed.
+        with system.open(root, "rb") as stored:
+            if stored.read(4) != b"PAR1":
+                raise ValueError("it is Parquet inside an archive. Unpack it first")
     paths = parquet_parts(system, root)
     done, first_names = 0, None
     for number, path in enumerate(paths):

@@ -14,6 +14,10 @@ from charset_normalizer import from_bytes
 from crossfold.data.locations import Location
 from crossfold.data.options import DataOptions
 
+BINARY_STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"\x1f\x8b")
+"""Zip (as in xlsx and npz), xls, Parquet and gzip."""
+
+_NOT_TEXT = "it is not text. Give it the extension of its format"
 _SAMPLE_BYTES = 2**20
 # Left to choose among all code pages, the library takes Windows-1252 for its neighbours.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932"]
@@ -33,6 +37,8 @@ class Text:
 def open_text(location: Location, options: DataOptions) -> Iterator[Text]:
     with location.open() as (content, _):
         sample = content.read(_SAMPLE_BYTES)
+    if sample.startswith(BINARY_STARTS):
+        raise OSError(f"{_NOT_TEXT}, such as .xlsx, .parquet or .csv.gz")
     if len(sample) == _SAMPLE_BYTES and (end := sample.rfind(b"\n")) > 0:
         sample = sample[: end + end % 2]  # Between characters, in UTF-16 too.
     encoding = options.encoding or _encoding(sample)
@@ -41,8 +47,8 @@ def open_text(location: Location, options: DataOptions) -> Iterator[Text]:
     if re.fullmatch("utf[-_]?8", encoding, re.IGNORECASE):
         encoding = "utf_8_sig"
     head = io.TextIOWrapper(io.BytesIO(sample), encoding).read()
-    if head.count("\0") > len(head) / 5 or head.startswith(("PK\3\4", "PAR1\25")):
-        raise OSError("it is not text. Give it the extension of its format, or set `encoding`")
+    if head.count("\0") > len(head) / 5:
+        raise OSError(f"{_NOT_TEXT}, or set `encoding`")
     with location.open() as (content, _), io.TextIOWrapper(content, encoding) as stream:
         yield Text(stream, head, encoding, tuple(notes))
 

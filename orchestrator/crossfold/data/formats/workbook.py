@@ -14,27 +14,57 @@ from crossfold.data.table import Table, folded
 from crossfold.errors import InputError, suggest
 
 _BYTES_PER_STORED_BYTE = 30
+_Range = tuple[tuple[int, int], tuple[int, int]]
+"""The first and the last cell, each as its row and column from 0."""
 
 
 def read_workbook(
     location: Location, options: DataOptions, expected: Collection[str]
 ) -> Iterator[Table]:
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineWorkbook, MergedCellsNotSupported
 
     require_memory(location.size() * _BYTES_PER_STORED_BYTE)
     with location.open() as (content, _), CalamineWorkbook.from_filelike(content) as book:
-        sheet = _choose_sheet(book, options, expected)
-        rows = list(_rows(book, sheet, options))
-        notes = (f"Read the sheet {sheet!r}.",) if len(book.sheet_names) > 1 else ()
+        name = _choose_sheet(book, options, expected)
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+            merged = sheet.merged_cell_ranges
+        except MergedCellsNotSupported:
+            sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+        rows = list(_rows(sheet, options))
+        notes = (f"Read the sheet {name!r}.",) if len(book.sheet_names) > 1 else ()
     header = find_header(rows[:HEAD_ROWS], options, expected)
-    table = from_rows([row for row in rows if row[0] >= header.first_line], header.names, "row")
+    rows = [row for row in rows if row[0] >= header.first_line]
+    if merged := [cells for cells in merged if cells[0][0] + 1 >= header.first_line]:
+        rows = _unmerged(rows, sheet, merged)
+    table = from_rows(rows, header.names, "row")
     yield replace(tidied(table, options), notes=notes + header.notes)
 
 
-def _rows(book: Any, sheet: str, options: DataOptions) -> Iterator[Row]:
-    cells = book.get_sheet_by_name(sheet, load_merged_cells=False)
-    top = cells.start[0] if cells.start else 0
-    rows = enumerate(cells.to_python(), top + 1)
+def _unmerged(rows: list[Row], sheet: Any, merged: list[_Range]) -> list[Row]:
+    """A sheet stores a merged cell's value once, though it holds for each row that it spans."""
+    filled = {number: list(cells) for number, cells in rows}
+    values = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in merged:
+        if top >= len(values) or left >= len(values[top]) or values[top][left] == "":
+            continue
+        value, position = _text(values[top][left]), left - sheet.start[1]
+        for number in filled.keys() & range(top + 1, bottom + 2):
+            cells = filled[number]
+            # Alone in its row, a wide cell is a heading or a footnote.
+            if right > left and (any(cells[:position]) or any(cells[position + 1 :])):
+                raise InputError(
+                    f"The cell {value[:60]!r} on row {number} is merged across columns. Unmerge "
+                    f"it, or leave the row out with `skip_rows: [{number}]` under `data:`.",
+                    ("data", "skip_rows"),
+                )
+            cells[position] = value
+    return list(filled.items())
+
+
+def _rows(sheet: Any, options: DataOptions) -> Iterator[Row]:
+    top = sheet.start[0] if sheet.start else 0
+    rows = enumerate(sheet.to_python(), top + 1)
     return wanted_rows(((number, list(map(_text, row))) for number, row in rows), options)
 
 
@@ -56,7 +86,8 @@ def _choose_sheet(book: Any, options: DataOptions, expected: Collection[str]) ->
         return chosen
     if len(names) == 1:
         return names[0]
-    heads = {name: list(islice(_rows(book, name, options), HEAD_ROWS)) for name in names}
+    sheets = ((name, book.get_sheet_by_name(name, load_merged_cells=False)) for name in names)
+    heads = {name: list(islice(_rows(sheet, options), HEAD_ROWS)) for name, sheet in sheets}
     filled = [name for name in names if heads[name]] or names[:1]
     wanted = set(map(folded, expected))
     naming = [n for n in filled if any(wanted & set(map(folded, row)) for _, row in heads[n])]
