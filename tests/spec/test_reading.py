@@ -39,6 +39,10 @@ def test_scalars_follow_yaml_1_2(read, encoding):
     assert file.name == "s"
 
 
+def test_a_column_may_be_named_like_a_call(read):
+    assert read("data: {path: a.csv, target: range(0-9)}").spec.data.target == "range(0-9)"
+
+
 def test_short_forms(read):
     spec = read(DATA + "scoring: f1\nsearch: random\nmodels: [forest, SVC]\ncv:\n").spec
     assert (spec.scoring, spec.search.kind, spec.cv) == (("f1",), "random", None)
@@ -80,6 +84,13 @@ def test_paths_and_modules_are_beside_the_spec(read, tmp_path):
         (DATA + "grid: {C: {log: [-3, 2], n: 6}}", r":2: .*not their exponents"),
         (DATA + "grid: {C: {logg: [1, 2]}}", r":2: .*Did you mean 'log'"),
         (DATA + "grid: {C: []}", r":2: .*empty"),
+        (DATA + "models:\n  SVC:\n    param_grid: {C: [1]}", r":4: .*Did you mean 'grid'"),
+        (DATA + "grid:\n  C: np.logspace(-3, 2, 6)", r":3: .*\{log: "),
+        (DATA + "grid: {C: np.logspace(-3, 3, 3), gamma: [1]}", r":2: .*\{log: "),
+        (DATA + "grid: {max_depth: [range(1, 5)]}", r":2: .*\{integer: "),
+        ("data:\n  date_format: %d/%m/%Y", r":2: .*in quotes"),
+        ("data:\n  missing: ?", r":2: .*in quotes"),
+        ("data:\n  missing: [NA, ?]", r":2: .*in quotes"),
         ("seed: 1", "needs the key 'data'"),
         ("a,b\n1,2", "--target"),
         ("", "beginning with `data:`"),

@@ -1,5 +1,6 @@
 """Turns a YAML file into plain values, and remembers the line of each."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from crossfold.spec.limits import MAX_BYTES, MAX_DEPTH, MAX_VALUES
 
 _TAG = "tag:yaml.org,2002:"
 _TOO_DEEP = f"Entries are nested more than {MAX_DEPTH} deep, or an alias refers to itself."
+_QUOTE_IT = "Put a value that starts with a sign in quotes, as in '%d/%m/%Y' or '?'."
 _HINTS = {
     "'\\t'": "Indent with spaces, not tabs.",
     "'`'": "Remove the ``` lines that came along with the pasted text.",
@@ -23,6 +25,19 @@ _HINTS = {
         "Check the indentation, and that each colon above is followed by a plain space (pasted "
         "text may hold no-break ones). Quote text that holds ': '."
     ),
+    "cannot start any token": _QUOTE_IT,
+    "mapping keys are not allowed": _QUOTE_IT,
+    "sequence entries are not allowed": f"Start a list on a line of its own. {_QUOTE_IT}",
+    "scanning an alias": _QUOTE_IT,
+}
+_PYTHON_RANGE = re.compile(
+    r"\b(logspace|geomspace|loguniform|linspace|uniform|arange|range|randint)\(\s*[-+.\d]"
+)
+_LOG_RANGE = "{log: [0.001, 100], n: 6}, whose ends are values and not exponents"
+_RANGES = {
+    **dict.fromkeys(("logspace", "geomspace", "loguniform"), _LOG_RANGE),
+    **dict.fromkeys(("linspace", "uniform", "arange"), "{linear: [0, 1], n: 5}"),
+    **dict.fromkeys(("range", "randint"), "{integer: [1, 10]}, which includes both ends"),
 }
 
 
@@ -81,8 +96,21 @@ def _inspect(root: Node, origin: str) -> dict[Key, int]:
             )
         if isinstance(node, ScalarNode):
             _retag(node)
-        pending.extend(((*key, name), at, child) for name, at, child in _children(node, origin))
+        for name, at, child in _children(node, origin):
+            if key[:1] != ("data",):
+                _refuse_python_range(child, f"{origin}:{at}")
+            pending.append(((*key, name), at, child))
     return lines
+
+
+def _refuse_python_range(node: Node, place: str) -> None:
+    """Before its neighbours are read, since inside brackets YAML splits the call at its commas."""
+    is_plain = isinstance(node, ScalarNode) and node.style is None
+    if is_plain and (call := _PYTHON_RANGE.search(node.value)):
+        raise InputError(
+            f"{place}: A spec does not run Python such as {call[1]}(...). List the values, or "
+            f"write a range such as {_RANGES[call[1]]}."
+        )
 
 
 def _retag(node: ScalarNode) -> None:
@@ -102,6 +130,8 @@ def _children(node: Node, origin: str) -> Iterator[tuple[str | int, int, Node]]:
             line = name.start_mark.line + 1
             if not isinstance(name, ScalarNode):
                 raise InputError(f"{origin}:{line}: A key must be a name, not a list or mapping.")
+            if not name.value and not name.style:  # What YAML makes of a bare question mark.
+                raise InputError(f"{origin}:{line}: A key has no name. {_QUOTE_IT}")
             if name.value in seen:
                 raise InputError(
                     f"{origin}:{line}: {name.value!r} is already set on line {seen[name.value]}. "

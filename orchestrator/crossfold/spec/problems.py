@@ -11,6 +11,8 @@ from crossfold.spec.imports import Key
 
 Section = TypeVar("Section", bound=BaseModel)
 
+_SCIKIT_LEARN_KEYS = {"param_grid": "grid", "param_distributions": "grid", "random_state": "seed"}
+
 
 def validate(section: type[Section], written: Any, key: Key = ()) -> Section:
     try:
@@ -47,7 +49,7 @@ def _describe(problem: ErrorDetails, section: type[BaseModel], where: str) -> st
 def _describe_unknown(name: str, section: type[BaseModel]) -> str:
     if ":" in name:
         return f"Unknown key {name!r}. Put a space after the colon."
-    hint = suggest(name, section.model_fields)
+    hint = suggest(_SCIKIT_LEARN_KEYS.get(name, name), section.model_fields)
     if {"params", "grid"} <= section.model_fields.keys() and not hint.endswith("?"):
         hint += " An estimator's own parameters go under params or grid."
     return f"Unknown key {name!r}. {hint}"
