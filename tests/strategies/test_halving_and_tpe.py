@@ -1,8 +1,11 @@
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
+import crossfold
 from crossfold.errors import InputError
 from crossfold.experiment.preparation import prepare
 from crossfold.spec.reading import read_spec
@@ -32,6 +35,35 @@ def test_failing_on_few_rows_is_no_failure(tmp_path):
     found = search(tmp_path, "halving", models={"near": near})
     assert not having(found, "error")
     assert all(each["scores"]["accuracy"][0] for each in found["candidates"])
+    [failure] = found["failures"]
+    assert failure["params"] == {"n_neighbors": 400}
+    assert failure["pairs"] == 1
+
+
+class FailsOnManyRows(DecisionTreeClassifier):
+    def fit(self, X, y):
+        if self.max_depth > 5 and len(y) > 500:
+            raise ValueError("asked to fail")
+        return super().fit(X, y)
+
+
+def test_losers_of_a_heat_return_when_its_leader_fails_at_full_size(tmp_path):
+    # The neighbours fail in the heat, so they go on, and finish with a poor score.
+    near = {"estimator": "KNeighborsClassifier", "grid": {"n_neighbors": [700]}}
+    trees = {"estimator": f"{__name__}:FailsOnManyRows", "grid": {"max_depth": [1, 7]}}
+    found = search(tmp_path, "halving", models={"near": near, "trees": trees})
+    assert found["best"]["params"] == {"max_depth": 1}
+
+
+@pytest.mark.parametrize("resource", ["rows", "max_leaf_nodes"])
+def test_show_counts_the_heats_and_lists_every_candidate(tmp_path, resource):
+    models = {"tree": {**TREES["tree"], "params": {"max_leaf_nodes": 60}}}
+    kind = {"kind": "halving", "resource": resource}
+    final = search(tmp_path, kind, models=models)
+    Path(final["run_dir"], "summary.json").unlink()
+    stored = crossfold.load(tmp_path / "runs").summary
+    assert stored["pairs"] == final["pairs"]
+    assert len(having(stored, "dropped")) == len(having(final, "dropped")) > 6
 
 
 def test_epochs_as_the_resource(tmp_path):
@@ -71,3 +103,10 @@ def test_tpe_homes_in_on_the_better_model_and_range(tmp_path):
     assert len({str(each["params"]) for each in found["candidates"]}) == 40
     assert (alphas < 0.1).sum() > 15  # At random, about 7.
     assert found["estimate"] is None
+
+
+@pytest.mark.parametrize("depths", [[1, 1, 5], list(range(1, 25))])
+def test_tpe_tries_each_point_of_a_small_grid_once(tmp_path, depths):
+    models = {"DecisionTreeClassifier": {"grid": {"max_depth": depths}}}
+    found = search(tmp_path, {"kind": "tpe", "batch": 24}, models=models)
+    assert sorted(each["params"]["max_depth"] for each in found["candidates"]) == sorted({*depths})

@@ -19,6 +19,7 @@ from support.contests import having, search
 X, Y = make_classification(1000, 6, n_informative=4, random_state=0)
 TREE = DecisionTreeClassifier(random_state=0)
 DEPTHS = {"max_depth": [1, 2, 6, 7]}
+SHUFFLED = model_selection.StratifiedKFold(5, shuffle=True, random_state=0)
 
 
 def folds_run(fitted, metric="score"):
@@ -30,9 +31,10 @@ def folds_run(fitted, metric="score"):
 def test_scikit_learns_winner_with_losers_dropped_after_one_fold(scoring):
     pipeline = make_pipeline(StandardScaler(), TREE)
     grid = {"decisiontreeclassifier__min_samples_leaf": [400, 300, 10]}
-    ours = RacingSearchCV(pipeline, grid, scoring=scoring, n_jobs=1, return_train_score=True)
+    options = {"scoring": scoring, "cv": SHUFFLED, "return_train_score": True}
+    ours = RacingSearchCV(pipeline, grid, n_jobs=1, **options)
     ours = clone(ours).fit(X, Y)
-    theirs = model_selection.GridSearchCV(pipeline, grid, scoring=scoring).fit(X, Y)
+    theirs = model_selection.GridSearchCV(pipeline, grid, **options).fit(X, Y)
     assert folds_run(ours) == [1, 1, 5]
     assert ours.cv_results_["dropped"].tolist() == [True, True, False]
     assert ours.cv_results_["rank_test_score"].tolist() == [2, 2, 1]
@@ -63,19 +65,33 @@ def test_time_series_start_with_the_last_fold_and_the_first():
     assert [k for k in range(5) if np.isfinite(results[f"split{k}_test_score"][0])] == [0, 4]
 
 
-class NeedsLastRow(DecisionTreeClassifier):
+def test_unshuffled_stratified_folds_are_stretches_too():
+    results = RacingSearchCV(TREE, {"min_samples_leaf": [500, 5]}, n_jobs=1).fit(X, Y).cv_results_
+    assert [k for k in range(5) if np.isfinite(results[f"split{k}_test_score"][0])] == [0, 4]
+
+
+def test_refit_may_not_choose_a_dropped_candidate():
+    def racing(choose):
+        return RacingSearchCV(TREE, DEPTHS, refit=lambda r: choose(r["mean_test_score"]), n_jobs=1)
+
+    with pytest.raises(ValueError, match=r"np\.nanargmax"):
+        racing(np.argmax).fit(X, Y)
+    assert racing(np.nanargmax).fit(X, Y).best_params_["max_depth"] >= 6
+
+
+class NeedsMiddleRow(DecisionTreeClassifier):
     def fit(self, X, y):
-        if self.max_depth > 5 and not np.array_equal(X[-1], globals()["X"][-1]):
+        if self.max_depth > 5 and not (globals()["X"][500] == X).all(axis=1).any():
             raise ValueError("asked to fail")
         return super().fit(X, y)
 
 
 def test_the_dropped_return_when_their_leader_fails():
-    fitted = RacingSearchCV(NeedsLastRow(random_state=0), {"max_depth": [1, 7]}, n_jobs=1)
+    fitted = RacingSearchCV(NeedsMiddleRow(random_state=0), {"max_depth": [1, 7]}, n_jobs=1)
     with pytest.warns(FitFailedWarning):
         fitted.fit(X, Y)
     assert fitted.best_params_ == {"max_depth": 1}
-    assert folds_run(fitted) == [5, 4]
+    assert folds_run(fitted) == [5, 3]
 
 
 def test_a_stored_race_reads_back_as_complete(tmp_path):

@@ -1,6 +1,7 @@
 """`RacingSearchCV`."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from math import isqrt
 from typing import Any
@@ -65,7 +66,7 @@ class RacingSearchCV(GridSearchCV):
             job.folds,
             metric,
             y,
-            classes=np.unique(y) if by_row and is_classifier(self.estimator) else None,
+            classes=np.unique(y) if y.ndim == 1 and is_classifier(self.estimator) else None,
             weights=None if weights is None else np.asarray(job.metadata[weights], dtype=float),
             blocks=blocks,
             has_predictions=by_row,
@@ -90,6 +91,14 @@ class RacingSearchCV(GridSearchCV):
 
             assert isinstance(results.keeper, RunKeeper)
             store_standing(results.keeper, results, self._contest)
+
+    def _choose(self, results: dict[str, Any], outcomes: Sequence[Outcome | None]) -> None:
+        super()._choose(results, outcomes)
+        if results["dropped"][self.best_index_]:
+            raise ValueError(
+                f"refit chose candidate {self.best_index_}, which the race dropped, so that its "
+                "means are NaN. Pass over those, as with np.nanargmax in place of np.argmax."
+            )
 
     def _tabulate(
         self, candidates: list[Candidate], outcomes: list[Outcome | None], names: list[str]

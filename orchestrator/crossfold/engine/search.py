@@ -29,7 +29,7 @@ WAVE = 5000
 
 @dataclass(frozen=True)
 class Round:
-    """Each of these candidates on each of these folds of the job."""
+    """Each of these candidates on each of these folds of the job. With no fold, it enrols them."""
 
     candidates: Sequence[Candidate]
     folds: Sequence[int]
@@ -154,7 +154,7 @@ class Engine(AbstractContextManager["Engine"]):
         pairs = len(proposed.candidates) * len(proposed.folds)
         self.progress.total += pairs + proposed.later
         self._opened.append(opened := _Open(strategy, proposed, pairs))
-        (self._unplanned if pairs else self._complete).append(opened)
+        (self._unplanned if proposed.candidates else self._complete).append(opened)
 
     def _resume(self, opened: _Open) -> None:
         self._opened.remove(opened)
@@ -167,6 +167,8 @@ class Engine(AbstractContextManager["Engine"]):
         opened.planned += len(candidates)
         if opened.planned == len(opened.round.candidates):
             self._unplanned.popleft()
+            if not opened.round.folds:
+                self._complete.append(opened)
         recipes = self._planner.recipes(candidates)
         keys = {
             candidate: recipe.key for candidate, recipe in zip(candidates, recipes, strict=True)
@@ -181,14 +183,20 @@ class Engine(AbstractContextManager["Engine"]):
                 if (recipe.key, fold) not in self._waiting:
                     to_compute[fold].append(recipe)
                 self._waiting.setdefault((recipe.key, fold), []).append((opened, candidate))
-        if to_compute and opened.round.in_order:
+        if to_compute:
+            self._queue_wave(opened, recipes, to_compute)
+
+    def _queue_wave(
+        self, opened: _Open, recipes: Sequence[Recipe], to_compute: Mapping[int, Sequence[Recipe]]
+    ) -> None:
+        if opened.round.in_order:
             for tranche in tranches(recipes):
                 self._queue(
                     {f: [r for r in rs if r.key in tranche] for f, rs in to_compute.items()}
                 )
-        elif to_compute:
+        else:
             self._queue(to_compute)
-        if to_compute and opened.round.next_folds:
+        if opened.round.next_folds:
             opened.ahead.offer(recipes, opened.round.next_folds)
 
     def _go_ahead(self) -> None:

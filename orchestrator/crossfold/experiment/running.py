@@ -203,6 +203,15 @@ class _Run:
                 "part of the rows."
             )
 
+    def _aside(self) -> list[Row]:
+        results, own = self._engine.results, set(self._contest.candidates)
+        every = range(len(self._experiment.job.folds))
+        further = every[len(self._experiment.folds) :]
+        return [
+            Row(c.model.name, c.shown, results.outcomes(c, further if c in own else every))
+            for c in results.keys
+        ]
+
     def _summary(self, stopped_by: BaseException | None) -> dict[str, Any]:
         experiment, engine, contest = self._experiment, self._engine, self._contest
         rows = [
@@ -217,7 +226,13 @@ class _Run:
         table = self._tables.get(experiment.metric.name)
         tied = None if table is None else tied_with_best(table, experiment.splits.folds)
         summary = summarise(
-            self._keeper.folder, self._outline, rows, self._tables, self._winner, tied
+            self._keeper.folder,
+            self._outline,
+            rows,
+            self._tables,
+            self._winner,
+            tied,
+            self._aside(),
         )
         resumable = isinstance(stopped_by, IncompleteError | KeyboardInterrupt)
         if resumable and not summary["best"]:

@@ -1,5 +1,6 @@
 """Thin the field with a ninth and then a third of a resource, and race the rest in full."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil
@@ -30,17 +31,24 @@ class _Halving(Method):
 
     def search(self, contest: Contest) -> Strategy:
         running, n_folds = contest.candidates, len(contest.folds)
+        yield Round(running, [], len(running) * n_folds)  # So that `show` lists all of them.
+        beaten: dict[Candidate, set[Candidate]] = defaultdict(set)
         for heat in self._heats(contest):
             stand_ins = {heat.stand_ins[c]: c for c in running if c in heat.stand_ins}
             contest.heats.append(heat)
             results = yield Round(list(stand_ins), heat.folds, len(running) * n_folds // 2)
-            losers = _losers(contest, results, list(stand_ins), heat.folds)
-            contest.dropped.update(stand_ins[loser] for loser in losers)
+            for loser, leader in _losers(contest, results, list(stand_ins), heat.folds).items():
+                contest.dropped.add(stand_ins[loser])
+                beaten[stand_ins[leader]].add(stand_ins[loser])
             running = [candidate for candidate in running if candidate not in contest.dropped]
-        _, finishers = yield from race(contest, running)
-        if not finishers:
-            # All that the heats favoured have failed at full size.
-            yield from race(contest, [c for c in contest.candidates if c in contest.dropped])
+        while True:
+            results, _ = yield from race(contest, running)
+            failed = {c for c in running if contest.board.failed(results, c, contest.folds)}
+            # Those that lost a heat to one that fails at full size get another chance.
+            if not (back := {loser for leader in failed for loser in beaten[leader]}):
+                return
+            entrants = back.union(running) - failed
+            running = [candidate for candidate in contest.candidates if candidate in entrants]
 
     def notes(self, contest: Contest) -> list[str]:
         if any(heat.stand_ins for heat in self._heats(contest)):
@@ -53,13 +61,14 @@ class _Halving(Method):
 
 def _losers(
     contest: Contest, results: Results, candidates: list[Candidate], folds: Sequence[int]
-) -> list[Candidate]:
-    """Those outside the best third, if clearly behind. A failure may be the small size's fault."""
+) -> dict[Candidate, Candidate]:
+    """Those outside the best third and clearly behind, each with the leader that beat it."""
+    # A failure may be the small size's fault.
     sound = [c for c in candidates if not contest.board.failed(results, c, folds)]
     close, behind = contenders(contest, results, sound, folds)
     means = contest.board.means(results, [*close, *behind], folds)
     cut = np.sort(means)[-ceil(len(means) / 3)] if behind else 0.0
-    return [c for c, mean in zip(behind, means[len(close) :], strict=True) if mean < cut]
+    return {c: close[0] for c, mean in zip(behind, means[len(close) :], strict=True) if mean < cut}
 
 
 class HalvingRows(_Halving):

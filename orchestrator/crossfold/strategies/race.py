@@ -12,6 +12,7 @@ from crossfold.engine.search import Round, Strategy
 from crossfold.strategies.contest import Contest, Method
 from crossfold.strategies.evidence import contenders
 from crossfold.strategies.scoreboard import Scoreboard
+from crossfold_workers.job import Indices
 
 _FEWEST_ROWS = 30
 _MOST_FOLDS_AHEAD = 10
@@ -68,7 +69,7 @@ def stages(board: Scoreboard, folds: Sequence[int]) -> list[list[int]]:
     tests = [board.folds[fold].test for fold in folds]
     if all(len(test) == 1 for test in tests):
         Random(board.seed).shuffle(order)
-    elif len(order) > 1 and all(np.ptp(test) < len(test) for test in tests):
+    elif len(order) > 1 and _are_stretches(board, tests):
         # Stretches of a file or of time differ, so no one of them speaks for the rest.
         order, first = [order[-1], *order[:-1]], 2
     rows = np.cumsum([len(board.folds[fold].test) for fold in order])
@@ -76,3 +77,16 @@ def stages(board: Scoreboard, folds: Sequence[int]) -> list[list[int]]:
     while edges[-1] < len(order):
         edges.append(edges[-1] + max(1, edges[-1] // 3))
     return [order[start:end] for start, end in pairwise(edges)]
+
+
+def _are_stretches(board: Scoreboard, tests: Sequence[Indices]) -> bool:
+    """Whether each is one run of rows or, as in unshuffled stratified folds, one of each class."""
+    tested = np.zeros(max(test.max() for test in tests) + 1, bool)
+    for test in tests:
+        tested[test] = True
+    rows, most_runs = np.flatnonzero(tested), 1
+    if board.classes is not None:
+        rows, most_runs = rows[np.argsort(board.y[rows], kind="stable")], len(board.classes)
+    places = np.empty(len(tested), int)
+    places[rows] = np.arange(len(rows))
+    return all((np.diff(np.sort(places[test])) > 1).sum() < most_runs for test in tests)

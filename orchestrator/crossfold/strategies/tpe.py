@@ -37,7 +37,7 @@ class Tpe(Method):
 
     def search(self, contest: Contest) -> Strategy:
         """The contest's random draws set the number of trials, and stand in for repeats."""
-        total, size = len(contest.candidates), self.space.options.batch
+        total, size = len(set(map(_point, contest.candidates))), self.space.options.batch
         study = _Study(self.space, contest.candidates)
         contest.candidates = []
         best: list[Candidate] = []
@@ -92,9 +92,9 @@ class _Study:
                 grid = self._grids[at]
                 chosen = {k: _suggest(trial, f"{at} {k}", d) for k, d in grid.dimensions.items()}
             candidate = grid.candidate(chosen)
-            trials = self._trials.setdefault(point := _point(candidate), [])
-            trials.append(trial)
-            if len(trials) == 1 and point not in self._values:
+            is_new = (point := _point(candidate)) not in self._trials
+            self._trials.setdefault(point, []).append(trial)
+            if is_new:
                 return candidate
             if point in self._values:
                 self.tell(candidate, self._values[point])

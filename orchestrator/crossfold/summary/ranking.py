@@ -45,11 +45,17 @@ def summarise(
     tables: Mapping[str, Table] = {},
     winner: int | None = None,
     tied: Any = None,
+    aside: Sequence[Row] = (),
 ) -> dict[str, Any]:
-    """The summary of an incomplete run. A finished one also has its own `tables` and `winner`."""
+    """The summary of an incomplete run. A finished one also has its own `tables` and `winner`.
+
+    `aside` has the pairs of heats and inner searches, which are counted and not ranked.
+    """
     if standing := outline.get("standing"):
+        aside = [*aside, *(rows[at] for at in standing["hidden"])]
         rows = _as_they_stand(rows, set(standing["hidden"]), set(standing["dropped"]))
-    done = Counter(outcome.status for outcome in _outcomes(rows))
+    done_aside = Counter(outcome.status for outcome in _outcomes(aside))
+    done = Counter(outcome.status for outcome in _outcomes(rows)) + done_aside
     metrics = outline["metrics"] or next(
         (list(o.scores) for o in _outcomes(rows) if o.scores), [""]
     )
@@ -89,13 +95,13 @@ def summarise(
         "test": None,
         "baseline": None,
         "pairs": {
-            "total": outline["n_candidates"] * outline["n_folds"] - spared,
+            "total": outline["n_candidates"] * outline["n_folds"] - spared + done_aside.total(),
             "computed": done.total(),
             "reused": 0,
             "failed": done.total() - done["ok"],
         },
         "warnings": [*outline.get("warnings", ()), *warnings_by_cause(_outcomes(rows))],
-        "failures": failures_by_cause((row.model, row.params, row.outcomes) for row in rows),
+        "failures": failures_by_cause((r.model, r.params, r.outcomes) for r in [*rows, *aside]),
         **{key: value for key, value in outline.items() if key not in _OUTLINE_ONLY},
         "metrics": metrics,
         "candidates": candidates,

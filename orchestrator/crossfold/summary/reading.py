@@ -38,7 +38,11 @@ def read_summary(folder: Path) -> dict[str, Any]:
     rows = [
         Row(c.model, c.params, [outcomes[c.key].get(fold) for fold in folds]) for c in candidates
     ]
-    summary = summarise(folder, outline, rows)
+    aside = [
+        Row(c.model, c.params, [o for fold, o in outcomes[c.key].items() if fold not in folds])
+        for c in candidates
+    ]
+    summary = summarise(folder, outline, rows, aside=aside)
     # A search from Python stores its pairs and writes no summary.
     if "data" not in outline and summary["pairs"]["computed"] == summary["pairs"]["total"]:
         summary["status"] = "complete"
