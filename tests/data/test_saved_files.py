@@ -25,6 +25,10 @@ def spelled(frame, spelling, **options):
     return text(frame.assign(**columns), **options)
 
 
+def dated(frame, spelling):
+    return text(frame.assign(day=frame["day"].map(spelling)))
+
+
 def german(number):
     return f"{number:,}".translate(str.maketrans(",.", ".,"))
 
@@ -67,6 +71,8 @@ SAVED = {
     "dotted dates": lambda f: text(f, date_format="%d.%m.%Y %H:%M"),
     "twelve hours": lambda f: text(f, date_format="%m/%d/%Y %I:%M %p"),
     "month names": lambda f: text(f, date_format="%d %b %Y"),
+    "capital months": lambda f: dated(f, lambda day: f"{day:%d-%b-%y}".upper()),
+    "no marks in dates": lambda f: dated(f, lambda day: f"{day:%d%b%Y}".upper()),
     "row labels": lambda f: f.to_csv(),
 }
 
@@ -179,8 +185,87 @@ def test_line_breaks_in_cells_across_blocks(load, small_blocks):
     assert list(load(text(frame)).X["a"]) == list(frame["a"])
 
 
-def test_codes_with_a_few_words_are_categories(load):
-    assert load("a,y\n" + "0,1\n1,0\n2,1\n3+,0\n" * 20).X["a"].dtype == "str"
+def column(cells, separator=";"):
+    rows = (f"{cell}{separator}{n % 2}\n" for n, cell in enumerate(cells))
+    return f"a{separator}y\n" + "".join(rows)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [0, 1, 2, "3+"] * 20,
+        [0, 1, 2] * 20 + ["3+"],
+        [2, 4, "more"] * 20,
+        [f"PC {n}" if n % 4 == 0 else 17000 + n for n in range(80)],
+    ],
+)
+def test_levels_and_codes_are_text_with_a_note(cells, load):
+    data = load(column(cells))
+    assert data.X["a"].dtype == "str"
+    assert "Took column 'a' for text" in data.notes[0]
+
+
+@pytest.mark.parametrize("target", ["a", "y"])
+@pytest.mark.parametrize(
+    ("numbers", "words"),
+    [
+        (range(100, 130), ["tbd", "unknown", "ask", "<0.1", "sold", "later"]),
+        ([1, 2, 3] * 5, ["unknown"] * 9),
+        ([1, 2, 3] * 15, ["refused"] * 3),
+        ([0.5, 1.5] * 5, ["<0.1"] * 5),
+        ([f"{n} kg" for n in range(20)], ["tbd"] * 5),
+    ],
+)
+def test_words_among_numbers_are_named(numbers, words, target, load):
+    content = column([*numbers, *words])
+    with pytest.raises(InputError, match=f"'{words[0]}' on line {len(numbers) + 2}.*`missing"):
+        load(content, target=target)
+    assert load(content, missing=words).X["a"].isna().sum() == len(words)
+
+
+def test_a_spreadsheets_errors_are_gaps(load):
+    assert load(column([1, 2, "#REF!", "Null"] * 5)).X["a"].isna().sum() == 10
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%d %H:%M:%S UTC",
+        "%Y-%m-%d %I:%M %p",
+        "%d%b%Y:%H:%M:%S",
+        "%Y年%m月%d日 %H:%M",
+        "%Y年%m月%d日%H時%M分",
+        "%B %d, %Y, %I:%M%p",
+    ],
+)
+def test_times(spelling, load):
+    times = pd.date_range("2021-01-05", periods=30, freq="750min")
+    assert list(load(column(times.strftime(spelling))).X["a"]) == list(times)
+
+
+@pytest.mark.parametrize("options", [{}, {"date_format": "%d/%m/%Y %H:%M"}])
+def test_midnight_may_lack_its_time(options, load):
+    data = load(column(["13/01/2021", "13/01/2021 9:30", ""]), **options)
+    assert list(data.X["a"][:2]) == [pd.Timestamp("2021-01-13"), pd.Timestamp("2021-01-13 09:30")]
+
+
+def test_months(load):
+    months = pd.date_range("2021-01", periods=30, freq="MS")
+    assert list(load(column(months.strftime("%b-%y"))).X["a"]) == list(months)
+
+
+def test_a_dash_for_no_cents_is_no_minus(load):
+    assert list(load(column(["2,-", "1.250,-", "3,50-"])).X["a"]) == [2, 1250, -3.5]
+
+
+def test_a_guessed_point_between_tabs_is_noted(load):
+    assert "decimal mark of 'a'" in load(column(["1.987", "2.037"], "\t")).notes[0]
+
+
+def test_a_unit_may_not_change_between_blocks(load, monkeypatch):
+    monkeypatch.setattr("crossfold.data.formats.delimited.BLOCK_BYTES", 704)
+    with pytest.raises(InputError, match="'5 lb' on line 102"):
+        load(column(["5 kg"] * 100 + ["5 lb"] * 100))
 
 
 ROWS = "".join(f"{n * 7 % 31}.5,{n % 2}\n" for n in range(300))
@@ -189,6 +274,8 @@ AMBIGUOUS = {
     "stray price": ("a,y\n$1,0\n$2,1\nfree,0\n", "'free' on line 4", {"missing": "free"}),
     "late date": ("a,y\n" + "2024-01-02,1\n" * 300 + "soon,0\n", "line 302", {"missing": "soon"}),
     "semicolon point": ("a;y\n1.234;1\n987;0\n", "'1.234' on line 2", {"decimal": ","}),
+    "semicolon points": ("a;y\n100.000;1\n250.000;0\n", "'100.000' on line 2", {"decimal": ","}),
+    "tab point": ("a\ty\n987\t1\n2.037\t0\n", "'2.037' on line 3", {"decimal": ","}),
     "units": (f"a,y\nkg,1\n{ROWS}", "'kg' on line 2", {"skip_rows": [2]}),
     "second header": (f"a,y\n{ROWS}a,y\n", "line 302", {"skip_rows": [302]}),
     "long row": (f"a,y\n{ROWS}1,2,3\n", "line 302", {"skip_rows": [302]}),

@@ -8,9 +8,10 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crossfold.data import dates, numbers
+from crossfold.data import dates, mixed, numbers
 from crossfold.data.options import ColumnType, DataOptions
-from crossfold.data.table import Cells, Table, is_text
+from crossfold.data.spelling import Spelling
+from crossfold.data.table import Cells, Names, Table, is_text
 from crossfold.errors import InputError
 
 Kind = ColumnType | Literal["boolean"]
@@ -19,23 +20,39 @@ MISSING = frozenset(
     ["", "?", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N", "#N/A"]
 )
 # These are gaps among numbers and dates, but may be meant as words among words.
-_NO_VALUE = ["-", "--", "\u2013", "\u2014", ".", "None", "none", "na", "#DIV/0!", "#VALUE!"]
+_NO_VALUE = [
+    *("-", "--", "\u2013", "\u2014", ".", "None", "none", "NONE", "na", "Null"),
+    *("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
+]
 _SAMPLE = 1000
-_FEW_VALUES = 12
 
 
 class Typist:
     """Types the columns of one file. What a batch shows of its spelling holds for later ones."""
 
     def __init__(
-        self, first: Table, options: DataOptions, chosen: Mapping[str, ColumnType]
+        self,
+        first: Table,
+        options: DataOptions,
+        chosen: Mapping[str, ColumnType],
+        trained: Spelling | None = None,
     ) -> None:
-        self._head = first.cells[:_SAMPLE]
-        self._parsed = first.separator is not None
+        """`trained` is the spelling of the training file, if this is another."""
+        self._head, self._separator = first.cells[:_SAMPLE], first.separator
         self.notes: dict[str, str] = {}
         self._options, self._chosen = options, chosen
+        self._trained = trained and trained.renamed(Names(first.names).get)
         self._date_formats: dict[str, str] = {}
         self._marks: dict[str, str] = {}
+        self._units: dict[str, str] = {}
+
+    @property
+    def spelling(self) -> Spelling:
+        """What the columns typed so far have shown."""
+        marks = self._parsed_marks() | self._marks
+        shown = set(marks.values())
+        usual = self._options.decimal or (shown.pop() if len(shown) == 1 else None)
+        return Spelling(self._separator, marks, usual, self._units, self._date_formats)
 
     def type(self, table: Table, name: str, kind: Kind | None = None) -> Cells:
         """The column as `kind`, or else as the user, the format or its cells say."""
@@ -118,43 +135,72 @@ class Typist:
             return "text"
         if self._date_candidates(name, sample):
             return "date"
-        spelled = numbers.respelled(sample)
-        words = sample.filter(pc.invert(pc.or_(*(numbers.fits(spelled, m) for m in ".,"))))
-        if len(distinct) <= _FEW_VALUES and len(words) >= 3:
-            return "text"  # Such as 0, 1, 2 and 3+.
-        outnumbered = len(words) <= len(sample) / 2 or len(distinct) > _FEW_VALUES
-        few_words = len(words.unique()) <= 3 and outnumbered
-        return "number" if few_words or len(words) <= len(sample) / 10 else "text"
+        if mixed.is_numeric(sample):
+            return "number"
+        if len(words := mixed.words_among(sample)) < len(sample) / 2:
+            self.notes[name] = (
+                f"Took column {name!r} for text, since {words[0][:60]!r} is among its numbers; "
+                "see `types` and `missing`."
+            )
+        return "text"
 
     def _plain(self, table: Table, name: str, cells: Cells) -> Cells | None:
         values = numbers.parse_plain(cells)
-        doubtful = values is not None and values.type != pa.int64() and numbers.is_ambiguous(cells)
-        return None if doubtful and self._mark(table, name, cells) == "," else values
+        if values is None or values.type == pa.int64():
+            return values
+        if numbers.is_ambiguous(cells):
+            self._marks[name] = self._mark(table, name, cells)
+        elif name not in self._marks and pc.any(pc.match_substring(cells[:_SAMPLE], ".")).as_py():
+            self._marks[name] = "."
+        return None if self._marks.get(name) == "," else values
 
     def _numbers(self, table: Table, name: str, cells: Cells) -> Cells:
-        spelled = numbers.respelled(cells)
+        spelled, unit = numbers.respelled(cells)
         fitting = {mark: numbers.fits(spelled, mark) for mark in ".,"}
-        mark = max(fitting, key=lambda mark: pc.sum(fitting[mark]).as_py() or 0)
+        counts = {mark: pc.sum(fits).as_py() or 0 for mark, fits in fitting.items()}
+        mark = self._marks.get(name) or max(counts, key=counts.__getitem__)
         _require(table, name, cells, fitting[mark], "numbers")
+        if unit:
+            self._keep_unit(table, name, cells, unit)
         if numbers.is_ambiguous(spelled):
-            mark = self._mark(table, name, spelled)
-        self._marks[name] = mark
+            mark = self._marks[name] = self._mark(table, name, spelled)
+        elif counts["."] != counts[","]:
+            self._marks[name] = mark
         return numbers.parse(spelled, mark)
+
+    def _keep_unit(self, table: Table, name: str, cells: Cells, unit: str) -> None:
+        known, where = self._units.get(name, unit), "above"
+        if self._trained:
+            # A currency sign is often just a spreadsheet's way to show the same number.
+            harmless = unit if unit in numbers.CURRENCIES else ""
+            known, where = self._trained.units.get(name, harmless), "in training"
+        if unit.casefold() != known.casefold():
+            position = _first(cells.is_valid())
+            raise InputError(
+                f"Column {name!r} has {cells[position].as_py()!r} on {table.place(position)}, but "
+                f"{f'the unit {known!r}' if known else 'no unit'} {where}. Convert the values, and "
+                f"write them as {where}.",
+                ("data", "path"),
+            )
+        self._units[name] = unit
 
     def _mark(self, table: Table, name: str, cells: Cells) -> str:
         """The decimal mark of a column that has only cells such as 1.234 or 1,234."""
-        if known := self._marks.get(name) or self._options.decimal:
+        if known := self._marks.get(name) or self._options.decimal or self._trained_mark(name):
             return known
-        commas = pc.any(pc.match_substring(cells, ",")).as_py()
-        marked = pc.match_substring_regex(cells, "[.,]")
-        # Semicolons come with decimal commas, where 1.234 beside 987 is likely a whole number.
-        unsure = table.separator == ";" and not pc.all(marked).as_py() and not self._file_marks
-        if not commas and not unsure and "," not in self._file_marks:
-            return "."
-        # Programs that set off thousands with points do not separate cells with commas.
-        mixed = not commas and table.separator == ","
-        if pc.all(marked).as_py() if mixed else len(self._file_marks) == 1:
-            mark = "." if mixed else min(self._file_marks)
+        marked, shown = pc.match_substring_regex(cells, "[.,]"), set(self._shown_marks.values())
+        # Beside 987, the point in 1.234 is as likely to set off thousands.
+        point = "." if pc.all(marked).as_py() else None
+        mark = min(shown) if len(shown) == 1 else None
+        if not pc.any(pc.match_substring(cells, ",")).as_py():
+            # Programs that set off thousands with points do not separate cells with commas.
+            by_program = table.separator == "," or name in table.declared
+            if "," not in shown and (shown or by_program):
+                return "."
+            # Semicolons come with decimal commas.
+            if by_program or (not shown and table.separator != ";"):
+                mark = point
+        if mark:
             self.notes[name] = f"Took {mark!r} for the decimal mark of {name!r}; see `decimal`."
             return mark
         position = _first(marked)
@@ -165,15 +211,33 @@ class Typist:
             ("data", "decimal"),
         )
 
+    def _trained_mark(self, name: str) -> str | None:
+        """None if this file shows that it was saved in another way."""
+        if (trained := self._trained) is None:
+            return None
+        telling = self._separator in (",", ";") and self._head.num_columns > 1
+        if telling and self._separator != trained.separator:
+            return None
+        alike = all(
+            trained.mark(other) in (mark, None) for other, mark in self._shown_marks.items()
+        )
+        return trained.mark(name) if alike else None
+
+    def _parsed_marks(self) -> dict[str, str]:
+        """A text file's reader parses fractions only where the mark is plainly a point."""
+        schema = self._head.schema
+        columns = zip(schema.names, schema.types, strict=True) if self._separator else ()
+        return {name: "." for name, kind in columns if kind == pa.float64()}
+
     @cached_property
-    def _file_marks(self) -> set[str]:
-        """The decimal marks that some column leaves in no doubt."""
-        # A text file's reader parses fractions only where the mark is plainly a point.
-        marks = {"."} if self._parsed and pa.float64() in self._head.schema.types else set()
-        for cells in filter(is_text, self._head.columns):
-            spelled = numbers.respelled(_without(_cleaned(cells), [*MISSING, *_NO_VALUE]))
-            if len(fit := [m for m in ".," if pc.all(numbers.fits(spelled, m)).as_py()]) == 1:
-                marks.add(fit[0])
+    def _shown_marks(self) -> dict[str, str]:
+        """The decimal marks of the columns that leave them in no doubt."""
+        marks = self._parsed_marks()
+        for name, cells in zip(self._head.schema.names, self._head.columns, strict=True):
+            if is_text(cells):
+                spelled, _ = numbers.respelled(_without(_cleaned(cells), [*MISSING, *_NO_VALUE]))
+                if len(fit := [m for m in ".," if pc.all(numbers.fits(spelled, m)).as_py()]) == 1:
+                    marks[name] = fit[0]
         return marks
 
     def _date_candidates(self, name: str, sample: Cells) -> list[str]:
@@ -199,21 +263,24 @@ class Typist:
         if (iso := self._iso_dates(cells)) is not None:
             return iso
         formats = self._date_candidates(name, _sample(cells)) or [dates.ISO]
-        readings = [(dates.parse(cells, date_format), date_format) for date_format in formats]
-        readings.sort(key=lambda reading: reading[0].null_count)
-        values, date_format = readings[0]
+        readings = {date_format: dates.parse(cells, date_format) for date_format in formats}
+        fewest = min(reading.null_count for reading in readings.values())
+        best = [f for f, reading in readings.items() if reading.null_count == fewest]
+        if self._trained and (trained := self._trained.date_formats.get(name)):
+            best = [f for f in best if dates.order_of(f) == dates.order_of(trained)] or best
+        values = readings[best[0]]
         _require(table, name, cells, pc.or_(values.is_valid(), cells.is_null()), "dates")
-        for other, other_format in readings[1:]:
-            if other.null_count == values.null_count and not other.equals(values):
-                position = _first(pc.not_equal(other, values))
+        for other in best[1:]:
+            if not readings[other].equals(values):
+                position = _first(pc.not_equal(readings[other], values))
                 raise InputError(
                     f"In column {name!r}, {cells[position].as_py()!r} on {table.place(position)} "
                     f"may have the day or the month first. Under `data:`, set `date_format` to "
-                    f"'{date_format}' or '{other_format}'.",
+                    f"'{best[0]}' or '{other}'.",
                     ("data", "date_format"),
                 )
-        if len(readings) == 1 or readings[1][0].null_count > values.null_count:
-            self._date_formats[name] = date_format
+        if len(best) == 1:
+            self._date_formats[name] = best[0]
         return values
 
 

@@ -6,6 +6,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from crossfold.data.spelling import Spelling
+
 Task = Literal["classification", "regression"]
 
 _PER_ROW = ("X", "y", "rows", "ids", "groups", "time", "weights", "augmented_from", "fold_labels")
@@ -37,6 +39,7 @@ class Dataset:
     """The name in the file of the column that `ids` come from."""
     matrix_columns: NDArray[np.intp] | None = None
     """Where the columns of an array or sparse `X` lie in its file."""
+    spelling: Spelling | None = None
 
     @property
     def dtypes(self) -> dict[str, str]:

@@ -13,33 +13,71 @@ from crossfold.data.table import Cells
 ISO = "ISO8601"
 TIMESTAMP = pa.timestamp("us")
 LOOKS_LIKE_DATE = (
-    r"^(\d{4}-\d\d$|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T,]|$)|\d{4}年"
-    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})"
+    r"(?i)^(\d{4}-\d\d$|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T,]|$)|\d{4}年"
+    r"|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d\d?,? \d{4}"
+    r"|\d\d?[a-z]{3}(19|20)?\d\d([ :]|$)|[a-z]{3}-\d\d$|[a-z]{3,9}[- ](19|20)\d\d$)"
 )
-_TWELVE_HOURS = re.compile(r"(.+) \d\d?:\d\d(:\d\d)? [AaPp][Mm]")
+_DAY_AND_CLOCK = r"^(?P<day>.+?)(?: ?\(.\))?(?:(?:,? +|[T:]|\b)(?P<clock>\d\d?[:時].*))?$"
+_CLOCK_CODES = re.compile(r"[ T,:]*%[HI](?!.*%[dmYybB]).*")
+_CLOCK_CHANGES = {
+    "^$": "00:00",
+    "時$": ":00",
+    "[分秒]$| ?(UTC|GMT)$": "",
+    "[時分]": ":",
+    "(?i) ([ap]m)": r"\1",
+}
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w+[-/. ])(\d\d)\b")
+_NOT_GUESSED = ["%d%b%Y", "%d%b%y", "%b-%y", "%b-%Y", "%b %Y", "%B-%Y", "%B %Y"]
 
 
 def formats_of(cell: str) -> list[str]:
-    """The formats that a column with this cell may have."""
+    """The formats that the days of a column with this cell may have."""
     if re.match(r"\d{4}-\d\d(-\d\d|$)", cell):
         return [ISO]
     if re.match(r"\d{4}年", cell):
-        return ["%Y年%m月%d日"]
-    if clock := _TWELVE_HOURS.fullmatch(cell):  # pandas guesses these for some hours only.
-        time = "%I:%M:%S %p" if clock[2] else "%I:%M %p"
-        return [f"{day} {time}" for day in formats_of(clock[1]) if day != ISO]
-    longer = _SHORT_YEAR.sub(r"\g<1>20\2", cell)
+        return ["%Y年%m月%d日", "%Y年%m月"]
+    day = pc.extract_regex(cell, _DAY_AND_CLOCK)["day"].as_py().title()
+    if re.fullmatch(r"\d+[A-Za-z]+\d+|[A-Za-z]+[- ]\d+", day):
+        return _NOT_GUESSED
+    longer = _SHORT_YEAR.sub(r"\g<1>20\2", day)
     # Nobody puts the day first after the year, or second between dots.
-    orders = [False] if cell[:4].isdigit() else [True] if "." in cell[:3] else [True, False]
+    orders = [False] if day[:4].isdigit() else [True] if "." in day[:3] else [True, False]
     with warnings.catch_warnings(action="ignore"):  # It warns of the order that does not fit.
         guesses = {guess_datetime_format(longer, dayfirst=order) for order in orders}
-    found = {guess if longer == cell else guess.replace("%Y", "%y") for guess in guesses if guess}
+    found = {guess if longer == day else guess.replace("%Y", "%y") for guess in guesses if guess}
     return sorted(found | {guess.replace("%B", "%b") for guess in found})  # May is both.
 
 
+def order_of(date_format: str) -> list[str]:
+    """The order of day, month and year, whatever else the format has."""
+    return re.findall("%[dmY]", date_format.replace("%y", "%Y"))
+
+
 def parse(cells: Cells, date_format: str) -> Cells:
-    """Cells that do not fit the format become null."""
+    """Cells that do not fit the format become null. Any clock, or none, may follow the day."""
+    whole = date_format == ISO or re.search("%[HIXc]|:", date_format)
+    values = _read(cells, date_format) if whole else None
+    if values is not None and values.null_count == cells.null_count:
+        return values
+    parts = pc.extract_regex(cells, _DAY_AND_CLOCK)
+    days, clocks = (pc.struct_field(parts, part) for part in ("day", "clock"))
+    joined = pc.add(_read(days, _CLOCK_CODES.sub("", date_format)), _since_midnight(clocks))
+    return joined if values is None else pc.coalesce(values, joined)
+
+
+def _since_midnight(clocks: Cells) -> Cells:
+    times = distinct = clocks.unique()
+    for pattern, change in _CLOCK_CHANGES.items():
+        times = pc.replace_substring_regex(times, pattern, change)
+    times = pc.replace_substring_regex(times, r"^(\d)", r"1970-01-01 \1")
+    read = _read(times, ISO)
+    for clock in ("%I:%M%p", "%I:%M:%S%p", "%I:%M:%S.%f%p"):
+        if read.null_count > times.null_count:
+            read = pc.coalesce(read, _read(times, f"%Y-%m-%d {clock}"))
+    return pc.take(pc.subtract(read, pa.scalar(0, TIMESTAMP)), pc.index_in(clocks, distinct))
+
+
+def _read(cells: Cells, date_format: str) -> Cells:
     distinct = cells.unique()
     dates = pd.to_datetime(distinct.to_pandas(), format=date_format, errors="coerce", utc=True)
     return pc.take(pa.array(dates).cast(TIMESTAMP, safe=False), pc.index_in(cells, distinct))

@@ -16,8 +16,9 @@ from crossfold.data.checks import check_features_finite
 from crossfold.data.dataset import Dataset
 from crossfold.data.formats import read_tables
 from crossfold.data.locations import Location
-from crossfold.data.options import Column, ColumnType, DataOptions
+from crossfold.data.options import Column, ColumnType, DataOptions, OptionsToPredict
 from crossfold.data.roles import Roles, assign_roles, steering_options, visible_names
+from crossfold.data.spelling import Spelling
 from crossfold.data.table import UNNAMED, Names, Table
 from crossfold.errors import InputError
 
@@ -49,14 +50,16 @@ def load_like(path: str, options: DataOptions, reference: Dataset) -> Dataset:
 
 
 def read_batches(
-    path: str, options: DataOptions, columns: Mapping[str, str]
+    path: str, options: DataOptions, columns: Mapping[str, str], trained: Spelling | None = None
 ) -> Iterator[pd.DataFrame]:
     """Yields every row of a file to predict, in order and indexed by position.
 
     `columns` is the training set's `dtypes`. Those columns get their training names and dtypes.
     The others keep the type that the file gives them, which in CSV is text, so ids stay as written.
     """
-    options = _for_another_file(options, columns, numeric=())
+    # As part of the spelling, `decimal` gives way to a file that was plainly saved otherwise.
+    given = dict(options) | ({"decimal": None} if trained else {})
+    options = _for_another_file(OptionsToPredict.model_validate(given), columns, numeric=())
     with open_tables(Location(path), options, columns) as (first, rest):
         if first.matrix is not None:
             yield from _dense_batches(first, columns)
@@ -65,7 +68,7 @@ def read_batches(
         first = _renamed(first, renamed)
         names = Names(first.names)
         features = {names.find(name, ("data", "features")): name for name in columns}
-        typist = Typist(first, options, _chosen_types(names, options))
+        typist = Typist(first, options, _chosen_types(names, options), trained)
         passed_over, done = first.blank_columns() | set(features), 0
         for table in chain([first], (_renamed(table, renamed) for table in rest)):
             typed = {n: convert(typist, table, s, columns[n]) for s, n in features.items()}

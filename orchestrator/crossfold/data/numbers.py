@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,234.5, 1.234,5, 1 234,5, (12), 12-, $5, 12% and 3 kg."""
+"""Numbers as people write them: 1,234.5, 1.234,5, 1 234,5, (12), 12-, 2,-, $5, 12% and 3 kg."""
 
 import re
 from collections import Counter
@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from crossfold.data.table import Cells
 
-_UNITS = "$€£¥%"
+CURRENCIES = ("$", "€", "£", "¥")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\d\s.,+-][^\d\s]{0,9})")
+_NO_CENTS = "(\\d[.,])[-\u2013\u2014]{1,2}( |$)"
 _STYLE = r"^[-+]?((\d+|[1-9]\d{{0,2}}([{0} ']\d{{3}})+)([{1}]\d*)?|[{1}]\d+)([eE][-+]?\d+)?$"
 _STYLES = {".": _STYLE.format(",", "."), ",": _STYLE.format(".", ",")}
 EITHER_MARK = r"^[-+]?(\d+|[1-9]\d{0,2}[.,]\d{3})$"
@@ -29,22 +30,24 @@ def parse_plain(cells: Cells) -> Cells | None:
     return None
 
 
-def respelled(cells: Cells) -> Cells:
-    """With ASCII digits and spaces, the sign in front, and without the unit that most cells have.
+def respelled(cells: Cells) -> tuple[Cells, str]:
+    """With ASCII digits and spaces and the sign in front, apart from the unit that most cells have.
 
     A cell that lacks this unit is emptied, so that it is no number.
     """
     cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\u2212", "-")
-    for unit in (*_written_unit(cells), *_UNITS):
+    cells = pc.replace_substring_regex(cells, _NO_CENTS, r"\100\2")
+    found = ""
+    for unit in (*_written_unit(cells), *CURRENCIES, "%"):
         if (pc.mean(marked := pc.match_substring(cells, unit)).as_py() or 0) > 0.5:
             bare = pc.utf8_trim_whitespace(pc.replace_substring(cells, unit, ""))
-            cells = pc.if_else(marked, bare, "")
-    return pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
+            cells, found = pc.if_else(marked, bare, ""), found + unit
+    return pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2"), found
 
 
 def _written_unit(cells: Cells) -> list[str]:
-    """Such as kg, if nearly all of the first cells end in it."""
-    head = [cell for cell in cells[:100].to_pylist() if cell]
+    """Such as kg, if nearly all of the first cells with a digit end in it."""
+    head = [cell for cell in cells[:100].to_pylist() if cell and re.search(r"\d", cell)]
     units = Counter(match[1] for cell in head if (match := _WITH_UNIT.fullmatch(cell)))
     return [unit for unit, count in units.items() if count > 0.9 * len(head)]
 

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     AfterValidator,
@@ -42,6 +42,7 @@ Columns = Annotated[tuple[Column, ...], BeforeValidator(_listed)]
 
 class DataOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
+    keeps_empty_rows: ClassVar[bool] = False
 
     path: str
     target: Column | None = None
@@ -70,3 +71,9 @@ class DataOptions(BaseModel):
     missing: Annotated[tuple[str | int | float, ...], BeforeValidator(_listed)] = ()
     date_format: Annotated[str, AfterValidator(_date_format)] | None = None
     types: dict[Column, ColumnType] = {}
+
+
+class OptionsToPredict(DataOptions):
+    """Each row gets a row of output, so that the two files line up."""
+
+    keeps_empty_rows: ClassVar[bool] = True
