@@ -118,6 +118,27 @@ def test_the_model_predicts_without_crossfold(run, new, tmp_path):
     assert printed.split() == list(run.model.predict(new))
 
 
+def test_the_model_takes_iso_dates_as_text_and_guesses_no_others(tmp_path):
+    days = pd.date_range("2021-01-01", periods=40)
+    pd.DataFrame({"day": days, "y": days.day * 1.5}).to_csv(path := tmp_path / "a.csv", index=False)
+    run = search(tmp_path, path, data={"target": "y"}, models=["Ridge"])
+    np.testing.assert_allclose(run.model.predict(pd.read_csv(path)), run.predict(path).prediction)
+    with pytest.raises(ValueError, match="03/04/2021"):
+        run.model.predict(pd.DataFrame({"day": ["03/04/2021"]}))
+
+
+def test_advice_names_no_option_of_a_spec(run, tmp_path):
+    (tmp_path / "new.csv").write_text("age,town\n30,Oslo\nold,Lima\n")
+    with pytest.raises(InputError, match=r"'old' on line 3\. Correct the cell, or empty it\.$"):
+        run.predict(tmp_path / "new.csv")
+
+
+def test_a_row_with_no_value_gets_no_prediction(run, new):
+    table = run.predict(new.reindex([0, -1, 1]), probabilities=True)
+    assert list(table.isna().all(axis=1)) == [False, True, False]
+    assert run.predict(new.reindex([-1])).prediction.isna().all()
+
+
 def test_other_versions_are_named(run, copied, new):
     needs = json.loads((copied / "model.json").read_text())
     needs["versions"]["sklearn"] = "0.1"

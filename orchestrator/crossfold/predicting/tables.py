@@ -16,8 +16,10 @@ from crossfold.data.formats.arrays import read_npz, read_svmlight
 from crossfold.data.load import read_batches
 from crossfold.data.locations import Location
 from crossfold.data.options import DataOptions
+from crossfold.data.spelling import Spelling
 from crossfold.data.table import Names
 from crossfold.errors import CrossfoldError, InputError
+from crossfold.predicting.advice import without_options
 from crossfold.predicting.partitions import predict_partitions
 
 
@@ -37,7 +39,10 @@ def predict_file(
     options = options.model_copy(update={"drop": (*options.drop, *left_out)})
     reader = READERS.get(Location(options.path).suffix)
     tabulator = _Tabulator(model, list(features), ids, reader, probabilities)
-    return predict_partitions(tabulator, read_batches(path, options, features))
+    spelling = summary["data"].get("spelling")
+    batches = read_batches(path, options, features, spelling and Spelling(**spelling))
+    with without_options():
+        yield from predict_partitions(tabulator, batches)
 
 
 def predict_frame(
@@ -69,24 +74,30 @@ class _Tabulator:
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
         names = Names(list(rows.columns))
         columns = {found: rows[found] for name in self.ids if (found := names.get(name))}
+        filled = rows.loc[rows.notna().any(axis=1), self.features]
         try:
-            answers = self._answers(self._as_in_training(rows[self.features]))
+            answers = pd.DataFrame(self._answers(filled), filled.index)
         except Exception as error:
             raise CrossfoldError(
                 f"The model cannot predict rows {rows.index[0]:,} to {rows.index[-1]:,} (counted "
                 f"from 0). {type(error).__name__}: {error}"
             ) from error
-        return pd.DataFrame((columns or {"row": rows.index}) | answers, index=rows.index)
+        if len(filled) < len(rows):  # As objects, or the gaps would make 1.0 of the label 1.
+            answers = answers.astype({"prediction": object}).reindex(rows.index)
+        return pd.DataFrame((columns or {"row": rows.index}) | dict(answers), index=rows.index)
 
     def _as_in_training(self, X: pd.DataFrame) -> Any:
         if self.training_reader is read_svmlight:
             return csr_matrix(X.to_numpy())  # To XGBoost an absent cell is not a zero.
         return X.to_numpy() if self.training_reader is read_npz else X
 
-    def _answers(self, X: Any) -> dict[str, Any]:
+    def _answers(self, rows: pd.DataFrame) -> dict[str, Any]:
+        names = [f"probability_{c}" for c in self.model.classes_] if self.probabilities else []
+        if rows.empty:
+            return {name: np.empty(0) for name in ("prediction", *names)}
+        X = self._as_in_training(rows)
         answers = {"prediction": np.ravel(self.model.predict(X))}
         if self.probabilities:
-            names = (f"probability_{label}" for label in self.model.classes_)
             answers.update(zip(names, self.model.predict_proba(X).T, strict=True))
         return answers
 

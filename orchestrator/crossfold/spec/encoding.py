@@ -1,6 +1,6 @@
 """The steps that go in front of a model for columns that it cannot take as they are.
 
-They are made of scikit-learn's and skrub's classes alone, so that a saved model needs no others.
+They are made of scikit-learn, skrub and pandas alone, so that a saved model needs no others.
 """
 
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -132,7 +133,9 @@ def _table_encoding(columns: Columns, impute: bool, scale: bool, is_tree: bool) 
         from skrub import DatetimeEncoder, StringEncoder
 
         for at, name in enumerate(columns.dates):
-            steps = [("parts", DatetimeEncoder(add_weekday=True))]
+            # For callers whose dates are still text. A guess could swap the day and the month.
+            parse = FunctionTransformer(pd.to_datetime, kw_args={"format": "ISO8601", "utc": True})
+            steps = [("parse", parse), ("parts", DatetimeEncoder(add_weekday=True))]
             # Seconds since 1970 would swamp every other column.
             steps += _numbers(impute, scale or not is_tree).steps
             parts.append((f"date{at}", Pipeline(steps), name))
