@@ -16,7 +16,7 @@ from crossfold.spec.limits import MAX_BYTES, MAX_DEPTH, MAX_VALUES
 
 _TAG = "tag:yaml.org,2002:"
 _TOO_DEEP = f"Entries are nested more than {MAX_DEPTH} deep, or an alias refers to itself."
-_QUOTE_IT = "Put a value that starts with a sign in quotes, as in '%d/%m/%Y' or '?'."
+_QUOTE_IT = "Put a value that starts with a symbol in quotes, as in '%d/%m/%Y' or '?'."
 _HINTS = {
     "'\\t'": "Indent with spaces, not tabs.",
     "'`'": "Remove the ``` lines that came along with the pasted text.",
