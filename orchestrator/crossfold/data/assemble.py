@@ -41,7 +41,7 @@ def assemble(
 ) -> Dataset:
     """With a `reference`, the columns get its dtypes."""
     first = next(batches)
-    typist = Typist(first, options, roles.types)
+    typist = Typist(first, options, roles.types, reference.spelling if reference else None)
     dtypes = reference.dtypes if reference else {}
     table = _gather(_typed_early(first, batches, roles, typist, dtypes), roles.used())
     notes = [*table.notes, *roles.notes]
@@ -80,6 +80,7 @@ def assemble(
         notes=(*notes, *typist.notes.values()),
         id_column=roles.steering.get("id"),
         matrix_columns=roles.matrix_columns,
+        spelling=typist.spelling,
         **steering,
     )
 

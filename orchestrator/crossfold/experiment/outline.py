@@ -1,6 +1,6 @@
 """What is known of a run before it starts. It is stored, so that `show` needs no spec."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any
 
@@ -25,6 +25,7 @@ def outline_of(experiment: Experiment) -> dict[str, Any]:
             "rows": len(data),
             "features": data.X.shape[1],
             "dtypes": data.dtypes,
+            "spelling": data.spelling and asdict(data.spelling),
             "ids": [data.id_column] if data.id_column else list(experiment.space.ids),
             "text_labels": data.y.dtype.kind in "OU",
             "text_ids": data.ids is not None and data.ids.dtype.kind in "OU",

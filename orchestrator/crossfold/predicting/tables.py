@@ -39,7 +39,7 @@ def predict_file(
     options = options.model_copy(update={"drop": (*options.drop, *left_out)})
     reader = READERS.get(Location(options.path).suffix)
     tabulator = _Tabulator(model, list(features), ids, reader, probabilities)
-    spelling = summary["data"].get("spelling")
+    spelling = summary["data"]["spelling"]
     batches = read_batches(path, options, features, spelling and Spelling(**spelling))
     with without_options():
         yield from predict_partitions(tabulator, batches)

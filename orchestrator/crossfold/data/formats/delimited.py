@@ -5,6 +5,7 @@ quotes and line breaks in cells, and can name a faulty line.
 """
 
 import io
+import re
 from collections import deque
 from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -28,6 +29,7 @@ from crossfold.data.table import Table
 BLOCK_BYTES = 2**22
 _MOST_THREADS = 8
 _FEED, _RETURN = b"\n\r"
+_BLANK_LINE = re.compile(rb"\n[\n\r]|\r\r")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,9 @@ class _Block:
 
     def lines(self) -> Iterator[str]:
         return io.TextIOWrapper(io.BytesIO(self.data[:-1]), "utf_8_sig")
+
+    def has_blank_line(self) -> bool:
+        return bool(_BLANK_LINE.search(b"\n" + self.data[:-1]))
 
     def count_lines(self) -> int:
         codes = np.frombuffer(self.data, np.uint8)
@@ -151,6 +156,8 @@ class _Parser:
         quoted = dialect.quote and dialect.quote.encode() in block.data
         if dialect.separator == " " or (quoted and _has_padded_quote(codes, dialect)):
             return None
+        if self._splitter.options.keeps_empty_rows and block.has_blank_line():
+            return None  # Arrow would take it for a row of empty cells.
         read = csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(codes))
         parse = csv.ParseOptions(
             delimiter=dialect.separator, quote_char=dialect.quote or False, ignore_empty_lines=False

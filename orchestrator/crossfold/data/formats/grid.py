@@ -21,8 +21,8 @@ def skipped_lines(options: DataOptions) -> Sequence[int]:
 
 
 def wanted_rows(rows: Iterable[Row], options: DataOptions) -> Iterator[Row]:
-    skipped = skipped_lines(options)
-    return (row for row in rows if row[0] not in skipped and any(map(str.strip, row[1])))
+    skipped, every = skipped_lines(options), options.keeps_empty_rows
+    return (r for r in rows if r[0] not in skipped and (every or any(map(str.strip, r[1]))))
 
 
 class Splitter:
@@ -45,7 +45,7 @@ class Splitter:
             cells = next(csv.reader([line], **style))
             if cells and cells[-1].endswith("\n"):
                 cells = self._spanning_row(chain([line], lines, more))
-            yield start, cells
+            yield start, cells or [""]
 
     def _spanning_row(self, lines: Iterator[str]) -> list[str]:
         start, separator = self.line, self.dialect.separator
@@ -91,6 +91,8 @@ def _swallows_rows(cells: list[str], separator: str, written: str) -> bool:
 
 def from_rows(rows: list[Row], names: list[str], unit: str) -> Table:
     width = len(names)
+    if width > 1:  # A blank line is no row. One of separators alone is.
+        rows = [row for row in rows if len(row[1]) > 1 or any(map(str.strip, row[1]))]
     named = max((n for n, name in enumerate(names, 1) if name != f"Unnamed: {n - 1}"), default=0)
     for line, cells in rows:
         if len(cells) != width and (len(cells) < named or any(map(str.strip, cells[width:]))):
@@ -115,7 +117,7 @@ def tidied(table: Table, options: DataOptions) -> Table:
         if not len(blank):
             break
     keep = ~np.isin(table.lines, skipped_lines(options))
-    keep[blank] = False
+    keep[blank] &= options.keeps_empty_rows
     table = table.filter(keep)
     _refuse_second_header(table)
     return table

@@ -31,10 +31,11 @@ class Header:
 def find_header(
     head: list[Row], options: DataOptions, expected: Collection[str], row_labels: bool = False
 ) -> Header:
-    """`head` has the first rows that are neither blank nor skipped by the user.
+    """`head` has the first rows that the user has not skipped.
 
     With `row_labels`, the header may lack a cell above the first column, as R writes it.
     """
+    head = [row for row in head if any(map(str.strip, row[1]))]
     if not head:
         raise InputError("The file is empty.", ("data", "path"))
     lines, rows = [line for line, _ in head], [[cell.strip() for cell in row] for _, row in head]
