@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import mode
 
-from crossfold.data.cells import MISSING
 from crossfold.data.options import DataOptions
 from crossfold.data.table import UNNAMED, folded, unique_names
+from crossfold.data.text_cells import MISSING
 from crossfold.errors import InputError
 
 HEAD_ROWS = 100

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from crossfold.data.cells import MISSING
 from crossfold.data.numbers import EITHER_MARK
 from crossfold.data.options import DataOptions
 from crossfold.data.roles import steering_options, visible_names
 from crossfold.data.table import Table
+from crossfold.data.text_cells import MISSING
 
 _WHOLE = r"^-?\d{1,18}$"
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
