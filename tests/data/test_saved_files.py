@@ -196,6 +196,10 @@ def column(cells, separator=";"):
         [0, 1, 2, "3+"] * 20,
         [0, 1, 2] * 20 + ["3+"],
         [2, 4, "more"] * 20,
+        ["3G", "4G", "5G", "WiFi"] * 20,
+        ["3G", "4G", "5G", "Unknown"] * 20,
+        [*range(28, 46, 2), "S", "M", "L", "XXL"] * 5,
+        [1, 2, 3, 4] * 20 + [">4"] * 3,
         [f"PC {n}" if n % 4 == 0 else 17000 + n for n in range(80)],
     ],
 )
@@ -221,6 +225,16 @@ def test_words_among_numbers_are_named(numbers, words, target, load):
     with pytest.raises(InputError, match=f"'{words[0]}' on line {len(numbers) + 2}.*`missing"):
         load(content, target=target)
     assert load(content, missing=words).X["a"].isna().sum() == len(words)
+
+
+def test_months_with_days_are_not_taken_for_years(load):
+    assert load(column([f"Oct-{day:02}" for day in range(1, 32)])).X["a"].dtype == "str"
+
+
+@pytest.mark.parametrize(("clock", "hour"), [("08:00:00 PM -05:00", 25), ("08 PM", 20)])
+def test_twelve_hours_with_an_offset_or_no_minutes(clock, hour, load):
+    days = load(column([f"10/{day}/2021 {clock}" for day in range(20, 30)])).X["a"]
+    assert days[0] == pd.Timestamp("2021-10-20") + pd.Timedelta(hours=hour)
 
 
 def test_a_spreadsheets_errors_are_gaps(load):

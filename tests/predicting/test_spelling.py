@@ -48,6 +48,10 @@ def test_training_settles_only_what_the_file_leaves_open(content, price, day, ru
     assert list(run.predict(save(content)).prediction) == list(run.model.predict(clean))
 
 
+def test_a_model_with_dates_names_its_features(run):
+    assert any("day_month" in name for name in run.model[:-1].get_feature_names_out())
+
+
 def test_a_test_file_is_read_in_the_same_way(save):
     options = DataOptions(path=save(GERMAN, "train.csv"), target="y")
     path = save("price;mass;day;y\n1.010;2;03/04/2021;1\n")
@@ -59,6 +63,7 @@ def test_a_test_file_is_read_in_the_same_way(save):
     ("content", "message"),
     [
         (f"{HEADER}1;2 lb;2021-01-01\n", "'2 lb' on line 2, but the unit 'kg' in training"),
+        ("price\tmass\tday\n6.125\t2\t2021-01-01\n", "'6.125' on line 2 may set off decimals or"),
         (f"{HEADER}1%;2;2021-01-01\n", "'1%' on line 2, but no unit in training"),
         ('price,mass,day\n"1,010",2,2021-01-01\n', r"'1,010' on line 2 .* as in 1250 or 1\.25\.$"),
     ],

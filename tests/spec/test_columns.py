@@ -14,8 +14,8 @@ SIZES = np.linspace(0.5, 9.5, 50)
     [
         ({"instant": COUNTING, "size": SIZES}, ["instant"]),
         ({"size": SIZES, "Row No.": SHUFFLED}, ["Row No."]),
-        ({"sqft": SHUFFLED, "size": SIZES}, []),
-        ({"size": SIZES, "sqft": COUNTING}, []),
+        ({"Sample": SHUFFLED, "size": SIZES}, ["Sample"]),
+        ({"sqft": 500 + 37 * SHUFFLED, "size": SIZES}, []),
         ({"size": SIZES, "heat_index": SHUFFLED + 60}, []),
     ],
 )

@@ -22,6 +22,8 @@ class DateColumns:
         if name in self.formats:
             return [self.formats[name]]
         alike = sample.filter(pc.match_substring_regex(sample, dates.LOOKS_LIKE_DATE))
+        if dates.are_months_and_days(alike):
+            alike = alike[:0]
         given = [self._given] if self._given else []
         guesses = dates.formats_of(alike[0].as_py()) if len(alike) > len(sample) / 2 else []
         for formats in (given, guesses):

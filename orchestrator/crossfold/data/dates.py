@@ -17,7 +17,9 @@ LOOKS_LIKE_DATE = (
     r"|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d\d?,? \d{4}"
     r"|\d\d?[a-z]{3}(19|20)?\d\d([ :]|$)|[a-z]{3}-\d\d$|[a-z]{3,9}[- ](19|20)\d\d$)"
 )
-_DAY_AND_CLOCK = r"^(?P<day>.+?)(?: ?\(.\))?(?:(?:,? +|[T:]|\b)(?P<clock>\d\d?[:時].*))?$"
+_DAY_AND_CLOCK = (
+    r"^(?P<day>.+?)(?: ?\(.\))?(?:(?:,? +|[T:]|\b)(?P<clock>\d\d?(?:[:時]| ?[AaPp][Mm]\b).*))?$"
+)
 _CLOCK_CODES = re.compile(r"[ T,:]*%[HI](?!.*%[dmYybB]).*")
 _CLOCK_CHANGES = {
     "^$": "00:00",
@@ -26,6 +28,9 @@ _CLOCK_CHANGES = {
     "[時分]": ":",
     "(?i) ([ap]m)": r"\1",
 }
+_TWELVE_HOURS = [
+    f"%I{minutes}%p{zone}" for zone in ("", " %z") for minutes in (":%M", ":%M:%S", ":%M:%S.%f", "")
+]
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w+[-/. ])(\d\d)\b")
 _NOT_GUESSED = ["%d%b%Y", "%d%b%y", "%b-%y", "%b-%Y", "%b %Y", "%B-%Y", "%B %Y"]
 
@@ -46,6 +51,13 @@ def formats_of(cell: str) -> list[str]:
         guesses = {guess_datetime_format(longer, dayfirst=order) for order in orders}
     found = {guess if longer == day else guess.replace("%Y", "%y") for guess in guesses if guess}
     return sorted(found | {guess.replace("%B", "%b") for guess in found})  # May is both.
+
+
+def are_months_and_days(cells: Cells) -> bool:
+    """Whether the numbers in cells such as Oct-23 run through a month, and so are hardly years."""
+    found = pc.struct_field(pc.extract_regex(cells, r"^\pL{3}-(?P<day>\d\d)$"), "day")
+    low, high = pc.min_max(found.cast(pa.int64())).as_py().values()
+    return low is not None and 1 <= low <= 5 and 28 <= high <= 31
 
 
 def order_of(date_format: str) -> list[str]:
@@ -71,7 +83,7 @@ def _since_midnight(clocks: Cells) -> Cells:
         times = pc.replace_substring_regex(times, pattern, change)
     times = pc.replace_substring_regex(times, r"^(\d)", r"1970-01-01 \1")
     read = _read(times, ISO)
-    for clock in ("%I:%M%p", "%I:%M:%S%p", "%I:%M:%S.%f%p"):
+    for clock in _TWELVE_HOURS:
         if read.null_count > times.null_count:
             read = pc.coalesce(read, _read(times, f"%Y-%m-%d {clock}"))
     return pc.take(pc.subtract(read, pa.scalar(0, TIMESTAMP)), pc.index_in(clocks, distinct))

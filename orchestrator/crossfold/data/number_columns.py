@@ -78,11 +78,12 @@ class NumberColumns:
 
     def _mark(self, table: Table, name: str, cells: Cells) -> str:
         """The decimal mark of a column that has only cells such as 1.234 or 1,234."""
-        if known := self._marks.get(name) or self._decimal or self._trained_mark(name):
+        if known := self._marks.get(name) or self._decimal or self._trained_mark(name, cells):
             return known
         marked, shown = pc.match_substring_regex(cells, "[.,]"), set(self._shown_marks.values())
         # Beside 987, the point in 1.234 is as likely to set off thousands.
-        point = "." if pc.all(marked).as_py() else None
+        after_commas = self._trained and self._trained.mark(name) == ","
+        point = "." if pc.all(marked).as_py() and not after_commas else None
         mark = min(shown) if len(shown) == 1 else None
         if not pc.any(pc.match_substring(cells, ",")).as_py():
             # Programs that set off thousands with points do not separate cells with commas.
@@ -103,17 +104,19 @@ class NumberColumns:
             ("data", "decimal"),
         )
 
-    def _trained_mark(self, name: str) -> str | None:
-        """None if this file shows that it was saved in another way."""
-        if (trained := self._trained) is None:
+    def _trained_mark(self, name: str, cells: Cells) -> str | None:
+        """None if this file may have been saved in another way."""
+        if (trained := self._trained) is None or (known := trained.mark(name)) is None:
             return None
-        telling = self._separator in (",", ";") and self._head.num_columns > 1
-        if telling and self._separator != trained.separator:
-            return None
+        if self._separator != trained.separator:
+            telling = self._separator in (",", ";") and self._head.num_columns > 1
+            # A wrong guess that the mark sets off thousands is the likelier one.
+            if telling or not pc.any(pc.match_substring(cells, known)).as_py():
+                return None
         alike = all(
             trained.mark(other) in (mark, None) for other, mark in self._shown_marks.items()
         )
-        return trained.mark(name) if alike else None
+        return known if alike else None
 
     def _parsed_marks(self) -> dict[str, str]:
         """A text file's reader parses fractions only where the mark is plainly a point."""

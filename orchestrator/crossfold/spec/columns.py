@@ -14,7 +14,6 @@ _FEW_CATEGORIES = 40
 _ROWS_PER_CATEGORY = 20
 _MIN_ROWS_FOR_IDS = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$|^id[\W_]|^unnamed|^index$)|[a-z]I[dD]$")
-_COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|row|idx)\.?$|(index|num|number|#)$")
 
 AN_ID = "an id"
 
@@ -78,11 +77,11 @@ def uninformative(X: Any) -> dict[str, str]:
     """The id and constant columns, each with the reason. Never all of the columns."""
     if not isinstance(X, pd.DataFrame):
         return {}
-    reasons = {name: why for name in X if (why := _reason(X[name], name == X.columns[0]))}
+    reasons = {name: reason for name, column in X.items() if (reason := _reason(column))}
     return reasons if len(reasons) < X.shape[1] else {}
 
 
-def _reason(column: pd.Series, is_first: bool) -> str | None:
+def _reason(column: pd.Series) -> str | None:
     distinct = column.nunique(dropna=False)
     if distinct == 1:
         return "constant"
@@ -94,10 +93,8 @@ def _reason(column: pd.Series, is_first: bool) -> str | None:
         is_id = named_so or column.str.fullmatch(r"[A-Za-z0-9_.#-]+").all()
     elif types.is_numeric_dtype(column) and (column % 1 == 0).all():
         # A row number still counts up from 0 or 1 once a test set has been cut from it.
-        counts = 0 <= column.min() < 10 and column.max() < 2 * len(column)
-        # So may a measurement, which the name or the place in the file tells from it.
-        leads = is_first and column.sort_index().is_monotonic_increasing
-        is_id = named_so or (counts and (leads or bool(_COUNTER_NAME.search(str(column.name)))))
+        # A measurement in so narrow a range would repeat itself.
+        is_id = named_so or (0 <= column.min() < 10 and column.max() < 2 * len(column))
     else:
         is_id = False
     return AN_ID if is_id else None

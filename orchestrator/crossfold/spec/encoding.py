@@ -134,7 +134,11 @@ def _table_encoding(columns: Columns, impute: bool, scale: bool, is_tree: bool) 
 
         for at, name in enumerate(columns.dates):
             # For callers whose dates are still text. A guess could swap the day and the month.
-            parse = FunctionTransformer(pd.to_datetime, kw_args={"format": "ISO8601", "utc": True})
+            parse = FunctionTransformer(
+                pd.to_datetime,
+                feature_names_out="one-to-one",
+                kw_args={"format": "ISO8601", "utc": True},
+            )
             steps = [("parse", parse), ("parts", DatetimeEncoder(add_weekday=True))]
             # Seconds since 1970 would swamp every other column.
             steps += _numbers(impute, scale or not is_tree).steps
