@@ -4,6 +4,9 @@ from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any
 
+import numpy as np
+from scipy.sparse import issparse
+
 from crossfold.data.locations import redact
 from crossfold.experiment.preparation import Experiment
 from crossfold.folds.overview import describe_folds
@@ -25,6 +28,7 @@ def outline_of(experiment: Experiment) -> dict[str, Any]:
             "rows": len(data),
             "features": data.X.shape[1],
             "dtypes": data.dtypes,
+            "held_as": _held_as(data.X),
             "spelling": data.spelling and asdict(data.spelling),
             "ids": [data.id_column] if data.id_column else list(experiment.space.ids),
             "text_labels": data.y.dtype.kind in "OU",
@@ -37,6 +41,10 @@ def outline_of(experiment: Experiment) -> dict[str, Any]:
         "notes": list(experiment.notes),
         "warnings": list(experiment.warnings),
     }
+
+
+def _held_as(X: Any) -> str:
+    return "sparse" if issparse(X) else "array" if isinstance(X, np.ndarray) else "frame"
 
 
 def fold_diagram(experiment: Experiment) -> list[dict[str, Any]]:

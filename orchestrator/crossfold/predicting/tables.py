@@ -11,10 +11,7 @@ import pandas as pd
 from pyarrow import ArrowException
 from scipy.sparse import csr_matrix
 
-from crossfold.data.formats import READERS
-from crossfold.data.formats.arrays import read_npz, read_svmlight
 from crossfold.data.load import read_batches
-from crossfold.data.locations import Location
 from crossfold.data.options import DataOptions
 from crossfold.data.spelling import Spelling
 from crossfold.data.table import Names
@@ -37,8 +34,7 @@ def predict_file(
     # The model never reads these, so they may be absent and are kept as written.
     features = {name: dtype for name, dtype in dtypes.items() if name not in left_out}
     options = options.model_copy(update={"drop": (*options.drop, *left_out)})
-    reader = READERS.get(Location(options.path).suffix)
-    tabulator = _Tabulator(model, list(features), ids, reader, probabilities)
+    tabulator = _Tabulator(model, list(features), ids, summary["data"]["held_as"], probabilities)
     spelling = summary["data"]["spelling"]
     batches = read_batches(path, options, features, spelling and Spelling(**spelling))
     with without_options():
@@ -68,7 +64,7 @@ class _Tabulator:
     model: Any
     features: list[str]
     ids: list[str]
-    training_reader: Any
+    held_as: str
     probabilities: bool
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -87,9 +83,9 @@ class _Tabulator:
         return pd.DataFrame((columns or {"row": rows.index}) | dict(answers), index=rows.index)
 
     def _as_in_training(self, X: pd.DataFrame) -> Any:
-        if self.training_reader is read_svmlight:
+        if self.held_as == "sparse":
             return csr_matrix(X.to_numpy())  # To XGBoost an absent cell is not a zero.
-        return X.to_numpy() if self.training_reader is read_npz else X
+        return X.to_numpy() if self.held_as == "array" else X
 
     def _answers(self, rows: pd.DataFrame) -> dict[str, Any]:
         names = [f"probability_{c}" for c in self.model.classes_] if self.probabilities else []
