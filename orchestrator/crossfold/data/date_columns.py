@@ -22,10 +22,9 @@ class DateColumns:
         if name in self.formats:
             return [self.formats[name]]
         alike = sample.filter(pc.match_substring_regex(sample, dates.LOOKS_LIKE_DATE))
-        if dates.are_months_and_days(alike):
-            alike = alike[:0]
+        are_dates = len(alike) > len(sample) / 2 and not dates.are_months_and_days(alike)
         given = [self._given] if self._given else []
-        guesses = dates.formats_of(alike[0].as_py()) if len(alike) > len(sample) / 2 else []
+        guesses = dates.formats_of(alike[0].as_py()) if are_dates else []
         for formats in (given, guesses):
             if fit := [f for f in formats if dates.parse(sample, f).null_count < len(sample) / 2]:
                 return fit

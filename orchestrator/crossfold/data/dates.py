@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from crossfold.data.table import Cells
+from crossfold.data.text_cells import once_for_each
 
 ISO = "ISO8601"
 TIMESTAMP = pa.timestamp("us")
@@ -67,18 +68,22 @@ def order_of(date_format: str) -> list[str]:
 
 def parse(cells: Cells, date_format: str) -> Cells:
     """Cells that do not fit the format become null. Any clock, or none, may follow the day."""
+    return once_for_each(lambda distinct: _parse(distinct, date_format), cells)
+
+
+def _parse(cells: Cells, date_format: str) -> Cells:
     whole = date_format == ISO or re.search("%[HIXc]|:", date_format)
     values = _read(cells, date_format) if whole else None
     if values is not None and values.null_count == cells.null_count:
         return values
     parts = pc.extract_regex(cells, _DAY_AND_CLOCK)
     days, clocks = (pc.struct_field(parts, part) for part in ("day", "clock"))
-    joined = pc.add(_read(days, _CLOCK_CODES.sub("", date_format)), _since_midnight(clocks))
+    midnights = once_for_each(lambda day: _read(day, _CLOCK_CODES.sub("", date_format)), days)
+    joined = pc.add(midnights, once_for_each(_since_midnight, clocks))
     return joined if values is None else pc.coalesce(values, joined)
 
 
-def _since_midnight(clocks: Cells) -> Cells:
-    times = distinct = clocks.unique()
+def _since_midnight(times: Cells) -> Cells:
     for pattern, change in _CLOCK_CHANGES.items():
         times = pc.replace_substring_regex(times, pattern, change)
     times = pc.replace_substring_regex(times, r"^(\d)", r"1970-01-01 \1")
@@ -86,10 +91,9 @@ def _since_midnight(clocks: Cells) -> Cells:
     for clock in _TWELVE_HOURS:
         if read.null_count > times.null_count:
             read = pc.coalesce(read, _read(times, f"%Y-%m-%d {clock}"))
-    return pc.take(pc.subtract(read, pa.scalar(0, TIMESTAMP)), pc.index_in(clocks, distinct))
+    return pc.subtract(read, pa.scalar(0, TIMESTAMP))
 
 
 def _read(cells: Cells, date_format: str) -> Cells:
-    distinct = cells.unique()
-    dates = pd.to_datetime(distinct.to_pandas(), format=date_format, errors="coerce", utc=True)
-    return pc.take(pa.array(dates).cast(TIMESTAMP, safe=False), pc.index_in(cells, distinct))
+    dates = pd.to_datetime(cells.to_pandas(), format=date_format, errors="coerce", utc=True)
+    return pa.array(dates).cast(TIMESTAMP, safe=False)

@@ -37,6 +37,11 @@ def by_distinct(change: Callable[[Cells], Cells], cells: Cells) -> Cells:
     """`change(cells)`, worked out once for each value if the column is long and repeats itself."""
     if len(cells) <= SAMPLE or len(sample_of(cells).unique()) > SAMPLE / 2:
         return change(cells)
+    return once_for_each(change, cells)
+
+
+def once_for_each(change: Callable[[Cells], Cells], cells: Cells) -> Cells:
+    """`change(cells)`, always worked out once for each value."""
     changed = change(distinct := cells.unique())
     return cells if changed.equals(distinct) else pc.take(changed, pc.index_in(cells, distinct))
 

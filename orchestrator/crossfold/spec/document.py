@@ -30,15 +30,13 @@ _HINTS = {
     "sequence entries are not allowed": f"Start a list on a line of its own. {_QUOTE_IT}",
     "scanning an alias": _QUOTE_IT,
 }
-_PYTHON_RANGE = re.compile(
-    r"\b(logspace|geomspace|loguniform|linspace|uniform|arange|range|randint)\(\s*[-+.\d]"
-)
 _LOG_RANGE = "{log: [0.001, 100], n: 6}, whose ends are values and not exponents"
 _RANGES = {
     **dict.fromkeys(("logspace", "geomspace", "loguniform"), _LOG_RANGE),
     **dict.fromkeys(("linspace", "uniform", "arange"), "{linear: [0, 1], n: 5}"),
     **dict.fromkeys(("range", "randint"), "{integer: [1, 10]}, which includes both ends"),
 }
+_PYTHON_RANGE = re.compile(rf"\b({'|'.join(_RANGES)})\(\s*[-+.\d]")
 
 
 def read_document(path: Path) -> tuple[Any, dict[Key, int]]:

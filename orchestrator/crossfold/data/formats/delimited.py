@@ -5,7 +5,6 @@ quotes and line breaks in cells, and can name a faulty line.
 """
 
 import io
-import re
 from collections import deque
 from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -29,7 +28,6 @@ from crossfold.data.table import Table
 BLOCK_BYTES = 2**22
 _MOST_THREADS = 8
 _FEED, _RETURN = b"\n\r"
-_BLANK_LINE = re.compile(rb"\n[\n\r]|\r\r")
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,12 @@ class _Block:
         return io.TextIOWrapper(io.BytesIO(self.data[:-1]), "utf_8_sig")
 
     def has_blank_line(self) -> bool:
-        return bool(_BLANK_LINE.search(b"\n" + self.data[:-1]))
+        """Without `re`, which is slow over a block, and holds up the other threads."""
+        codes = np.frombuffer(self.data, np.uint8)[:-1]
+        ends = np.flatnonzero((codes == _FEED) | (codes == _RETURN))
+        repeats = ends[1:][np.diff(ends) == 1]
+        in_crlf = (codes[repeats - 1] == _RETURN) & (codes[repeats] == _FEED)
+        return bool(ends[0] == 0 or not in_crlf.all())
 
     def count_lines(self) -> int:
         codes = np.frombuffer(self.data, np.uint8)
