@@ -1,6 +1,9 @@
 """Files that appear whole or not at all."""
 
 import os
+import shutil
+import stat
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,23 +14,59 @@ from crossfold.errors import CrossfoldError
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    partial = path.with_name(f".{path.name}.partial")
+    """A file whose content goes to `path` if the block ends well.
+
+    Only the content changes: a file keeps its mode, and a link, a pipe or a device stays one.
+    """
+    is_stream = False
     try:
-        with partial.open("wb") as file:
+        is_stream = path.exists() and not path.is_file()
+        with _copied_to(path) if is_stream else _renamed_to(Path(os.path.realpath(path))) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
     except OSError as error:
+        advice = (
+            "Nothing was overwritten. Check the disk's free space and permissions, then run again."
+        )
         raise CrossfoldError(
-            f"Cannot write {path}: {error.strerror}. Nothing was overwritten. Check the disk's "
-            "free space and permissions, then run again."
+            f"Cannot write {path}: {error.strerror}. {'' if is_stream else advice}".rstrip()
         ) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode(errors="backslashreplace"))
+
+
+@contextmanager
+def _renamed_to(path: Path) -> Iterator[IO[bytes]]:
+    # Each writer has a name of its own, so the last one to finish wins whole.
+    partial = path.with_name(f".{path.name[:40]}.{os.urandom(6).hex()}.partial")
+    try:
+        with partial.open("xb") as file:
+            with suppress(FileNotFoundError):
+                _copy_permissions(path.stat(), file.fileno())
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _copy_permissions(old: os.stat_result, descriptor: int) -> None:
+    """As far as this user and this file system allow."""
+    for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+        with suppress(OSError):
+            os.fchown(descriptor, owner, group)
+    with suppress(OSError):
+        os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+
+
+@contextmanager
+def _copied_to(path: Path) -> Iterator[IO[bytes]]:
+    # Opened first, so that a pipe's reader sees its end even if there is nothing to send.
+    with path.open("wb") as stream, tempfile.TemporaryFile() as file:
+        yield file
+        file.seek(0)
+        shutil.copyfileobj(file, stream)

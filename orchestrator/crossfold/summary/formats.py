@@ -8,8 +8,11 @@ from typing import IO, Any
 import numpy as np
 from pydantic_core import to_json as _to_json
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-FORMULA_GUARD = re.compile(f"^'(?=[{re.escape(''.join(_FORMULA_STARTS))}])")
+# Text that only looks guarded is guarded too, so that taking one apostrophe off is always right.
+_FORMULA = r"'*[-=+@\t\r]"
+_NUMBER = r"[-+](?:[0-9]+(?:[.,][0-9]+)*\.?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\Z"
+_NEEDS_GUARD = re.compile(f"(?!{_NUMBER}){_FORMULA}")
+FORMULA_GUARD = re.compile(f"^'(?={_FORMULA})")
 """The apostrophe that `write_csv` adds, for readers to take off."""
 
 
@@ -38,7 +41,10 @@ def ranking_columns(summary: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
 def write_csv(
     columns: Mapping[str, Any], file: IO[bytes], header: bool = True, separator: str = ","
 ) -> None:
-    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    """Text that a spreadsheet would take for a formula gets a leading apostrophe.
+
+    A signed number is no formula, even as text.
+    """
     import pyarrow as pa
     from pyarrow import csv
 
@@ -56,7 +62,7 @@ def write_csv(
 
 
 def _as_text(text: str) -> str:
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+    return f"'{text}" if _NEEDS_GUARD.match(text) else text
 
 
 def _cell(params: Mapping[str, Any], name: str) -> Any:
