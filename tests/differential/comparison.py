@@ -1,0 +1,154 @@
+"""Runs a case on both libraries, and holds Crossfold's answer to the contract."""
+
+import copy
+import warnings
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection
+from threadpoolctl import ThreadpoolController
+
+import crossfold
+from differential.cases import FAILED, digest_of_model
+from differential.rounding import explained_by_rounding
+
+BOUND = 1e-9
+
+
+@dataclass
+class Answer:
+    """What one library gave."""
+
+    error: Exception | None = None
+    candidates: list = field(default_factory=list)
+    scores: dict = field(default_factory=dict)
+    """For each name such as `test_score`, an array of candidates by folds."""
+    search: Any = None
+
+
+@dataclass
+class Verdict:
+    """How the two answers compare."""
+
+    differences: list
+    shortcuts: set = field(default_factory=set)
+    scored: bool = False
+    """At least one pair has a real score, so the agreement is not only on failing."""
+    rounded: bool = False
+    """Some score is beyond 1e-9, but within what reordering the columns does to scikit-learn's."""
+
+
+def compare(case):
+    with warnings.catch_warnings(), _thread_pools().limit(limits=case.problem.threads):
+        warnings.simplefilter("ignore")
+        expected = _answer(model_selection, case)
+        if case.options.get("refit") and not _has_sound_winner(expected):
+            case.options["refit"] = False
+            expected = _answer(model_selection, case)
+        return judge(case, expected, _answer(crossfold, case, n_jobs=case.n_jobs))
+
+
+@cache
+def _thread_pools():
+    return ThreadpoolController()
+
+
+def _answer(library, case, **extra):
+    case = copy.deepcopy(case)  # So that neither side sees what the other has changed.
+    problem, function = case.problem, getattr(library, case.function)
+    X, y = problem.data.X, problem.data.y
+    try:
+        if case.function == "cross_validate":
+            params = model_selection.ParameterGrid(problem.grids)[0]
+            found = function(
+                case.candidate(params), X, y, params=case.params, **case.options, **extra
+            )
+            scores = {k: np.array([v]) for k, v in found.items() if not k.endswith("_time")}
+            return Answer(None, [params], scores)
+        search = function(problem.estimator, problem.grids, **case.options, **extra)
+        results = search.fit(X, y, **case.params).cv_results_
+    except Exception as error:
+        return Answer(error)
+    names = [key.removeprefix("split0_") for key in results if key.startswith("split0_")]
+    folds = range(search.n_splits_)
+    scores = {n: np.column_stack([results[f"split{f}_{n}"] for f in folds]) for n in names}
+    return Answer(None, results["params"], scores, search)
+
+
+def judge(case, expected, actual):
+    if expected.error or actual.error:
+        if type(expected.error) is type(actual.error):
+            return Verdict([])
+        return Verdict([f"scikit-learn {_ending(expected)}, and Crossfold {_ending(actual)}"])
+    shapes = [{name: s.shape for name, s in a.scores.items()} for a in (expected, actual)]
+    if shapes[0] != shapes[1]:
+        return Verdict([f"the tables of scores are {shapes[1]}, not {shapes[0]}"])
+    verdict = Verdict([], set(actual.search.savings()) if actual.search else set())
+    verdict.scored = any(_real(scores).any() for scores in expected.scores.values())
+    for name, wanted in expected.scores.items():
+        found = actual.scores[name]
+        close = np.isclose(found, wanted, rtol=0, atol=_bound(case, verdict), equal_nan=True)
+        for pair in map(tuple, np.argwhere(~close)):
+            candidate, gap = expected.candidates[pair[0]], abs(found[pair] - wanted[pair])
+            real = _real(found[pair]) and _real(wanted[pair])
+            if real and explained_by_rounding(case, candidate, name, gap):
+                verdict.rounded = True
+            else:
+                verdict.differences.append(
+                    f"{name} of {candidate} on fold {pair[1]} is {found[pair]}, not {wanted[pair]}"
+                )
+    if expected.search and not verdict.differences:
+        verdict.differences += _winner_differences(case, expected, actual)
+    return verdict
+
+
+def _ending(answer):
+    if answer.error is None:
+        return "gave scores"
+    return f"raised {type(answer.error).__name__} (...{str(answer.error).strip()[-300:]})"
+
+
+def _real(scores):
+    return np.isfinite(scores) & (scores != FAILED)
+
+
+def _bound(case, verdict):
+    if "ridge leave-one-out" in verdict.shortcuts:
+        return BOUND * max(1, np.abs(np.asarray(case.problem.data.y)).max())
+    return BOUND
+
+
+def _has_sound_winner(answer):
+    """Only scikit-learn lets a candidate with a failed fit win."""
+    if answer.error:
+        return False
+    tests = [scores for name, scores in answer.scores.items() if name.startswith("test")]
+    return all(_real(scores[answer.search.best_index_]).all() for scores in tests)
+
+
+def _winner_differences(case, expected, actual):
+    if not hasattr(expected.search, "best_index_") or not _has_sound_winner(expected):
+        return
+    wanted, found = expected.search.best_index_, actual.search.best_index_
+    refit = case.options["refit"]
+    name = f"test_{refit if isinstance(refit, str) else 'score'}"
+    means, our_means = (answer.scores[name].mean(axis=1) for answer in (expected, actual))
+    if wanted != found:
+        # Only rounding within the contract may choose between two means. Equal ones go by order.
+        tie = BOUND + np.abs(means - our_means)[[wanted, found]].sum()
+        exact = np.array_equal(means[[wanted, found]], our_means[[wanted, found]])
+        if exact or not (means[wanted] - means[found] <= tie and our_means.argmax() != wanted):
+            yield f"the winner is candidate {found}, not {wanted}, of means {means}"
+    elif refit:
+        theirs, ours = (_refitted_digest(case, answer) for answer in (expected, actual))
+        if not np.isclose(ours, theirs, rtol=0, atol=BOUND, equal_nan=True):
+            yield f"the refitted winner's predictions have the digest {ours}, not {theirs}"
+
+
+def _refitted_digest(case, answer):
+    try:
+        return digest_of_model(answer.search, copy.deepcopy(case.problem.data.X), None)
+    except Exception:
+        return FAILED
