@@ -3,17 +3,17 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from crossfold.errors import IncompleteError
+from crossfold.errors import IncompleteError, InputError
 from crossfold.predicting.saved import load_model
 from crossfold.quantities import seconds
-from crossfold.store.folders import PREDICTIONS, find_run, publish
+from crossfold.store.folders import PREDICTIONS, STORE, find_run, published_run
 from crossfold.summary.formats import FORMULA_GUARD, ranking_columns, to_json
 from crossfold.summary.reading import read_summary
 
@@ -22,11 +22,15 @@ PathLike = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Run:
+    """One run's summary as it stood when read. Only a complete run gives its other files."""
+
     path: Path
     status: str
     best: dict[str, Any] | None
     summary: dict[str, Any] = field(repr=False)
     """All that `--json` prints."""
+    _unpublished_in: Path | None = field(default=None, repr=False)
+    """The output folder that was asked for, if this run stands in for lack of a published one."""
 
     @cached_property
     def results(self) -> pd.DataFrame:
@@ -36,6 +40,7 @@ class Run:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """The winner's out-of-fold predictions, with row and fold."""
+        self._require_complete("predictions")
         data = self.summary["data"]
         text = ["actual", "prediction"] * data["text_labels"] + ["id"] * data["text_ids"]
         path, types = self.path / PREDICTIONS, dict.fromkeys(text, "str")
@@ -45,6 +50,12 @@ class Run:
     @cached_property
     def model(self) -> Any:
         """The refitted winner. Loading it runs code, so only do so for runs that you trust."""
+        self._require_complete("model")
+        if self._unpublished_in:
+            raise InputError(
+                f"{self._nothing_published()}To use the last run although it is not published, "
+                f"give its own folder: {self.path}"
+            )
         return load_model(self.path, self.summary)
 
     def predict(self, data: pd.DataFrame | PathLike, probabilities: bool = False) -> pd.DataFrame:
@@ -60,10 +71,34 @@ class Run:
 
         return run_table(self.summary)
 
+    def _require_complete(self, wanted: str) -> None:
+        """An unfinished run's files may be of another winner than its summary, now or later."""
+        if "data" not in self.summary:
+            why = "It holds the scores of a search from Python, which has its own `predict`."
+        elif self.status == "failed":
+            why = f"It failed: {self.summary.get('error')}"
+        elif self.status != "complete":
+            why = "It is not finished. The same `crossfold run` command finishes it."
+        else:
+            return
+        raise InputError(
+            f"{self._nothing_published()}The run in {self.path} has no {wanted}. {why}"
+        )
+
+    def _nothing_published(self) -> str:
+        return f"No run is published in {self._unpublished_in}. " if self._unpublished_in else ""
+
 
 def load(path: PathLike = "crossfold-runs") -> Run:
-    """A run's folder, or the latest run in an output folder."""
-    return _as_run(read_summary(find_run(Path(path))))
+    """The run in a run's folder, or the published run of an output folder.
+
+    If none is published, it is the run that was last started, which gives no model.
+    """
+    given = Path(path)
+    if published := published_run(given):
+        return _as_run(read_summary(published))
+    found = _as_run(read_summary(find_run(given)))
+    return found if (given / STORE).is_file() else replace(found, _unpublished_in=given)
 
 
 def run(
@@ -99,8 +134,6 @@ def run(
         ending = run_experiment(prepare(spec_file), options, lambda progress, leader: None)
     if ending.stopped_by and not isinstance(ending.stopped_by, IncompleteError):
         raise ending.stopped_by
-    if not ending.stopped_by:
-        publish(Path(ending.summary["run_dir"]))
     return _as_run(ending.summary)
 
 

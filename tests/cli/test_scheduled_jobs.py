@@ -44,7 +44,7 @@ def listed(*arguments):
 def test_latest_follows_the_runs_that_pass(nights):
     out, summaries, _, links = nights
     assert links == [summaries[night]["run_dir"] for night in (0, 1, 1)]
-    assert package.load(out / "latest").path == out.parent / links[-1]
+    assert package.load(out / "latest").path == package.load(out).path == out.parent / links[-1]
 
 
 def test_the_history_has_each_winner_and_its_change(nights):
@@ -92,10 +92,11 @@ def test_an_unchanged_run_answers_from_its_summary_unless_a_file_is_gone(tmp_pat
     assert again["pairs"] == {"total": 10, "computed": 0, "reused": 10, "failed": 0}
     same = ("attempt", "best", "estimate", "candidates")
     assert [again[key] for key in same] == [first.summary[key] for key in same]
-    assert package.load(tmp_path).summary == again
+    assert package.load(tmp_path).summary == first.summary
     (first.path / "model.joblib").unlink()
-    assert package.run(spec, out=tmp_path, n_jobs=1).summary["attempt"] == 2
-    assert (first.path / "model.joblib").exists()
+    mended = package.run(spec, out=tmp_path, n_jobs=1)
+    assert (mended.path.name, mended.summary["pairs"]["computed"]) == (f"{first.path.name}.2", 0)
+    assert package.load(tmp_path).model.value == first.best["params"]["value"]
 
 
 def run_folder(out, name, started=0):

@@ -70,6 +70,7 @@ def test_a_store_that_cannot_be_used_is_left_as_it_is(store, tmp_path, harm, mes
 
 def test_a_store_that_was_killed_at_birth_is_not_called_damaged(store, tmp_path):
     store.write_bytes(b"")
+    (store.parent / "summary.json").unlink()
     with pytest.raises(CrossfoldError, match="not stored anything yet"):
         crossfold.load(tmp_path)
     assert crossfold.run(SPEC, out=tmp_path, n_jobs=1).status == "complete"

@@ -108,5 +108,5 @@ def test_pairs_that_are_being_retried_show_as_pending(tmp_path):
     assert statuses() == statuses() == ["ok", "error"]
     before = len(fits_in(log))
     assert statuses(retry_failed=True, time_limit=1e-6) == ["ok", "pending"]
-    assert statuses() == ["ok", "error"]
-    assert len(fits_in(log)) == before + 5
+    assert statuses(retry_failed=True) == ["ok", "error"]
+    assert len(fits_in(log)) == before + 5 + 1  # And the refit.

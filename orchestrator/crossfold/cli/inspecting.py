@@ -84,7 +84,7 @@ def init(**source: Any) -> None:
 def show(path: Path, as_json: bool) -> None:
     """Print the summary of a finished or running run.
 
-    PATH is a run's folder, or an output folder for its latest run.
+    PATH is a run's folder, or an output folder for the run that was last started.
 
     \b
     Example:

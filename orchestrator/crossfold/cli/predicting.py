@@ -28,8 +28,8 @@ from crossfold.errors import InputError
 def predict(path: Path, data: str, output: Path | None, probabilities: bool) -> None:
     """Predict each row of DATA with the winner of a run.
 
-    PATH is a run's folder, or an output folder for its latest run. Loading a model runs code, so
-    use only runs that you trust.
+    PATH is a run's folder, or an output folder for its published run. Loading a model runs code,
+    so use only runs that you trust.
 
     \b
     Example:

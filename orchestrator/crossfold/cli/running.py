@@ -87,26 +87,27 @@ def run(
     from crossfold.cluster.placement import Placement
     from crossfold.experiment.preparation import prepare
     from crossfold.experiment.running import RunOptions, run_experiment
-    from crossfold.store.folders import publish
 
     placement = Placement(**where).or_cluster_of(spec_file)
     placement = replace(placement, worker_wait=worker_wait or placement.worker_wait)
     settings = RunOptions(
-        out, placement, not no_share, retry_failed, time_limit, started, current_command()
+        out,
+        placement,
+        not no_share,
+        retry_failed,
+        time_limit,
+        started,
+        current_command(),
+        min_score,
     )
     with terminal.keeping_stdout_clean(), placement.prepared():
         experiment = prepare(spec_file)
         with showing_progress(experiment, placement) as show:
             ending = run_experiment(experiment, settings, show)
-    summary = ending.summary
-    passed = not ending.stopped_by and (min_score is None or summary["best"]["mean"] >= min_score)
-    if passed:
-        publish(Path(summary["run_dir"]))
-    terminal.present(summary, as_json, views.summary)
-    terminal.log_ending(summary)
+    terminal.present(ending.summary, as_json, views.summary)
+    terminal.log_ending(ending.summary)
     if ending.stopped_by:
         raise ending.stopped_by
-    if not passed:
-        mean = summary["best"]["mean"]
-        terminal.log.error("The winner's mean of %.6g is under --min-score %g.", mean, min_score)
+    if ending.rejection:
+        terminal.log.error("%s", ending.rejection)
         sys.exit(UNDER_MIN_SCORE)

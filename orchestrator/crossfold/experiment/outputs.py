@@ -8,22 +8,23 @@ import numpy as np
 
 from crossfold.estimates.pooling import pool
 from crossfold.experiment.preparation import Experiment
+from crossfold.report.page import write_report
 from crossfold.store.files import replacing
-from crossfold.store.folders import PREDICTIONS, RESULTS, SUMMARY
+from crossfold.store.folders import PREDICTIONS, RESULTS, SUMMARY, concluding
 from crossfold.summary.formats import ranking_columns, to_json, write_csv
 from crossfold_workers.predictions import Kept, prediction_columns
 
 
-def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
-    """The summary goes last, as it says that the rest is there."""
-    with replacing(folder / RESULTS) as file:
-        write_csv(ranking_columns(summary), file)
-    write_summary_json(folder, summary)
-
-
-def write_summary_json(folder: Path, summary: Mapping[str, Any]) -> None:
-    with replacing(folder / SUMMARY) as file:
-        file.write(to_json(summary))
+def write_ending(folder: Path, summary: Mapping[str, Any]) -> None:
+    """The summary goes last: it says that the rest is there, and a complete one ends all change."""
+    with concluding(folder):
+        with replacing(folder / RESULTS) as file:
+            write_csv(ranking_columns(summary), file)
+        write_report(folder, summary)
+        for left_by_a_kill in folder.glob(".*.partial"):
+            left_by_a_kill.unlink(missing_ok=True)
+        with replacing(folder / SUMMARY) as file:
+            file.write(to_json(summary))
 
 
 def write_out_of_fold(folder: Path, experiment: Experiment, kept: Sequence[Kept | None]) -> None:

@@ -1,4 +1,4 @@
-"""Runs an experiment in its folder, and leaves a summary there however it ends."""
+"""Runs an experiment in its folder, leaves a summary however it ends, and publishes a pass."""
 
 import math
 import time
@@ -18,13 +18,11 @@ from crossfold.estimates.ties import tied_with_best
 from crossfold.experiment import judging, nesting, outputs
 from crossfold.experiment.outline import fold_diagram, outline_of
 from crossfold.experiment.preparation import Experiment
-from crossfold.experiment.repeats import reissued_summary
 from crossfold.experiment.selection import Table, choose
 from crossfold.experiment.watching import Show, Watcher
 from crossfold.identity.fingerprint import Fingerprint
 from crossfold.predicting.saved import save_model
-from crossfold.report.page import write_report
-from crossfold.store.folders import MODEL
+from crossfold.store.folders import MODEL, publish
 from crossfold.store.keeper import RunKeeper, identify, open_run
 from crossfold.strategies.exhaustive import exhaustive
 from crossfold.strategies.standing import store_standing
@@ -41,37 +39,74 @@ class RunOptions:
     started: float = field(default_factory=time.monotonic)
     command: str | None = None
     """What repeats the run, with no credentials."""
+    min_score: float | None = None
+    """The gate: a run whose winner has a lower mean is not published."""
 
 
 @dataclass(frozen=True)
 class Ending:
+    """How a run ended."""
+
     summary: dict[str, Any]
-    stopped_by: BaseException | None
+    stopped_by: BaseException | None = None
+    rejection: str | None = None
+    """Why a complete run did not pass its gate."""
 
 
 def run_experiment(experiment: Experiment, options: RunOptions, show: Show) -> Ending:
-    fingerprint, spec, test = Fingerprint(), experiment.spec, experiment.splits.test
-    search = fingerprint(
-        identify(experiment.candidates, fingerprint),
-        spec.model_dump(include={"search", "select", "simplest"}),
-        test and (test.X, test.y, test.weights),
-        options.share,
-    )
+    fingerprint, outline = Fingerprint(), outline_of(experiment)
     with open_run(
         options.out,
         experiment.name,
         experiment.job,
-        search,
+        fingerprint(_identity(experiment, outline, fingerprint), options.share),
         fingerprint,
         fit_timeout=options.placement.fit_timeout,
         retry_failed=options.retry_failed,
     ) as keeper:
         origin = {"command": options.command, "directory": str(Path.cwd())}
-        outline = outline_of(experiment) | origin
-        if summary := reissued_summary(keeper, outline, time.monotonic() - options.started):
-            return Ending(summary, None)
-        outline = keeper.begin(outline, folds=fold_diagram(experiment))
-        return _Run(experiment, options, keeper, fingerprint, outline, show).to_the_end()
+        if keeper.answer:
+            this_start = origin | {"started": outline["started"], "run_dir": str(keeper.folder)}
+            ending = Ending(_all_reused(keeper.answer, options) | this_start)
+        else:
+            outline = keeper.begin(outline | origin, folds=fold_diagram(experiment))
+            ending = _Run(experiment, options, keeper, fingerprint, outline, show).to_the_end()
+        if ending.stopped_by:
+            return ending
+        if rejection := _rejection(ending.summary, options.min_score):
+            return replace(ending, rejection=rejection)
+        publish(keeper.folder)
+        return ending
+
+
+def _identity(experiment: Experiment, outline: Mapping[str, Any], fingerprint: Fingerprint) -> str:
+    """All that a run's files depend on beyond its job, which alone decides what fits are reused.
+
+    It takes the spec, the outline and the data whole, so that a field added to one is covered.
+    """
+    test = experiment.splits.test
+    return fingerprint(
+        identify(experiment.candidates, fingerprint),
+        # A path may hold credentials that change. The outline has the data's without them.
+        experiment.spec.model_dump(exclude={"cluster": True, "data": True, "test": {"path"}}),
+        {key: value for key, value in outline.items() if key != "started"},
+        {key: value for key, value in vars(experiment.data).items() if key not in ("X", "y")},
+        test and (test.X, test.y, test.weights),
+    )
+
+
+def _all_reused(summary: dict[str, Any], options: RunOptions) -> dict[str, Any]:
+    """A complete run's summary, with the work of a start that found nothing to do."""
+    pairs = summary["pairs"] | {"computed": 0, "reused": summary["pairs"]["total"]}
+    seconds = time.monotonic() - options.started
+    return summary | {"pairs": pairs, "tasks": 0, "savings": {}, "seconds": seconds}
+
+
+def _rejection(summary: Mapping[str, Any], min_score: float | None) -> str | None:
+    mean = summary["best"]["mean"]
+    if min_score is None or mean >= min_score:
+        return None
+    return f"The winner's mean of {mean:.6g} is under --min-score {min_score:g}."
 
 
 class _Run:
@@ -115,11 +150,10 @@ class _Run:
         summary = self._summary(stopped_by)
         # If the disk is what stopped the run, that is the error to report.
         with suppress(CrossfoldError if stopped_by else ()):  # type: ignore[arg-type]
-            outputs.write_summary(self._keeper.folder, summary)
             # A stream's batches go through the data together, and hold no slots.
             if not self._experiment.streams and (timeline := self._engine.timeline.close()):
                 self._keeper.store.set_facts(timeline=timeline | {"attempt": summary["attempt"]})
-            write_report(self._keeper.folder, summary)
+            outputs.write_ending(self._keeper.folder, summary)
         return Ending(summary, stopped_by)
 
     def _watch(self, progress: Progress) -> None:

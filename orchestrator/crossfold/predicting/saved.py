@@ -65,7 +65,9 @@ def _import_root(module: str, path: Path) -> Path:
 def load_model(folder: Path, summary: Mapping[str, Any]) -> Any:
     """Warns if the code has changed since the model was saved."""
     if not (folder / MODEL).exists():
-        raise InputError(f"The run in {folder} has no model. {_why_no_model(summary)}")
+        raise InputError(
+            f"The run in {folder} has no model. The same `crossfold run` command makes it again."
+        )
     needs = {"versions": summary["versions"], "modules": {}, "folders": []}
     if (folder / NEEDS).exists():
         needs = json.loads((folder / NEEDS).read_bytes())
@@ -95,14 +97,6 @@ def _changes(needs: Mapping[str, Any]) -> str:
         if code.identify(module) != then
     ]
     return f"The model was saved with {', '.join(found)}." if found else ""
-
-
-def _why_no_model(summary: Mapping[str, Any]) -> str:
-    if "data" not in summary:
-        return "It holds the scores of a search from Python, which has its own `predict`."
-    if summary["status"] == "failed":
-        return f"It failed: {summary.get('error')}"
-    return "Give the same `crossfold run` command again to finish it."
 
 
 def _why_unloadable(path: Path, error: Exception, needs: Mapping[str, Any]) -> str:

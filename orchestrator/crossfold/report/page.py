@@ -13,12 +13,26 @@ from crossfold.report import scores, strips
 from crossfold.report.winner import winner_charts
 from crossfold.store.database import Store
 from crossfold.store.files import write_text
-from crossfold.store.folders import PREDICTIONS, REPORT, STORE
+from crossfold.store.folders import PREDICTIONS, REPORT, STORE, complete_summary, concluding
 from crossfold.summary import wording
+from crossfold.summary.reading import read_summary
 from crossfold.summary.wording import Facts
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _MOST_MESSAGES = 30
+
+
+def current_report(folder: Path) -> Path:
+    """Write the report of a run as it stands. A complete run keeps the one that it has."""
+
+    def is_final() -> bool:
+        return (folder / REPORT).exists() and complete_summary(folder) is not None
+
+    if not is_final():
+        with concluding(folder):
+            if not is_final():
+                write_report(folder, read_summary(folder))
+    return folder / REPORT
 
 
 def write_report(folder: Path, run: Facts) -> Path:

@@ -11,8 +11,9 @@ from crossfold.engine.candidates import Candidate
 from crossfold.errors import CrossfoldError
 from crossfold.identity.code import version_of
 from crossfold.identity.fingerprint import Fingerprint, digest
+from crossfold.store import folders
 from crossfold.store.database import Enrolled, Entry, Store
-from crossfold.store.folders import STORE, holding, run_folder, runs_in
+from crossfold.store.folders import MODEL, REPORT, RESULTS, STORE
 from crossfold.store.rows import pack_arrays
 from crossfold_workers.job import Job
 from crossfold_workers.reports import Outcome
@@ -32,6 +33,8 @@ class RunKeeper:
     ) -> None:
         self.store = store
         self.folder = store.path.parent
+        self.answer: dict[str, Any] | None = None
+        """The summary of a complete run with nothing left to do. If set, write nothing."""
         self._relatives = relatives
         self._fit_timeout, self._retry_failed = fit_timeout, retry_failed
         self._enrolled = 0
@@ -78,6 +81,15 @@ class RunKeeper:
         self.commit()
         return self.store.predictions(candidate, folds)
 
+    def has_nothing_to_do(self, summary: Mapping[str, Any]) -> bool:
+        """Whether a complete run has its files, and no pair that would be tried again."""
+        if not all((self.folder / name).exists() for name in (MODEL, REPORT, RESULTS)):
+            return False
+        if not (summary["pairs"]["failed"] or summary["failures"]):
+            return True
+        keys = [candidate.key for candidate in self.store.candidates()]
+        return all(map(self._stands, self.store.entries(keys)))
+
     def _stands(self, entry: Entry) -> bool:
         """Whether trying the pair again could only give the same."""
         outcome = entry.outcome
@@ -106,12 +118,33 @@ def open_run(
         data, folds, job.metrics, job.metadata, job.train_scores, job.keep, job.seed
     )
     context = digest(context, fingerprint(config, versions()))
-    folder = run_folder(out, name, digest(context, search))
-    with holding(folder), closing(Store(folder / STORE, writable=True)) as store:
-        store.set_facts(context=context, data_fingerprint=data)
-        others = (run / STORE for run in reversed(runs_in(out)) if run != folder)
-        relatives = [path for path in others if _context_of(path) == context]
-        yield RunKeeper(store, relatives, fit_timeout, retry_failed)
+    first = folders.run_folder(out, name, digest(context, search))
+    with folders.holding(first):
+        folder = folders.last_folder(first)
+        summary = folders.complete_summary(folder)
+        if summary and (folder / STORE).exists():
+            with closing(Store(folder / STORE)) as store:
+                keeper = RunKeeper(store, [], fit_timeout, retry_failed)
+                if keeper.has_nothing_to_do(summary):
+                    folders.note_start(folder)
+                    keeper.answer = summary
+                    yield keeper
+                    return
+        if summary or folder == folders.published_run(out):
+            folder = folders.next_folder(first)
+        folders.note_start(folder)
+        with closing(Store(folder / STORE, writable=True)) as store:
+            store.set_facts(context=context, data_fingerprint=data)
+            yield RunKeeper(store, _relatives_of(folder, first, context), fit_timeout, retry_failed)
+
+
+def _relatives_of(folder: Path, first: Path, context: str) -> list[Path]:
+    """The stores to take pairs from: the same search's, then others, each newest first."""
+    runs = [run for run in reversed(folders.runs_in(folder.parent)) if run != folder]
+    runs.sort(key=lambda run: not run.name.startswith(first.name))
+    # Even to read a killed run's store is to change it, and 0.1.0's scores are never reused.
+    stores = (run / STORE for run in runs if not folders.is_from_first_release(run))
+    return [path for path in stores if _context_of(path) == context]
 
 
 def identify(candidates: Sequence[Candidate], fingerprint: Fingerprint) -> str:
