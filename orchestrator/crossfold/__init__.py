@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from crossfold.runs import load as load
     from crossfold.runs import run as run
     from crossfold_workers.shortcuts import register_shortcut as register_shortcut
+    from crossfold_workers.shortcuts.protocol import Declined as Declined
 
 # Imported on first use, so that `crossfold --help` needs neither Dask nor scikit-learn.
 _EXPORTS = {
@@ -22,6 +23,7 @@ _EXPORTS = {
     "crossfold.api.validation": ("cross_validate", "cross_val_score", "cross_val_predict"),
     "crossfold.runs": ("Run", "load", "run"),
     "crossfold_workers.shortcuts": ("register_shortcut",),
+    "crossfold_workers.shortcuts.protocol": ("Declined",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -69,6 +69,7 @@ def compare(case):
     assert any(np.isfinite(expected.cv_results_[name]).any() for name in columns)
     assert warned == should_warn
     counts = actual.savings().get(case.shortcut, {"pairs": 0, "fits": 0})
+    counts = {name: counts[name] for name in ("pairs", "fits")}
     return len(expected.cv_results_["params"]), expected.n_splits_, counts
 
 

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from crossfold_workers.reports import Decline
 from crossfold_workers.shortcuts.protocol import Shortcut
 
 
@@ -29,6 +30,8 @@ class Step:
     arguments: Mapping[str, str]
     """Keyword of `fit` -> entry of `Job.metadata`."""
     links: tuple[Link, ...]
+    declines: tuple[Decline, ...]
+    """Of the shortcuts that it has no link to, for reasons known without the data."""
     size: float
     """A guess at the relative cost: the number of members of an ensemble, else 1."""
     may_overwrite: bool

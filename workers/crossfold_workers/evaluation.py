@@ -16,6 +16,7 @@ from sklearn import config_context
 
 from crossfold_workers.batch import Batch, Family, Link, Recipe, Step
 from crossfold_workers.copies import private_copy
+from crossfold_workers.declines import Declines, decline_of
 from crossfold_workers.fitting import fit_model, fit_transformer
 from crossfold_workers.job import Job
 from crossfold_workers.notices import recording
@@ -97,6 +98,7 @@ class _Walk:
         self._deadline = perf_counter() + batch.seconds
         self._progressed = False
         self._savings: dict[str, tuple[int, int]] = {}
+        self._declines = Declines()
         self._charges: dict[str, float] = defaultdict(float)
         self._members: dict[str, list[Recipe]] = defaultdict(list)
         self._opened: set[str] = set()
@@ -126,7 +128,8 @@ class _Walk:
     def end(self) -> tuple[Ended, Any]:
         result = self._model if self._batch.keep_model else self._stages_to_pass_on()
         opened = frozenset(self._opened)
-        return Ended(self._savings, self._index, opened, result is not None), result
+        declines = self._declines.counts()
+        return Ended(self._savings, self._index, opened, result is not None, declines), result
 
     def _stages_to_pass_on(self) -> dict[str, Stage] | None:
         """The latest stage of each pair left waiting, unless none is new."""
@@ -169,6 +172,8 @@ class _Walk:
         members = self._members[step.key]
         seconds = stage.seconds + self._charges.pop(step.key, 0.0) / len(members)
         notices = stage.notices + self._take_notices()
+        for decline in step.declines:
+            self._declines.add(decline, 1)
         if isinstance(product, Failure):
             for recipe in members:
                 failed = Outcome(recipe.key, self._index, "error", failures=(product,))
@@ -257,6 +262,7 @@ class _Walk:
 
     def _finish(self, outcome: Outcome) -> None:
         del self._waiting[outcome.candidate]
+        self._declines.observe(outcome)
         self._report(outcome)
 
     def _count(self, kind: str, pairs: int, fits: int) -> None:
@@ -287,3 +293,7 @@ class _Walk:
     def served(self, step: Step, link: Link, new_fit: bool) -> None:
         self._by_shortcut.add(step.key)
         self._count(link.shortcut.name, 1, new_fit)
+
+    def declined(self, steps: Sequence[Step], link: Link, error: Exception) -> None:
+        pairs = [(recipe.key, self._index) for step in steps for recipe in self._members[step.key]]
+        self._declines.add(decline_of(link.shortcut.name, error), len(steps), pairs)

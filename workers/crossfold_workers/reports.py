@@ -56,6 +56,15 @@ class Outcome:
     model: Any = None
 
 
+class Decline(NamedTuple):
+    """Why a shortcut left a candidate to the plain fit."""
+
+    shortcut: str
+    reason: str
+    fault: str = ""
+    """The traceback, if the reason is an unexpected exception."""
+
+
 class Began(NamedTuple):
     """A fit has started. If the process now dies, the pairs that need it are the suspects."""
 
@@ -74,6 +83,7 @@ class Ended:
     """The fits begun on that fold, which no longer bind their pairs together."""
     has_result: bool
     """Whether the task returns a model, or stages for the pairs that it left."""
+    declines: Mapping[Decline, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

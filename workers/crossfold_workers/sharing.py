@@ -26,6 +26,13 @@ class Observer(Protocol):
     def served(self, step: Step, link: Link, new_fit: bool) -> None:
         """A shortcut has given this step's product."""
 
+    def declined(self, steps: Sequence[Step], link: Link, error: Exception) -> None:
+        """A shortcut has raised instead of giving these steps' products."""
+
+
+class _Raised(Exception):
+    """Carries the exception of a shortcut."""
+
 
 class Sharing:
     def __init__(
@@ -68,14 +75,19 @@ class Sharing:
         while group:
             if not inner:
                 self._observer.may_pause()
-            served = set()
-            for step, product in self._one_fit(group, level):
-                served.add(step.key)
-                yield step, product
-            if not served:
+            link, served, declined = group[0].links[level], set(), None
+            try:
+                for step, product in self._one_fit(group, level):
+                    served.add(step.key)
+                    yield step, product
+            except _Raised as raised:
+                declined = raised.args[0]
+            group = [step for step in group if step.key not in served]
+            if declined and group:
+                self._observer.declined(group, link, declined)
+            if declined or not served:
                 yield from self.products(group, level + 1, inner)
                 return
-            group = [step for step in group if step.key not in served]
 
     def _one_fit(self, group: list[Step], level: int) -> StepProducts:
         assert self._split_for
@@ -91,9 +103,9 @@ class Sharing:
                 first = False
                 yield group[position], product
                 self._observer.begin(link.key)
-        except Exception:
-            # The plain fit will either succeed, or fail with the error that users should see.
-            pass
+        except Exception as error:
+            yield from failed
+            raise _Raised(error) from None
         yield from failed
 
     def _ask(

@@ -92,8 +92,11 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         self.cv_results_ = results
         return self
 
-    def savings(self) -> dict[str, dict[str, int]]:
-        """For each kind of sharing in the last `fit`, the `pairs` served and the `fits` taken."""
+    def savings(self) -> dict[str, dict[str, Any]]:
+        """For each kind of sharing in the last `fit`, the `pairs` served and the `fits` taken.
+
+        A shortcut that left pairs to plain fits also has `declined`: their number for each reason.
+        """
         check_is_fitted(self)
         return getattr(self, "_savings", {})
 
@@ -159,7 +162,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
             job, candidates, partial(print_outcome, self.verbose, len(folds))
         ) as engine:
             self._search(engine, candidates, folds)
-        self._savings = {kind: dict(counts) for kind, counts in engine.savings.items()}
+        self._savings = engine.savings
         outcomes = [engine.results.outcome(c, fold) for c in candidates for fold in folds]
         report_failures(list(filter(None, outcomes)), self.error_score)
         return outcomes

@@ -29,6 +29,7 @@ def summary(run: Facts) -> Iterator[Line]:
     if saved := wording.real_savings(run.get("savings", {})):
         kinds = (f"{kind} ({n['fits']:,} for {n['pairs']:,})" for kind, n in saved.items())
         yield fact("Shared", ", ".join(kinds))
+    yield from _declines(run.get("savings", {}))
     failures = (f"{wording.describe_failure(each)}: {each['cause']}" for each in run["failures"])
     yield from _messages("Failed", failures, "red")
     warnings = filter(None, [wording.doubt_of_winner(run), *run["warnings"]])
@@ -58,9 +59,19 @@ def plan(planned: Facts) -> Iterator[Line]:
             f"{kind}: as few as {count(counts['fits'], 'computation')} for {counts['pairs']:,} uses"
         )
         yield fact("" if at else "Shared", text)
+    yield from _declines(planned["savings"])
     yield from _messages("Warning", planned["warnings"], "yellow")
     yield Line()
     yield fact("Next", "To start the search, repeat this command with `run` for `plan`.")
+
+
+def _declines(savings: Facts) -> Iterator[Line]:
+    texts = (
+        f"{kind}, for {count(pairs, 'pair')}: {reason}"
+        for kind, counts in savings.items()
+        for reason, pairs in counts.get("declined", {}).items()
+    )
+    yield from (fact("" if at else "Declined", text) for at, text in enumerate(texts))
 
 
 def folds(overview: Facts) -> Iterator[Line]:

@@ -1,7 +1,7 @@
 """Keeps the workers supplied, and decides what becomes of the pairs that a task leaves undone."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -12,7 +12,18 @@ from crossfold.engine.runner import Growing, Runner, Ticket
 from crossfold.engine.timeline import Timeline
 from crossfold.errors import CrossfoldError, IncompleteError
 from crossfold_workers.batch import Batch, Family, Recipe
-from crossfold_workers.reports import Began, Died, Ended, Failure, Lost, Outcome, Refused, Report
+from crossfold_workers.declines import raise_if_strict
+from crossfold_workers.reports import (
+    Began,
+    Decline,
+    Died,
+    Ended,
+    Failure,
+    Lost,
+    Outcome,
+    Refused,
+    Report,
+)
 
 MOST_LOSSES = 25
 
@@ -40,7 +51,8 @@ class Dispatcher:
         deliver: Callable[[Outcome], None],
         wanted: Callable[[Pair], bool],
     ) -> None:
-        self.savings: dict[str, Counter[str]] = defaultdict(Counter)
+        self.sharing: dict[str, tuple[int, int]] = {}
+        self.declines: Counter[Decline] = Counter()
         self.tasks = 0
         self.timeline = Timeline()
         self.runner = runner
@@ -111,7 +123,10 @@ class Dispatcher:
         if isinstance(end, Lost):
             return [_after_loss(work) for work in flight.left()]
         for kind, (pairs, fits) in end.savings.items():
-            self.savings[kind].update(pairs=pairs, fits=fits)
+            before = self.sharing.get(kind, (0, 0))
+            self.sharing[kind] = (before[0] + pairs, before[1] + fits)
+        raise_if_strict(end.declines)
+        self.declines.update(end.declines)
         return [part for work in flight.left() for part in _after_pause(work, ticket, end)]
 
     def _after_death(self, flight: _Flight, death: Died) -> Iterator[Work]:

@@ -1,11 +1,13 @@
 """Groups pairs into families: the least that can run apart without any fit being repeated."""
 
-from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from crossfold_workers.batch import Family, Recipe, Step
 from crossfold_workers.evaluation import SHARED_STEPS
+from crossfold_workers.reports import Decline
 
 
 def families(fold: int, recipes: Iterable[Recipe], begun: Collection[str] = ()) -> list[Family]:
@@ -52,6 +54,8 @@ class Plan:
     unshared_fits: int
     sharing: dict[str, tuple[int, int]]
     """Kind of sharing -> the pairs that it may serve, and the fewest fits that could take."""
+    declines: dict[Decline, int]
+    """Those that are known without the data."""
 
     @property
     def pairs(self) -> int:
@@ -71,6 +75,7 @@ def plan_of(recipes: Sequence[Recipe], n_folds: int) -> Plan:
             uses[link.shortcut.name].add((link.key, served))
     counts = {kind: (len(found), len(dict(found))) for kind, found in uses.items()}
     sharing = {kind: (p * n_folds, f * n_folds) for kind, (p, f) in counts.items() if p > f}
+    declines = Counter(decline for step in steps for decline in step.declines)
     return Plan(
         candidates=len(recipes),
         distinct_candidates=len(distinct),
@@ -79,7 +84,21 @@ def plan_of(recipes: Sequence[Recipe], n_folds: int) -> Plan:
         fits=len(set(map(_own_fit, steps))) * n_folds,
         unshared_fits=sum(len(recipe.steps) for recipe in recipes) * n_folds,
         sharing=sharing,
+        declines={decline: uses * n_folds for decline, uses in declines.items()},
     )
+
+
+def describe_savings(
+    sharing: Mapping[str, Sequence[int]], declines: Mapping[Decline, int]
+) -> dict[str, dict[str, Any]]:
+    """Kind of sharing -> its `pairs` and `fits`, and any pairs `declined`, by reason."""
+    savings: dict[str, dict[str, Any]] = {
+        kind: {"pairs": pairs, "fits": fits} for kind, (pairs, fits) in sharing.items()
+    }
+    for (kind, reason, _), pairs in sorted(declines.items()):
+        reasons = savings.setdefault(kind, {"pairs": 0, "fits": 0}).setdefault("declined", {})
+        reasons[reason] = reasons.get(reason, 0) + pairs
+    return savings
 
 
 def _own_fit(step: Step) -> str:

@@ -14,6 +14,7 @@ from crossfold.engine.steps import Configured, StepMaker
 from crossfold.identity.fingerprint import Fingerprint, digest
 from crossfold_workers.batch import Link, Recipe, Step
 from crossfold_workers.job import Job
+from crossfold_workers.reports import Decline
 
 # Exact classes: a subclass may fit its steps in some other way.
 _PIPELINES = (
@@ -57,13 +58,13 @@ class Planner:
         elif self._real_models:
             pipeline = copy.copy(model.estimator)
             pipeline.steps = [(n, candidate.params.get(n, step)) for n, step in pipeline.steps]
-        return self._assemble(model, named, not self._real_models, pipeline)
+        return self._assemble(model, named, True, pipeline)
 
     def _assemble(
         self, model: Model, named: list[_Named], shortcuts: bool, pipeline: Any = None
     ) -> Recipe:
         pairwise = named[0][1].pairwise
-        steps = self._chain(named, pairwise, shortcuts and not pairwise)
+        steps = self._chain(named, pairwise, shortcuts)
         return Recipe(steps, pairwise, pipeline, model.threads, tuple(model.resources.items()))
 
     def _unshared(self, candidate: Candidate) -> Recipe:
@@ -115,9 +116,15 @@ class Planner:
             last = position == len(named)
             formula = default_formula(configured.estimator) if last else None
             place = digest(before, repr((last, arguments, self._real_models and name)))
-            # An unknown `score` method needs the real estimator.
-            linked = shortcuts and not (last and self._own_score and not formula)
-            links = configured.links if linked and _suits(configured, last) else ()
+            links: list[Link] = []
+            declines: list[Decline] = []
+            if shortcuts and not pairwise and _suits(configured, last):
+                declines += configured.declines
+                for link in configured.links:
+                    if reason := self._obstacle(link, arguments, last and not formula):
+                        declines.append(Decline(link.shortcut.name, reason))
+                    else:
+                        links.append(link)
             before = digest(place, configured.key)
             step = Step(
                 key=before,
@@ -126,12 +133,21 @@ class Planner:
                 origin=configured.origin,
                 arguments=arguments,
                 links=tuple(_placed(link, place) for link in links),
+                declines=tuple(declines),
                 size=configured.size,
                 may_overwrite=configured.may_overwrite or pairwise,
                 default_formula=formula,
             )
             steps.append(step)
         return tuple(steps)
+
+    def _obstacle(self, link: Link, arguments: Iterable[str], unknown_score: bool) -> str | None:
+        """Why this search cannot use a shortcut that accepts the estimator."""
+        if self._real_models or (self._own_score and unknown_score):
+            return "the scorer may read more of the model than its predictions"
+        if unproved := sorted(set(arguments).difference(getattr(link.shortcut, "fit_params", ()))):
+            return f"fit is given {', '.join(unproved)}"
+        return None
 
 
 def _placed(link: Link, place: str) -> Link:

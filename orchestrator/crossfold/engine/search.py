@@ -1,18 +1,18 @@
 """The engine: gets the pairs that strategies propose from the store, or has them computed."""
 
 import time
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 from crossfold.engine.backlog import Backlog, Work
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.dispatch import Dispatcher
 from crossfold.engine.lookahead import Lookahead, Pair, tranches
-from crossfold.engine.plan import families, spread
+from crossfold.engine.plan import describe_savings, families, spread
 from crossfold.engine.recipes import Planner
 from crossfold.engine.results import Keeper, Results
 from crossfold.engine.runner import Runner
@@ -110,9 +110,9 @@ class Engine(AbstractContextManager["Engine"]):
             self._commit()
 
     @property
-    def savings(self) -> Mapping[str, Counter[str]]:
-        """Kind of sharing -> the `pairs` that it served, and the `fits` that it took."""
-        return self._dispatcher.savings if self._dispatcher else {}
+    def savings(self) -> dict[str, dict[str, Any]]:
+        done = self._dispatcher
+        return describe_savings(done.sharing, done.declines) if done else {}
 
     @property
     def tasks(self) -> int:

@@ -14,7 +14,9 @@ from sklearn.utils import get_tags
 from crossfold.identity.fingerprint import Fingerprint, digest
 from crossfold.identity.imported import PLAIN
 from crossfold_workers.batch import Link
+from crossfold_workers.declines import decline_of
 from crossfold_workers.fitting import configure
+from crossfold_workers.reports import Decline
 from crossfold_workers.shortcuts import shortcuts_for
 from crossfold_workers.shortcuts.protocol import Shortcut
 
@@ -28,6 +30,7 @@ class Configured:
     origin: tuple[Any, Mapping[str, Any]] | None
     key: str
     links: tuple[Link, ...]
+    declines: tuple[Decline, ...]
     size: float
     may_overwrite: bool
     pairwise: bool
@@ -77,7 +80,7 @@ class StepMaker:
             origin,
             # Somebody else's class may leave a parameter out of its pickled state.
             self._fingerprint(estimator, may_overwrite and _params(estimator)),
-            self._links(estimator, shallow),
+            *self._links(estimator, shallow),
             float(size) if isinstance(size, Integral) and int(size) > 0 else 1.0,
             may_overwrite,
             hasattr(estimator, "__sklearn_tags__") and _pairwise(estimator),
@@ -93,28 +96,32 @@ class StepMaker:
             self._names[id(base)] = list(base.get_params(deep=False))
         return all(name in self._names[id(base)] for name in params)
 
-    def _links(self, estimator: Any, shallow: Mapping[str, Any]) -> tuple[Link, ...]:
+    def _links(
+        self, estimator: Any, shallow: Mapping[str, Any]
+    ) -> tuple[tuple[Link, ...], tuple[Decline, ...]]:
         shortcuts = self._shortcuts_for(type(estimator))
         if not shortcuts:
-            return ()
+            return (), ()
         described = {name: self._fingerprint.describe(value) for name, value in shallow.items()}
         if not self._is_valid(estimator, described):
-            return ()
+            return (), ()
         # Such as the setting of `set_output`. LightGBM keeps a copy of its parameters.
         hidden = {k: v for k, v in vars(estimator).items() if k.startswith("_sk")}
         common = self._fingerprint(type(estimator), hidden)
-        links = []
+        links, declines = [], []
         for shortcut in reversed(shortcuts):
-            varied = None
-            with suppress(Exception):
+            try:
                 varied = shortcut.varies(estimator)
+            except Exception as error:
+                declines.append(decline_of(shortcut.name, error))
+                continue
             if varied is not None:
                 self._fingerprint(type(shortcut))  # A user's shortcut is code to ship.
                 core = _without(described, getattr(shortcut, "always_shares", varied))
                 described = _without(described, varied)
                 keys = (digest(shortcut.name, common, repr(kept)) for kept in (described, core))
                 links.append(Link(shortcut, *keys))
-        return tuple(reversed(links))
+        return tuple(reversed(links)), tuple(declines)
 
     def _is_valid(self, estimator: Any, described: Mapping[str, str]) -> bool:
         """A bad value must fail in its own plain fit, not be answered by a neighbour's."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from crossfold.engine.plan import plan_of
+from crossfold.engine.plan import describe_savings, plan_of
 from crossfold.engine.recipes import Planner
 from crossfold.experiment.outline import outline_of
 from crossfold.experiment.preparation import Experiment
@@ -14,7 +14,10 @@ from crossfold_workers.batch import Recipe
 def plan_experiment(experiment: Experiment, share: bool) -> dict[str, Any]:
     recipes = Planner(experiment.job, Fingerprint(), share).recipes(experiment.candidates)
     if experiment.streams:  # It takes no shortcuts.
-        recipes = [replace(r, steps=tuple(replace(s, links=()) for s in r.steps)) for r in recipes]
+        recipes = [
+            replace(r, steps=tuple(replace(s, links=(), declines=()) for s in r.steps))
+            for r in recipes
+        ]
     n_folds = len(experiment.folds) + sum(len(nest.inner) for nest in experiment.nests)
     plan, outline = plan_of(recipes, n_folds), outline_of(experiment)
     # Each outer fold also fits whichever candidate wins within it.
@@ -34,7 +37,7 @@ def plan_experiment(experiment: Experiment, share: bool) -> dict[str, Any]:
         **(_passes(experiment, recipes) if experiment.streams else {"tasks": plan.tasks + outer}),
         "fits": plan.fits,
         "unshared_fits": plan.unshared_fits,
-        "savings": {kind: {"pairs": p, "fits": f} for kind, (p, f) in plan.sharing.items()},
+        "savings": describe_savings(plan.sharing, plan.declines),
     }
 
 

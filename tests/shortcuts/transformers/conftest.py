@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from sklearn.model_selection import KFold
 from sklearn.utils import _safe_indexing
 
 from crossfold_workers.shortcuts.cache import Cache
-from crossfold_workers.shortcuts.protocol import Split, WholeData
+from crossfold_workers.shortcuts.protocol import Declined, Split, WholeData
 
 
 def assert_identical(actual, expected):
@@ -53,7 +55,9 @@ def served(splits):
     def check(shortcut, estimators, X, y, **options):
         positions = []
         for split in splits(X, y, **options):
-            products = dict(shortcut.fit(estimators, split))
+            products = {}
+            with suppress(Declined):
+                products.update(shortcut.fit(estimators, split))
             for position, product in products.items():
                 plain = clone(estimators[position])
                 assert_identical(product.train, plain.fit_transform(split.X, split.y))

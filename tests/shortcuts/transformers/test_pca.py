@@ -5,6 +5,7 @@ import sklearn
 from scipy.sparse import csr_array
 from sklearn.decomposition import PCA
 
+from crossfold_workers.shortcuts.protocol import Declined
 from crossfold_workers.shortcuts.transformers.pca import OneDecomposition
 
 
@@ -45,10 +46,12 @@ def test_declines_sparse_input(served):
     "pca", [PCA(svd_solver="randomized"), PCA(svd_solver="arpack"), PCA(copy=False)]
 )
 def test_declines_by_parameters(pca):
-    assert OneDecomposition().varies(pca) is None
+    with pytest.raises(Declined):
+        OneDecomposition().varies(pca)
 
 
 def test_declines_an_unknown_version(monkeypatch):
     assert OneDecomposition().varies(PCA())
     monkeypatch.setattr(sklearn, "__version__", "9.0.0")
-    assert OneDecomposition().varies(PCA()) is None
+    with pytest.raises(Declined):
+        OneDecomposition().varies(PCA())

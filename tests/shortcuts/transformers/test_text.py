@@ -6,6 +6,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.model_selection import ParameterSampler
 
 from crossfold_workers.shortcuts.cache import Cache
+from crossfold_workers.shortcuts.protocol import Declined
 from crossfold_workers.shortcuts.transformers.text import TextTokenisedOnce
 
 COUNTING = {
@@ -78,10 +79,12 @@ def test_warns_as_scikit_learn_does(splits, documents, labels):
 
 @pytest.mark.parametrize("params", [{"vocabulary": ["w1"]}, {"input": "filename"}])
 def test_declines_by_parameters(params):
-    assert TextTokenisedOnce().varies(CountVectorizer(**params)) is None
+    with pytest.raises(Declined):
+        TextTokenisedOnce().varies(CountVectorizer(**params))
 
 
 def test_declines_an_unknown_version(monkeypatch):
     assert TextTokenisedOnce().varies(CountVectorizer())
     monkeypatch.setattr(sklearn, "__version__", "9.0.0")
-    assert TextTokenisedOnce().varies(CountVectorizer()) is None
+    with pytest.raises(Declined):
+        TextTokenisedOnce().varies(CountVectorizer())

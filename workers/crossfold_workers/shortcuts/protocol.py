@@ -11,6 +11,10 @@ Products = Iterator[tuple[int, Any]]
 """Pairs of an estimator's position and what fitting it gave: a predictor, or `Transformed`."""
 
 
+class Declined(Exception):
+    """Raised by a shortcut that cannot hold to the contract. Users are shown its message."""
+
+
 @dataclass(frozen=True)
 class Transformed:
     """What a transformer gives."""
@@ -54,7 +58,9 @@ class Split:
 class Shortcut(Protocol):
     """Gets the results of several candidates from one fit.
 
-    Two attributes are optional. `always_shares` names those of `varies` that one fit is sure to
+    Three attributes are optional. `fit_params` names the keywords of an estimator's `fit` that the
+    shortcut is proved on; any other declines it.
+    `always_shares` names those of `varies` that one fit is sure to
     cover, if the others depend on the data: leftovers that differ only in these stay together.
     `fits_each = True` tells `plan` that only a part of each fit is shared.
     """
@@ -70,7 +76,7 @@ class Shortcut(Protocol):
     def varies(self, estimator: Any) -> Collection[str] | None:
         """The parameters in which estimators may differ from this one and still share its fit.
 
-        None declines. Runs in the driver, and sees no data.
+        None if there is nothing to share. May raise `Declined`. Runs in the driver, without data.
         """
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
@@ -82,5 +88,6 @@ class Shortcut(Protocol):
         would have. It is scored before the next is asked for. For earlier steps, yield
         `Transformed`.
 
-        Estimators left over are offered again. Yielding nothing, or raising, declines them.
+        Estimators left over are offered again, unless nothing was yielded or `Declined` is raised.
+        Any other exception is a fault of the shortcut, and leads to plain fits too.
         """

@@ -11,8 +11,8 @@ import numpy as np
 from sklearn.base import clone
 
 from crossfold_workers.shortcuts.models.predictor import Predictor
-from crossfold_workers.shortcuts.protocol import Products, Split
-from crossfold_workers.shortcuts.versions import proved_on
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split
+from crossfold_workers.shortcuts.versions import require_proof
 
 Shorten = Callable[[int], Predictor]
 """Gives the model after this many rounds. Is asked in rising order."""
@@ -20,10 +20,11 @@ Shorten = Callable[[int], Predictor]
 
 class Rounds(ABC):
     parameter = "n_estimators"
+    fit_params = ("sample_weight",)
 
-    @abstractmethod
-    def accepts(self, estimator: Any) -> bool:
-        """Whether a round leaves earlier ones alone, and is blind to how many will follow."""
+    def check(self, estimator: Any) -> None:
+        """Decline unless a round leaves earlier ones alone, and is blind to how many follow."""
+        require_proof("sklearn")
 
     @abstractmethod
     def shortener(self, model: Any) -> Shorten: ...
@@ -31,10 +32,11 @@ class Rounds(ABC):
     def varies(self, estimator: Any) -> Collection[str] | None:
         rounds = getattr(estimator, self.parameter)
         valid = isinstance(rounds, Integral) and not isinstance(rounds, bool) and int(rounds) > 0
-        return (self.parameter,) if valid and self.accepts(estimator) else None
+        self.check(estimator)
+        return (self.parameter,) if valid else None
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
-        if len(estimators) < 2 or split.fit_params.keys() - {"sample_weight"}:
+        if len(estimators) < 2:
             return
         order = sorted((getattr(e, self.parameter), i) for i, e in enumerate(estimators))
         model = clone(estimators[order[-1][1]]).fit(split.X, split.y, **split.fit_params)
@@ -73,9 +75,6 @@ class GradientBoostingSize(Rounds):
         "sklearn.ensemble.GradientBoostingRegressor",
     )
 
-    def accepts(self, estimator: Any) -> bool:
-        return proved_on("sklearn")
-
     def shortener(self, model: Any) -> Shorten:
         stages = _Stages(model)
         return lambda rounds: Predictor(model, partial(stages.answer, rounds))
@@ -94,9 +93,6 @@ class AdaBoostSize(Rounds):
     name = "AdaBoost size"
     classes = ("sklearn.ensemble.AdaBoostClassifier", "sklearn.ensemble.AdaBoostRegressor")
 
-    def accepts(self, estimator: Any) -> bool:
-        return proved_on("sklearn")
-
     def shortener(self, model: Any) -> Shorten:
         # Its staged methods add the weights in another order, which makes and breaks ties.
         def shorten(rounds: int) -> Predictor:
@@ -112,14 +108,15 @@ class XGBoostSize(Rounds):
     name = "XGBoost size"
     classes = ("xgboost.XGBClassifier", "xgboost.XGBRegressor")
 
-    def accepts(self, estimator: Any) -> bool:
-        extra = getattr(estimator, "kwargs", {})
-        return (
-            proved_on("xgboost")
-            and estimator.booster in (None, "gbtree")
-            and not (estimator.early_stopping_rounds or estimator.callbacks)
-            and not extra.keys() & {"rate_drop", "one_drop", "process_type", "updater"}
-        )
+    def check(self, estimator: Any) -> None:
+        require_proof("xgboost")
+        if estimator.early_stopping_rounds or estimator.callbacks:
+            raise Declined("the model has early stopping or callbacks")
+        revising = {"rate_drop", "one_drop", "process_type", "updater"}
+        if estimator.booster not in (None, "gbtree") or revising & {
+            *getattr(estimator, "kwargs", ())
+        }:
+            raise Declined("a round may change earlier ones")
 
     def shortener(self, model: Any) -> Shorten:
         return lambda rounds: Predictor(
@@ -131,15 +128,15 @@ class LightGBMSize(Rounds):
     name = "LightGBM size"
     classes = ("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor")
 
-    def accepts(self, estimator: Any) -> bool:
+    def check(self, estimator: Any) -> None:
+        require_proof("lightgbm")
+        if estimator.boosting_type not in ("gbdt", "goss"):
+            raise Declined("a round may change earlier ones")
         # The number of rounds, early stopping and the kind of boosting each have many aliases.
         extra = estimator.get_params().keys() - {"boosting_type", "boost_from_average"}
         words = ("iter", "round", "num_tree", "early_stop", "boost")
-        return (
-            proved_on("lightgbm")
-            and estimator.boosting_type in ("gbdt", "goss")
-            and not any(word in name for name in extra for word in words)
-        )
+        if found := sorted(name for name in extra if any(word in name for word in words)):
+            raise Declined(f"{found[0]} may change the rounds")
 
     def shortener(self, model: Any) -> Shorten:
         return lambda rounds: Predictor(

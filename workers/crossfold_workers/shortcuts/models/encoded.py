@@ -15,6 +15,7 @@ from crossfold_workers.shortcuts.protocol import Products, Split
 class EncodedXGBoostSize:
     name = "XGBoost size, any labels"
     classes = ("crossfold_workers.wrappers.EncodedLabels",)
+    fit_params = ("sample_weight",)
 
     def varies(self, estimator: Any) -> Collection[str] | None:
         kind = type(estimator.estimator)

@@ -13,7 +13,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from crossfold_workers.shortcuts.cache import KEPT_BYTES
 from crossfold_workers.shortcuts.models import trees
 from crossfold_workers.shortcuts.models.trees import Grown, Limits, TreeInput
-from crossfold_workers.shortcuts.protocol import Products, Split
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split
 
 TRIAL_TREES = 8
 """Limits that share none of this many trees are left to a fit of their own."""
@@ -28,10 +28,12 @@ class ForestSize:
         "sklearn.ensemble.ExtraTreesRegressor",
     )
     always_shares = ("n_estimators",)
+    fit_params = ("sample_weight",)
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        if not trees.can_grow(estimator) or callable(estimator.oob_score):
-            return None
+        trees.check_growth(estimator)
+        if callable(estimator.oob_score):
+            raise Declined("oob_score is a function")
         if estimator.oob_score and not estimator.bootstrap:
             return None
         return ("n_estimators", "max_depth", "min_samples_split", "max_features")
@@ -39,7 +41,7 @@ class ForestSize:
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
         data = trees.tree_input(estimators[0], split)
         if estimators[0].oob_score and len(data.classes) > 1:
-            return
+            raise Declined("oob_score is set, and there are several outputs")
         limits = [Limits.of(estimator, data.X.shape) for estimator in estimators]
         loosest = max(limits, key=Limits.looseness)
         pilot = clone(estimators[limits.index(loosest)]).set_params(n_estimators=1, oob_score=False)

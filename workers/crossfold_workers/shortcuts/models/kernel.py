@@ -12,8 +12,8 @@ from sklearn.utils.validation import validate_data
 
 from crossfold_workers.shortcuts.models.kernel_matrices import KernelMatrices
 from crossfold_workers.shortcuts.models.predictor import Predictor
-from crossfold_workers.shortcuts.protocol import Products, Split
-from crossfold_workers.shortcuts.versions import proved_on
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split
+from crossfold_workers.shortcuts.versions import require_proof
 
 TRIAL_ROWS = 300
 SHRINKS_TO = 0.7
@@ -26,29 +26,32 @@ class Kernel:
     name = "kernel"
     classes = ("sklearn.svm.SVC", "sklearn.svm.SVR", "sklearn.svm.NuSVC", "sklearn.svm.NuSVR")
     fits_each = True
+    fit_params = ("sample_weight",)
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        if estimator.kernel not in ("rbf", "poly", "linear") or not proved_on("sklearn"):
-            return None
+        if estimator.kernel not in ("rbf", "poly", "linear"):
+            raise Declined("the kernel is not rbf, poly or linear")
+        require_proof("sklearn")
         solver = {"C", "nu", "epsilon", "class_weight", "tol", "shrinking"}
         return sorted(solver & estimator.get_params().keys())
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
-        # libsvm drops rows without weight, and then misreads a precomputed kernel.
-        weighted = all(np.min(w) > 0 for w in split.fit_params.values() if w is not None)
-        if sparse.issparse(split.X) or not weighted:
+        if len(estimators) < 2:
             return
+        _check_input(split)
         typical = clone(estimators[len(estimators) // 2])
         options = {"dtype": np.float64, "order": "C"}
         X, y = validate_data(typical, split.X, split.y, **options)
         queries = [validate_data(typical, q, reset=False, **options) for q in split.queries]
         nbytes = 8 * len(X) * sum(map(len, [X, *queries]))
         gamma, asked_share = _gamma(typical, X), sum(map(len, queries)) / len(X)
-        if nbytes > split.cache.budget or not _pays(typical, X, y, len(estimators), asked_share):
-            return
+        if nbytes > split.cache.budget:
+            raise Declined("the kernel is larger than the cache")
+        if not _pays(typical, X, y, len(estimators), asked_share):
+            raise Declined("plain fits are likely to be faster")
         # Calibration predicts training rows from this kernel, which rounds badly far from zero.
         if getattr(typical, "probability", False) is True and gamma * np.vecdot(X, X).max() > 1e3:
-            return
+            raise Declined("probability is set, and the data is far from zero")
         # libsvm visits the rows class by class, and reads a kernel in that order much faster.
         order = np.argsort(y, kind="stable") if is_classifier(typical) else np.arange(len(y))
         params = {k: np.asarray(w)[order] for k, w in split.fit_params.items() if w is not None}
@@ -60,7 +63,7 @@ class Kernel:
         if typical.kernel != "rbf":
             largest = np.max([(k.max(), -k.min()) for k in (train, *asked.values())])
         if not np.isfinite(largest):
-            return
+            raise Declined("the kernel overflows")
         for i, estimator in enumerate(estimators):
             model = clone(estimator).set_params(kernel="precomputed")
             try:
@@ -69,6 +72,14 @@ class Kernel:
             except ValueError:
                 continue  # Such as an infeasible nu, which the plain fit reports.
             yield i, Predictor(model, partial(_answer, model, asked, largest))
+
+
+def _check_input(split: Split) -> None:
+    if sparse.issparse(split.X):
+        raise Declined("the input is sparse")
+    # libsvm drops rows without weight, and then misreads a precomputed kernel.
+    if not all(np.min(w) > 0 for w in split.fit_params.values() if w is not None):
+        raise Declined("some rows have no weight")
 
 
 def _pays(estimator: Any, X: Any, y: Any, fits: int, asked: float) -> bool:
@@ -80,10 +91,13 @@ def _pays(estimator: Any, X: Any, y: Any, fits: int, asked: float) -> bool:
     plain, exact, quick = 12 + X.shape[1] / 4, 8 + X.shape[1] / 3, 5 + X.shape[1] / 30
     cost = (quick if estimator.kernel == "rbf" else exact) + asked * exact
     share_needed = cost / (fits * plain * (1 + asked))
-    if fits < 2 or len(X) < 2 * TRIAL_ROWS:
-        return fits > 1 and share_needed < 1
+    if len(X) < 2 * TRIAL_ROWS:
+        return bool(share_needed < 1)
     rows = np.random.default_rng(0).choice(len(X), TRIAL_ROWS, replace=False)
-    share = len(clone(estimator).fit(X[rows], y[rows]).support_) / TRIAL_ROWS
+    try:
+        share = len(clone(estimator).fit(X[rows], y[rows]).support_) / TRIAL_ROWS
+    except ValueError:
+        raise Declined("a trial on a sample of the rows cannot be fitted") from None
     return bool(share * SHRINKS_TO > share_needed)
 
 

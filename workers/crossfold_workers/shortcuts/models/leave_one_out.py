@@ -12,8 +12,8 @@ from sklearn.utils.validation import validate_data
 
 from crossfold_workers.shortcuts.cache import KEPT_BYTES
 from crossfold_workers.shortcuts.models.predictor import Predictor
-from crossfold_workers.shortcuts.models.ridge import solved_directly
-from crossfold_workers.shortcuts.protocol import Products, Split, WholeData
+from crossfold_workers.shortcuts.models.ridge import check_solver
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split, WholeData
 
 MAX_MAGNIFICATION = 1e5
 """Rounding, magnified this much, stays a hundred times below the promised 1e-9."""
@@ -44,20 +44,29 @@ class _Decomposition:
 class RidgeLeaveOneOut:
     name = "ridge leave-one-out"
     classes = ("sklearn.linear_model.Ridge",)
+    fit_params = ("sample_weight",)  # Declined in `fit`, where the folds are known.
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        return ("alpha",) if solved_directly(estimator) else None
+        try:
+            check_solver(estimator)
+        except Declined:
+            return None  # "ridge penalty" gives the reason, whatever the folds are.
+        return ("alpha",)
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
         whole = split.whole
-        if whole is None or split.fit_params or not _leaves_one_out(whole):
+        if whole is None or not _leaves_one_out(whole):
             return
+        if split.fit_params:
+            raise Declined("fit is given sample_weight")
         key = (self.name, estimators[0].fit_intercept)
         parts = split.cache.get(key)
         if parts is None:
             parts = _decompose(estimators[0], whole, KEPT_BYTES)
             split.cache.put(key, parts or False, parts.basis.nbytes if parts else 0)
-        for i, estimator in enumerate(estimators if parts else ()):
+        if not parts:
+            raise Declined("the data is sparse, float32, too large or far from zero, or y a column")
+        for i, estimator in enumerate(estimators):
             if estimator.alpha > 0:
                 result = parts.prediction(whole.queries[0][0], estimator.alpha)
                 if result is not None:
@@ -69,8 +78,10 @@ def _constant(result: Any, method: str, X: Any) -> Any:
 
 
 def _leaves_one_out(whole: WholeData) -> bool:
+    if [len(query) for query in whole.queries] != [1]:
+        return False
     rows = np.shape(whole.y)[0]
-    if [len(query) for query in whole.queries] != [1] or len(whole.train) != rows - 1:
+    if len(whole.train) != rows - 1:
         return False
     return bool(np.bincount(np.append(whole.train, whole.queries[0]), minlength=rows).all())
 

@@ -12,8 +12,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import check_array
 
 from crossfold_workers.shortcuts.models.predictor import Predictor
-from crossfold_workers.shortcuts.protocol import Products, Split
-from crossfold_workers.shortcuts.versions import proved_on
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split
+from crossfold_workers.shortcuts.versions import require_proof
 
 METRICS = ("minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1", "chebyshev", "cosine")
 SPARE = 4
@@ -27,21 +27,23 @@ class Neighbours:
     classes = ("sklearn.neighbors.KNeighborsClassifier", "sklearn.neighbors.KNeighborsRegressor")
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        usual = estimator.metric in METRICS and not estimator.metric_params
-        usual = usual and estimator.n_neighbors and not callable(estimator.weights)
+        require_proof("sklearn")
         # Below 1, p gives no metric, and a tree's bounds would not hold.
-        if usual and (estimator.p or 1) >= 1 and proved_on("sklearn"):
-            return ("n_neighbors", "weights", "leaf_size")
-        return None
+        if estimator.metric not in METRICS or estimator.metric_params or (estimator.p or 1) < 1:
+            raise Declined("the metric is neither cosine nor of the Minkowski family")
+        if callable(estimator.weights):
+            raise Declined("weights is a function")
+        return ("n_neighbors", "weights", "leaf_size") if estimator.n_neighbors else None
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
         rows = np.shape(split.y)[0]
         valid = [i for i, e in enumerate(estimators) if e.n_neighbors <= rows]
         # From half the rows on, algorithm="auto" changes, and with it the rounding.
         members = [i for i in valid if estimators[i].n_neighbors < rows // 2] or valid
-        several_outputs = is_classifier(estimators[0]) and np.ndim(split.y) > 1
-        if len(members) < 2 or several_outputs or split.fit_params:
+        if len(members) < 2:
             return
+        if is_classifier(estimators[0]) and np.ndim(split.y) > 1:
+            raise Declined("there are several outputs")
         search = _Search(max((estimators[i] for i in members), key=lambda e: e.n_neighbors), split)
         for i in sorted(members, key=lambda i: estimators[i].leaf_size):
             yield i, Predictor(search.model, partial(search.answer, estimators[i]))

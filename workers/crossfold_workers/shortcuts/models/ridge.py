@@ -14,40 +14,49 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import validate_data
 
 from crossfold_workers.shortcuts.models.predictor import Predictor
-from crossfold_workers.shortcuts.protocol import Products, Split
-from crossfold_workers.shortcuts.versions import proved_on
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split
+from crossfold_workers.shortcuts.versions import require_proof
 
 FEWEST_FITS = 3
 """The Gram matrix is computed twice: here, and by the plain fit that checks it."""
 
 
-def solved_directly(estimator: Any) -> bool:
-    return (
-        proved_on("sklearn")
-        and isinstance(estimator.alpha, Real)
-        and estimator.solver in ("auto", "cholesky")
-        and not estimator.positive
-        and estimator.copy_X
-    )
+def check_solver(estimator: Any) -> None:
+    require_proof("sklearn")
+    if estimator.solver not in ("auto", "cholesky") or estimator.positive:
+        raise Declined("the solver is not Cholesky")
+    if not isinstance(estimator.alpha, Real):
+        raise Declined("each target has an alpha of its own")
+    if not estimator.copy_X:
+        raise Declined("copy_X is off")
 
 
 class RidgePenalty:
     name = "ridge penalty"
     classes = ("sklearn.linear_model.Ridge", "sklearn.linear_model.RidgeClassifier")
+    fit_params = ("sample_weight",)
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        return ("alpha",) if solved_directly(estimator) else None
+        check_solver(estimator)
+        return ("alpha",)
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
-        several_labels = is_classifier(estimators[0]) and np.ndim(split.y) > 1
-        if len(estimators) < FEWEST_FITS or sparse.issparse(split.X) or several_labels:
+        if len(estimators) < FEWEST_FITS:
             return
+        if sparse.issparse(split.X):
+            raise Declined("the input is sparse")
+        if is_classifier(estimators[0]) and np.ndim(split.y) > 1:
+            raise Declined("there are several outputs")
         model = clone(max(estimators, key=lambda e: e.alpha))
         model.fit(split.X, split.y, **split.fit_params)
         equations = _Equations(model, split)
         # Equal to the last bit, or ill-conditioning could magnify the difference.
-        if not np.array_equal(equations.solve(model.alpha)[0], model.coef_):
-            return
+        try:
+            exact = np.array_equal(equations.solve(model.alpha)[0], model.coef_)
+        except linalg.LinAlgError:
+            raise Declined("the equations are singular") from None
+        if not exact:
+            raise Declined("it does not reproduce the plain fit to the last digit")
         queries = {id(X): validate_data(model, X, reset=False) for X in split.queries}
         for i, estimator in enumerate(estimators):
             try:

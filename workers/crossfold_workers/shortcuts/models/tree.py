@@ -22,13 +22,13 @@ class TreeLimits:
         "sklearn.tree.ExtraTreeClassifier",
         "sklearn.tree.ExtraTreeRegressor",
     )
+    fit_params = ("sample_weight",)
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        return ("max_depth", "min_samples_split") if trees.can_grow(estimator) else None
+        trees.check_growth(estimator)
+        return ("max_depth", "min_samples_split")
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
-        if split.fit_params.keys() - {"sample_weight"}:
-            return
         first = estimators[0]
         data = trees.tree_input(first, split)
         limits = [trees.Limits.of(estimator, data.X.shape) for estimator in estimators]

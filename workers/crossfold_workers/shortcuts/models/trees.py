@@ -15,21 +15,21 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from crossfold_workers.shortcuts.models.predictor import Predictor
-from crossfold_workers.shortcuts.protocol import Split
-from crossfold_workers.shortcuts.versions import proved_on
+from crossfold_workers.shortcuts.protocol import Declined, Split
+from crossfold_workers.shortcuts.versions import require_proof
 
 PURE = np.finfo(np.float64).eps
 """The impurity up to which scikit-learn does not try to split a node."""
 
 
-def can_grow(estimator: Any) -> bool:
-    return (
-        proved_on("sklearn")
-        # Fitting a classifier flips an int8 array of constraints in place.
-        and not isinstance(estimator.monotonic_cst, np.ndarray)
-        # The estimator encodes such columns itself, and a tree's nodes know only the codes.
-        and getattr(estimator, "categorical_features", None) is None
-    )
+def check_growth(estimator: Any) -> None:
+    require_proof("sklearn")
+    # Fitting a classifier flips an int8 array of constraints in place.
+    if isinstance(estimator.monotonic_cst, np.ndarray):
+        raise Declined("monotonic_cst is a NumPy array")
+    # The estimator encodes such columns itself, and a tree's nodes know only the codes.
+    if getattr(estimator, "categorical_features", None) is not None:
+        raise Declined("categorical_features is set")
 
 
 @dataclass(frozen=True)

@@ -12,26 +12,29 @@ import numpy as np
 from crossfold_workers.shortcuts.models.boosting import LightGBMSize, XGBoostSize
 from crossfold_workers.shortcuts.models.predictor import Predictor
 from crossfold_workers.shortcuts.models.twins import twins
-from crossfold_workers.shortcuts.protocol import Products, Split
-from crossfold_workers.shortcuts.versions import proved_on
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split
+from crossfold_workers.shortcuts.versions import require_proof
 
 
 class Unreached(ABC):
     parameter: str
+    fit_params = ("sample_weight",)
 
     @abstractmethod
     def reached(self, model: Any) -> Iterable[int]:
         """How far parts of the fit went. The first is often enough, so it should be cheap."""
 
-    def accepts(self, estimator: Any) -> bool:
-        return proved_on("sklearn")
+    def check(self, estimator: Any) -> None:
+        """Decline if `reached` would not tell how far the fit went."""
+        require_proof("sklearn")
 
     def limit(self, estimator: Any) -> float:
         limit = getattr(estimator, self.parameter)
         return math.inf if limit is None or limit < 0 else float(limit)
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        return (self.parameter,) if self.accepts(estimator) else None
+        self.check(estimator)
+        return (self.parameter,)
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
         limits = [self.limit(estimator) for estimator in estimators]
@@ -66,13 +69,14 @@ class IterationLimit(Unreached):
         "sklearn.svm.SVR",
     )
 
-    def accepts(self, estimator: Any) -> bool:
-        # These run solvers whose iterations `n_iter_` leaves out.
+    def check(self, estimator: Any) -> None:
+        super().check(estimator)
         hidden = getattr(estimator, "probability", "deprecated") not in ("deprecated", False)
         solver = getattr(estimator, "solver", None)
         hidden |= solver in ("newton-cholesky", "newton-cd", "newton-cd-gram")
         hidden |= solver == "auto" and estimator.l1_ratio != 0  # Then it picks one of those.
-        return super().accepts(estimator) and not hidden
+        if hidden:
+            raise Declined("the fit runs a solver whose iterations it does not count")
 
     def reached(self, model: Any) -> Iterable[int]:
         return [int(np.max(model.n_iter_))]
@@ -86,9 +90,10 @@ class GradientBoostingDepth(Unreached):
         "sklearn.ensemble.GradientBoostingRegressor",
     )
 
-    def accepts(self, estimator: Any) -> bool:
-        # Pruning hides how deep a tree grew.
-        return super().accepts(estimator) and not estimator.ccp_alpha
+    def check(self, estimator: Any) -> None:
+        super().check(estimator)
+        if estimator.ccp_alpha:
+            raise Declined("pruning hides how deep a tree grew")
 
     def reached(self, model: Any) -> Iterable[int]:
         return (tree.tree_.max_depth for tree in model.estimators_.flat)
@@ -111,14 +116,15 @@ class XGBoostDepth(Unreached):
     parameter = "max_depth"
     classes = XGBoostSize.classes
 
-    def accepts(self, estimator: Any) -> bool:
+    def check(self, estimator: Any) -> None:
+        XGBoostSize().check(estimator)
         # The exact method prunes after growing.
-        return (
-            _is_depth(estimator.max_depth)
-            and estimator.tree_method in (None, "auto", "hist")
-            and estimator.multi_strategy in (None, "one_output_per_tree")
-            and XGBoostSize().accepts(estimator)
-        )
+        usual = estimator.multi_strategy in (None, "one_output_per_tree")
+        if not usual or estimator.tree_method not in (None, "auto", "hist"):
+            raise Declined("the trees are not grown by hist, one for each output")
+
+    def varies(self, estimator: Any) -> Collection[str] | None:
+        return super().varies(estimator) if _is_depth(estimator.max_depth) else None
 
     def reached(self, model: Any) -> Iterable[int]:
         booster = model.get_booster()
@@ -133,14 +139,15 @@ class LightGBMDepth(Unreached):
     parameter = "max_depth"
     classes = LightGBMSize.classes
 
-    def accepts(self, estimator: Any) -> bool:
+    def check(self, estimator: Any) -> None:
+        LightGBMSize().check(estimator)
+        if estimator.num_leaves is None:
+            raise Declined("the number of leaves follows from the depth")
+
+    def varies(self, estimator: Any) -> Collection[str] | None:
         depth = estimator.max_depth
-        return (
-            (_is_depth(depth) or (isinstance(depth, Integral) and depth == -1))
-            # Otherwise the number of leaves is derived from the depth.
-            and estimator.num_leaves is not None
-            and LightGBMSize().accepts(estimator)
-        )
+        valid = _is_depth(depth) or (isinstance(depth, Integral) and depth == -1)
+        return super().varies(estimator) if valid else None
 
     def reached(self, model: Any) -> Iterable[int]:
         for rounds in (1, None):

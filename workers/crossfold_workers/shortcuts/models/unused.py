@@ -6,7 +6,7 @@ from typing import Any
 from crossfold_workers.shortcuts.models.predictor import Predictor
 from crossfold_workers.shortcuts.models.twins import twins
 from crossfold_workers.shortcuts.protocol import Products, Split
-from crossfold_workers.shortcuts.versions import proved_on
+from crossfold_workers.shortcuts.versions import require_proof
 
 _SGD_ONLY = ("learning_rate", "power_t", "momentum", "nesterovs_momentum")
 _UNUSED: dict[tuple[str, str], tuple[str, ...]] = {
@@ -34,9 +34,11 @@ class UnusedParameters:
         "sklearn.neighbors.KNeighborsClassifier",
         "sklearn.neighbors.KNeighborsRegressor",
     )
+    fit_params = ("sample_weight",)
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        if not proved_on("sklearn") or getattr(estimator, "metric_params", None):
+        require_proof("sklearn")
+        if getattr(estimator, "metric_params", None):
             return None
         for (choice, value), unused in _UNUSED.items():
             if getattr(estimator, choice, None) == value:

@@ -31,8 +31,6 @@ class UnchangedBranches:
         return [name for name in shallow if hasattr(estimator, name)]
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
-        if split.fit_params:
-            return
         if not any(map(_may_overwrite, estimators)):
             yield from _with_stand_ins(estimators, split)
             return

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from crossfold_workers.shortcuts.protocol import Products, Split, Transformed
-from crossfold_workers.shortcuts.versions import proved_on
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split, Transformed
+from crossfold_workers.shortcuts.versions import require_proof
 
 
 class OneDecomposition:
@@ -22,21 +22,25 @@ class OneDecomposition:
     classes = ("sklearn.decomposition.PCA",)
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        may_be_exact = estimator.svd_solver in ("auto", "full", "covariance_eigh")
-        if may_be_exact and estimator.copy and proved_on("sklearn"):
-            return ("n_components",)
-        return None
+        require_proof("sklearn")
+        if estimator.svd_solver not in ("auto", "full", "covariance_eigh"):
+            raise Declined("the solver is not exact")
+        if not estimator.copy:
+            raise Declined("copy is off")
+        return ("n_components",)
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
         from scipy.sparse import issparse
         from sklearn.base import clone
 
-        if issparse(split.X) or split.fit_params:
+        if len(estimators) < 2:
             return
+        if issparse(split.X):
+            raise Declined("the input is sparse")
         shape = np.shape(split.X)
         solvers = {i: solver for i, pca in enumerate(estimators) if (solver := _solver(pca, shape))}
         if len(solvers) < 2:
-            return
+            raise Declined('"auto" picks a solver that is not exact, or n_components is "mle"')
         complete = clone(estimators[0]).set_params(n_components=None)
         projected = complete.fit_transform(split.X)
         for position, solver in solvers.items():

@@ -7,10 +7,7 @@ from crossfold_workers.shortcuts.protocol import Products, Split, Transformed
 
 
 class OneFeatureScoring:
-    """Calls `score_func` once, and lets each selector choose from those scores.
-
-    Declines a selector that has no other to share with, and fit parameters.
-    """
+    """Calls `score_func` once, and lets each selector choose from those scores."""
 
     name = "one scoring of features"
     classes = (
@@ -24,7 +21,7 @@ class OneFeatureScoring:
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
         from sklearn.base import clone
 
-        if len(estimators) < 2 or split.fit_params:
+        if len(estimators) < 2:
             return
         score_func = clone(estimators[0]).score_func
         scores: list[Any] = []

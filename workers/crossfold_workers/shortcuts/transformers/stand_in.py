@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from crossfold_workers.shortcuts.protocol import Split, Transformed
+from crossfold_workers.shortcuts.protocol import Declined, Split, Transformed
 from crossfold_workers.shortcuts.transformers.signature import signature
 from crossfold_workers.shortcuts.transformers.term_counts import sparse_bytes
 from crossfold_workers.shortcuts.transformers.text import TextTokenisedOnce, vectorize
@@ -98,7 +98,10 @@ def is_vectorizer(transformer: Any) -> bool:
     text = TextTokenisedOnce()
     kind = type(transformer)
     is_known = f"{kind.__module__}.{kind.__qualname__}" in text.classes
-    return is_known and text.varies(transformer) is not None
+    try:
+        return is_known and text.varies(transformer) is not None
+    except Declined:
+        return False
 
 
 def _copy(output: Any) -> Any:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from crossfold_workers.shortcuts.protocol import Products, Split, Transformed
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split, Transformed
 from crossfold_workers.shortcuts.transformers.signature import signature
 from crossfold_workers.shortcuts.transformers.term_counts import fold_counts
-from crossfold_workers.shortcuts.versions import proved_on
+from crossfold_workers.shortcuts.versions import require_proof
 
 COUNTING = ("min_df", "max_df", "max_features", "binary")
 WEIGHING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
@@ -31,14 +31,13 @@ class TextTokenisedOnce:
     )
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        learns_from_text = estimator.input == "content" and estimator.vocabulary is None
-        if learns_from_text and proved_on("sklearn"):
-            return [name for name in COUNTING + WEIGHING if hasattr(estimator, name)]
-        return None
+        require_proof("sklearn")
+        if estimator.input != "content" or estimator.vocabulary is not None:
+            raise Declined("the vocabulary is fixed, or the documents are read from files")
+        return [name for name in COUNTING + WEIGHING if hasattr(estimator, name)]
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
-        if not split.fit_params:
-            yield from vectorize(estimators, split)
+        return vectorize(estimators, split)
 
 
 def vectorize(vectorizers: Sequence[Any], split: Split, column: Hashable = None) -> Products:
