@@ -23,7 +23,7 @@ from crossfold.data.text_cells import (
     sample_of,
     without,
 )
-from crossfold.errors import InputError
+from crossfold.errors import DataOptionError
 
 Kind = ColumnType | Literal["boolean"]
 
@@ -149,8 +149,8 @@ def _widened(cells: Cells, name: str) -> Cells:
     if types.is_dictionary(kind):
         return _widened(cells.cast(kind.value_type), name)
     if types.is_nested(kind):
-        message = f"Column {name!r} holds lists. Leave it out with `drop` under `data:`."
-        raise InputError(message, ("data", "drop"))
+        problem = f"Column {name!r} holds lists."
+        raise DataOptionError(problem, "drop", fix="Leave it out with `drop` under `data:`.")
     if types.is_timestamp(kind) or types.is_date(kind):
         return cells.cast(dates.TIMESTAMP, safe=False)
     if types.is_duration(kind):

@@ -9,23 +9,21 @@ from numpy.typing import NDArray
 
 from crossfold.data.dataset import Dataset
 from crossfold.data.table import Table
-from crossfold.errors import InputError
+from crossfold.errors import DataOptionError, InputError
 
 _FOOTER_ROWS = 4
 
 
-def refuse(table: Table, name: str, faulty: NDArray[np.bool_], problem: str, key: str) -> None:
-    """`problem` has `{}` for the place of the first faulty row."""
-    if faulty.any():
-        place = table.place(int(faulty.argmax()))
-        more = f" (and {faulty.sum() - 1} more)" if faulty.sum() > 1 else ""
-        raise InputError(f"Column {name!r} {problem.format(place + more)}", ("data", key))
+def _where(table: Table, faulty: NDArray[np.bool_]) -> str:
+    more = f" (and {faulty.sum() - 1} more)" if faulty.sum() > 1 else ""
+    return table.place(int(faulty.argmax())) + more
 
 
-def check_finite(table: Table, name: str, values: Any, key: str) -> None:
-    if values.dtype.kind == "f":
-        advice = "Correct it, or count it as a gap with `missing: [inf, -inf]` under `data:`."
-        refuse(table, name, np.isinf(values), f"is infinite on {{}}. {advice}", key)
+def check_finite(table: Table, name: str, values: NDArray[Any], key: str) -> None:
+    if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
+        problem = f"Column {name!r} is infinite on {_where(table, infinite)}."
+        fix = "Correct it, or count it as a gap with `missing: [inf, -inf]` under `data:`."
+        raise DataOptionError(problem, key, fix=fix)
 
 
 def check_features_finite(table: Table, X: pd.DataFrame) -> None:
@@ -36,11 +34,14 @@ def check_features_finite(table: Table, X: pd.DataFrame) -> None:
 
 def check_steering(table: Table, name: str, values: NDArray[Any], key: str) -> None:
     if key in ("groups", "time", "weights"):
-        problem = f"has a gap on {{}}. As `{key}`, it needs a value in every row."
-        refuse(table, name, pd.isna(values), problem, key)
+        if (gaps := pd.isna(values)).any():
+            problem = f"Column {name!r} has a gap on {_where(table, gaps)}."
+            raise DataOptionError(problem, key, fix=f"As `{key}`, it needs a value in every row.")
         check_finite(table, name, values, key)
     if key == "weights":
-        refuse(table, name, values < 0, "is negative on {}. Weights must be 0 or more.", key)
+        if (negative := values < 0).any():
+            problem = f"Column {name!r} is negative on {_where(table, negative)}."
+            raise InputError(problem, ("data", key), fix="Weights must be 0 or more.")
         if not values.any():
             raise InputError(f"The weights in column {name!r} are all 0.", ("data", key))
 
@@ -53,10 +54,11 @@ def check_no_totals(table: Table, *frames: pd.DataFrame) -> None:
     for count, row in [*((n, -n) for n in range(1, _FOOTER_ROWS + 1)), (2, -1)]:
         if count < len(table) and _are_totals(parts, peaks, count, row):
             others = "the row" if count == 1 else f"the last {count} rows"
-            raise InputError(
-                f"The row on {table.place(row)} holds the totals of those above. Remove {others}, "
-                f"or set `skip_rows: {table.lines[-count:].tolist()}` under `data:`.",
-                ("data", "skip_rows"),
+            raise DataOptionError(
+                f"The row on {table.place(row)} holds the totals of those above.",
+                "skip_rows",
+                fix=f"Remove {others}, or set `skip_rows: {table.lines[-count:].tolist()}` under "
+                "`data:`.",
             )
 
 
@@ -88,5 +90,5 @@ def check_learnable(data: Dataset) -> None:
         problem = f"has {n:,} labels in {len(data):,} rows: nearly every label is unique"
     else:
         return
-    message = f"The target {data.target!r} {problem}. Is it the column to predict?"
-    raise InputError(message, ("data", "target"))
+    problem = f"The target {data.target!r} {problem}."
+    raise InputError(problem, ("data", "target"), fix="Is it the column to predict?")

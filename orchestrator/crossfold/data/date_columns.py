@@ -9,7 +9,7 @@ from crossfold.data import dates
 from crossfold.data.spelling import Spelling
 from crossfold.data.table import Cells, Table
 from crossfold.data.text_cells import first_true, require, sample_of
-from crossfold.errors import InputError
+from crossfold.errors import DataOptionError
 
 
 class DateColumns:
@@ -51,11 +51,11 @@ class DateColumns:
         for other in best[1:]:
             if not readings[other].equals(values):
                 position = first_true(pc.not_equal(readings[other], values))
-                raise InputError(
+                raise DataOptionError(
                     f"In column {name!r}, {cells[position].as_py()!r} on {table.place(position)} "
-                    f"may have the day or the month first. Under `data:`, set `date_format` to "
-                    f"'{best[0]}' or '{other}'.",
-                    ("data", "date_format"),
+                    "may have the day or the month first.",
+                    "date_format",
+                    fix=f"Under `data:`, set `date_format` to '{best[0]}' or '{other}'.",
                 )
         if len(best) == 1:
             self.formats[name] = best[0]

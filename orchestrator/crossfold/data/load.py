@@ -46,7 +46,8 @@ def load_like(path: str, options: DataOptions, reference: Dataset) -> Dataset:
             roles = _roles_like(first, like, reference)
             return assemble(location.stem, chain([first], rest), roles, like, reference)
     except InputError as error:
-        raise InputError(str(error), ("test", "path")) from None
+        error.key = ("test", "path")
+        raise
 
 
 def read_batches(
@@ -88,9 +89,10 @@ def open_tables(
         with closing(read_tables(location, options, expected)) as batches:
             yield next(batches), batches
     except InputError as error:
-        raise InputError(f"{location}: {error}", error.key) from None
+        error.source = str(location)
+        raise
     except (ArrowInvalid, ArrowTypeError, ArrowNotImplementedError) as error:
-        raise InputError(f"{location}: A column cannot be converted: {error}") from None
+        raise InputError(f"A column cannot be converted: {error}", source=str(location)) from None
 
 
 def _named_target(options: DataOptions) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from crossfold.errors import InputError
+from crossfold.errors import DataOptionError
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
@@ -13,12 +13,13 @@ _ALWAYS_FITS = 2**25
 def require_memory(needed: float, held: int = 0) -> None:
     """Checks that `needed` bytes fit, of which the process has `held` already."""
     if needed > _ALWAYS_FITS and needed > (free := available_memory() + held):
-        raise InputError(
+        raise DataOptionError(
             f"Reading needs about {needed / 1e9:.2f} GB of memory, and {free / 1e9:.2f} GB is "
-            "free. Search on a sample of the rows, read fewer columns with `features` or `drop` "
+            "free.",
+            "path",
+            fix="Search on a sample of the rows, read fewer columns with `features` or `drop` "
             "under `data:`, or run with more memory. Parquet of any size can be searched with "
             "`stream: true` there.",
-            ("data", "path"),
         )
 
 

@@ -17,7 +17,7 @@ from crossfold.data.text_cells import (
     require,
     without,
 )
-from crossfold.errors import InputError
+from crossfold.errors import DataOptionError, InputError
 
 
 class NumberColumns:
@@ -70,9 +70,9 @@ class NumberColumns:
             position = first_true(cells.is_valid())
             raise InputError(
                 f"Column {name!r} has {cells[position].as_py()!r} on {table.place(position)}, but "
-                f"{f'the unit {known!r}' if known else 'no unit'} {where}. Convert the values, and "
-                f"write them as {where}.",
+                f"{f'the unit {known!r}' if known else 'no unit'} {where}.",
                 ("data", "path"),
+                fix=f"Convert the values, and write them as {where}.",
             )
         self._units[name] = unit
 
@@ -97,11 +97,11 @@ class NumberColumns:
             self._notes[name] = f"Took {mark!r} for the decimal mark of {name!r}; see `decimal`."
             return mark
         position = first_true(marked)
-        raise InputError(
+        raise DataOptionError(
             f"In column {name!r}, the mark in {cells[position].as_py()!r} on "
-            f"{table.place(position)} may set off decimals or thousands. Set `decimal: '.'` or "
-            "`decimal: ','` under `data:`.",
-            ("data", "decimal"),
+            f"{table.place(position)} may set off decimals or thousands.",
+            "decimal",
+            fix="Set `decimal: '.'` or `decimal: ','` under `data:`.",
         )
 
     def _trained_mark(self, name: str, cells: Cells) -> str | None:

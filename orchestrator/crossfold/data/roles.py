@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from crossfold.data.options import Column, ColumnType, DataOptions
 from crossfold.data.table import Names, Table, blanks
-from crossfold.errors import InputError
+from crossfold.errors import DataOptionError, InputError
 
 _STEERING = ("id", "groups", "time", "weights", "augmented_from")
 
@@ -48,7 +48,7 @@ def assign_roles(table: Table, options: DataOptions, fold_column: Column | None)
     wanted = table.target if options.target is None else options.target
     if wanted is None:
         shown = ", ".join(table.names[:20])
-        raise InputError(f"Name the column to predict as `target`: {shown}.", ("data", "target"))
+        raise DataOptionError(f"Name the column to predict as `target`: {shown}.", "target")
     target = names.find(wanted, ("data", "target"))
     given = steering_options(options)
     steering = {key: names.find(column, ("data", key)) for key, column in given.items()}
@@ -56,7 +56,7 @@ def assign_roles(table: Table, options: DataOptions, fold_column: Column | None)
         steering["fold"] = names.find(fold_column, ("cv", "column"))
     if "augmented_from" in steering and "id" not in steering:
         message = "`augmented_from` holds ids, so `id` must name the column that they refer to."
-        raise InputError(message, ("data", "augmented_from"))
+        raise DataOptionError(message, "augmented_from")
     types = {names.find(column, ("data", "types")): kind for column, kind in options.types.items()}
     if table.matrix is not None:
         return Roles(target, {}, steering, types, _matrix_columns(table, options))
@@ -66,8 +66,8 @@ def assign_roles(table: Table, options: DataOptions, fold_column: Column | None)
         dropped |= {target, *steering.values()}
         features = [name for name in table.names if name not in dropped]
         if (twin := f"{target}.1") in features:
-            message = f"A second column is named {target!r}. List {twin!r} in `drop` or `features`."
-            raise InputError(message, ("data", "drop"))
+            problem = f"A second column is named {target!r}."
+            raise DataOptionError(problem, "drop", fix=f"List {twin!r} in `drop` or `features`.")
         if features[:1] == ["Unnamed: 0"] and not blanks(table["Unnamed: 0"]).any():
             del features[0]
             notes.append("Left out the first column: with no name, it is taken for row labels.")
@@ -77,8 +77,8 @@ def assign_roles(table: Table, options: DataOptions, fold_column: Column | None)
     if target in features:
         raise InputError(f"The target {target!r} cannot be a feature too.", ("data", "features"))
     if not features:
-        message = "No column is left as a feature. See `features`, `drop` and `separator`."
-        raise InputError(message, ("data", "features"))
+        problem = "No column is left as a feature."
+        raise DataOptionError(problem, "features", fix="See `features`, `drop` and `separator`.")
     return Roles(target, {name: name for name in features}, steering, types, notes=tuple(notes))
 
 

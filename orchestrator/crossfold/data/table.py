@@ -147,18 +147,20 @@ class Names:
     def find(self, column: Column, key: tuple[str, ...]) -> str:
         if (name := self.get(column)) is not None:
             return name
-        last = len(self._names) - 1
+        last, section = len(self._names) - 1, None
         if not self._names:
-            advice = "The file has only features."
+            fix = "The file has only features."
         elif isinstance(column, int):
-            advice = f"Positions go from 0 to {last}, and -1 is the last."
+            fix = f"Positions go from 0 to {last}, and -1 is the last."
         elif all(map(UNNAMED.fullmatch, self._names)):
-            advice = (
+            section = "data"
+            fix = (
                 f"The file seems to have no header: give a position from 0 to {last} "
                 "(-1 is the last), or set `header: true` under `data:`."
             )
         elif last == 0:
-            advice = f"It has one column, {self._names[0][:60]!r}: set `separator` under `data:`."
+            section = "data"
+            fix = f"It has one column, {self._names[0][:60]!r}: set `separator` under `data:`."
         else:
-            advice = suggest(column, self._names)
-        raise InputError(f"There is no column {column!r}. {advice}", key)
+            fix = suggest(column, self._names)
+        raise InputError(f"There is no column {column!r}.", key, fix=fix, section=section)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from crossfold.data.dataset import Task
 from crossfold.data.table import Cells, is_text
-from crossfold.errors import InputError
+from crossfold.errors import DataOptionError, InputError
 
 
 def choose_task(labels: Cells, target: str, chosen: Task | None, notes: list[str]) -> Task:
@@ -23,10 +23,11 @@ def choose_task(labels: Cells, target: str, chosen: Task | None, notes: list[str
         raise InputError(f"The target {target!r} holds dates.", ("data", "target"))
     whole = y.dtype.kind != "f" or (y == y.round()).all()
     if chosen == "classification" and not whole:
-        raise InputError(
-            f"The target {target!r} has fractions, which are not classes. Under `data:`, set "
-            f"`task: regression`, or read them as labels with `types: {{{target!r}: text}}`.",
-            ("data", "task"),
+        raise DataOptionError(
+            f"The target {target!r} has fractions, which are not classes.",
+            "task",
+            fix="Under `data:`, set `task: regression`, or read them as labels with `types: "
+            f"{{{target!r}: text}}`.",
         )
     task = chosen or infer_task(y)
     if not chosen and whole and 2 < (count := len(labels.unique())) <= 100:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossfold.data.table import Cells, Table
-from crossfold.errors import InputError
+from crossfold.errors import DataOptionError
 
 MISSING = frozenset(
     ["", "?", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N", "#N/A"]
@@ -63,10 +63,10 @@ def require(table: Table, name: str, cells: Cells, valid: Cells, what: str) -> N
         return
     cell = cells[position].as_py()[:60]
     spelling = "set `date_format`, " if what == "dates" else ""
-    raise InputError(
-        f"Column {name!r} should hold {what}, but has {cell!r} on {table.place(position)}. Correct "
-        f"it, or under `data:` {spelling}count it as a gap with `missing: [{cell!r}]`, leave the "
-        f"row out with `skip_rows: [{table.lines[position]}]`, or read the column as text with "
-        f"`types: {{{name!r}: text}}`.",
-        ("data", "types"),
+    raise DataOptionError(
+        f"Column {name!r} should hold {what}, but has {cell!r} on {table.place(position)}.",
+        "types",
+        fix=f"Correct it, or under `data:` {spelling}count it as a gap with `missing: [{cell!r}]`, "
+        f"leave the row out with `skip_rows: [{table.lines[position]}]`, or read the column as "
+        f"text with `types: {{{name!r}: text}}`.",
     )

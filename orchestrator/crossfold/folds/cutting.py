@@ -22,8 +22,8 @@ def check_size(n_folds: int, rows_listed: int, key: str) -> None:
     too_large = n_folds > _ORDINARY_FOLDS and n_folds * rows_listed > MAX_LISTED_ROWS
     if n_folds > MAX_FOLDS or too_large:
         limit = min(MAX_FOLDS, max(_ORDINARY_FOLDS, MAX_LISTED_ROWS // max(rows_listed, 1)))
-        message = f"{n_folds:,} folds are too many: the limit here is {limit:,}. Try 5 or 10."
-        raise InputError(message, (key,))
+        problem = f"{n_folds:,} folds are too many: the limit here is {limit:,}."
+        raise InputError(problem, (key,), fix="Try 5 or 10.")
 
 
 def cut_folds(scheme: Scheme, rows: Rows, within: Indices) -> list[Fold]:
@@ -38,8 +38,8 @@ def cut_folds(scheme: Scheme, rows: Rows, within: Indices) -> list[Fold]:
         check_size(len(folds), n_rows, scheme.key)
     if not folds:
         message = f"{scheme.kind} gives no fold with rows both to train on and to score."
-        advice = " There are too few distinct times." if rows.time is not None else ""
-        raise InputError(message + advice, (scheme.key,))
+        fix = "There are too few distinct times." if rows.time is not None else ""
+        raise InputError(message, (scheme.key,), fix=fix)
     return folds
 
 
@@ -113,8 +113,8 @@ def _leave_labels_out(
 def _predefined_labels(rows: Rows, key: str) -> Indices:
     column = pd.Series(rows.data.fold_labels)
     if missing := int(column.iloc[rows.originals].isna().sum()):
-        message = f"The fold is missing for {missing:,} of the rows. Use -1 for 'always train'."
-        raise InputError(message, (key, "column"))
+        problem = f"The fold is missing for {missing:,} of the rows."
+        raise InputError(problem, (key, "column"), fix="Use -1 for 'always train'.")
     return np.where(column.isin([-1, "-1"]), -1, encode(column.to_numpy()))
 
 

@@ -53,20 +53,25 @@ def _find_origins(data: Dataset) -> Indices:
         return np.arange(len(data))
     key = ("data", "augmented_from")
     if data.ids is None:
-        raise InputError("augmented_from refers to ids. Name their column in data.id.", key)
+        raise InputError(
+            "augmented_from refers to ids.",
+            key,
+            fix="Name their column in data.id.",
+            section="data",
+        )
     ids, sources = pd.Index(data.ids, dtype=object), pd.Index(data.augmented_from, dtype=object)
     blank = sources.isna()
     # Some tables give an original its own id as its source.
     is_original = blank | ((sources == ids) & ~ids.isin(ids[blank]))
     known = ids[is_original]
     if known.has_duplicates:
-        message = f"Two originals have the id {known[known.duplicated()][0]!r}. Give each its own."
-        raise InputError(message, ("data", "id"))
+        problem = f"Two originals have the id {known[known.duplicated()][0]!r}."
+        raise InputError(problem, ("data", "id"), fix="Give each its own.")
     found = known.get_indexer(ids.where(is_original, sources))
     if (found < 0).any():
         raise InputError(
-            f"A row is a copy of {sources[found < 0][0]!r}, but no original has that id. "
-            "Give each copy the id of its original, and leave the column empty for originals.",
+            f"A row is a copy of {sources[found < 0][0]!r}, but no original has that id.",
             key,
+            fix="Give each copy the id of its original, and leave the column empty for originals.",
         )
     return np.asarray(np.flatnonzero(is_original)[found])

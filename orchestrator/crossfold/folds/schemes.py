@@ -114,8 +114,10 @@ def choose_schemes(
         if ordered and scheme.shuffles:
             raise InputError(
                 f"{scheme.kind} shuffles the rows, so it would train on the future, which "
-                f"time-series in {ordered} is there to prevent. {_in_order(scheme)}.",
+                f"time-series in {ordered} is there to prevent.",
                 (key, "kind"),
+                fix=f"{_in_order(scheme)}.",
+                section=key,
             )
     return schemes[0], schemes[1]
 
@@ -130,12 +132,13 @@ def choose_scheme(options: SchemeOptions | None, data: Dataset, key: str, seed: 
     options = options or SchemeOptions()
     kind = options.kind or ("predefined" if options.column else _default_kind(data))
     if kind not in KINDS and ":" not in kind:
-        raise InputError(f"There is no scheme {kind!r}. {suggest(kind, KINDS)}", (key, "kind"))
+        raise InputError(f"There is no scheme {kind!r}.", (key, "kind"), fix=suggest(kind, KINDS))
     if kind == "predefined" and (options.column is None or data.fold_labels is None):
-        raise InputError("A predefined split needs `column`, which holds each row's fold.", (key,))
+        problem = "A predefined split needs `column`, which holds each row's fold."
+        raise InputError(problem, (key,), section=key)
     if kind != "predefined" and options.column is not None:
-        message = f"{kind} takes no column. Remove it, or use kind: predefined."
-        raise InputError(message, (key, "column"))
+        problem = f"{kind} takes no column."
+        raise InputError(problem, (key, "column"), fix="Remove it, or use kind: predefined.")
     scheme = Scheme(key, kind, _build_splitter(kind, options.arguments, data, key, seed))
     _check_suits(scheme, data, chosen=options.kind is not None)
     return scheme
@@ -202,7 +205,7 @@ def _check_names(
     for name in given:
         if name not in accepted:
             advice = suggest(name, [*accepted, "kind", "column"]) if accepted else "Remove it."
-            raise InputError(f"{kind} has no option {name!r}. {advice}", (key, name))
+            raise InputError(f"{kind} has no option {name!r}.", (key, name), fix=advice)
 
 
 def _check_values(kind: str, given: Mapping[str, Any], key: str) -> None:
@@ -222,24 +225,21 @@ def _check_values(kind: str, given: Mapping[str, Any], key: str) -> None:
 
 
 def _check_suits(scheme: Scheme, data: Dataset, chosen: bool) -> None:
-    kind, problem = scheme.kind, None
+    kind, fix, section = scheme.kind, "", None
     may_keep_groups = scheme.by_group or scheme.is_custom or kind == "predefined"
     stratifies = kind in KINDS and "stratified" in scheme.describe(1)
     if scheme.is_custom and not hasattr(scheme.splitter, "split"):
         problem = "is not a splitter: it needs a method split(X, y, groups)."
     elif scheme.by_group and data.groups is None:
-        problem = "needs groups. Name their column in data.groups (--groups)."
+        problem, fix = "needs groups.", "Name their column in data.groups (--groups)."
     elif data.groups is not None and chosen and not may_keep_groups:
-        problem = (
-            "ignores data.groups, so one group's rows would be both trained on and scored. "
-            "Use a group scheme, such as group-kfold or group-shuffle-split, or remove groups."
-        )
+        problem = "ignores data.groups, so one group's rows would be both trained on and scored."
+        fix = "Use a group scheme, such as group-kfold or group-shuffle-split, or remove groups."
     elif data.time is not None and scheme.shuffles:
-        problem = (
-            "shuffles the rows, so with data.time it would train on the future. "
-            f"{_in_order(scheme)}, or remove time."
-        )
+        problem = "shuffles the rows, so with data.time it would train on the future."
+        fix, section = f"{_in_order(scheme)}, or remove time.", scheme.key
     elif stratifies and data.task == "regression" and data.y.dtype.kind == "f" and any(data.y % 1):
-        problem = f"stratifies by class, but {data.target!r} is continuous. Use kfold."
-    if problem:
-        raise InputError(f"{kind} {problem}", (scheme.key, "kind"))
+        problem, fix = f"stratifies by class, but {data.target!r} is continuous.", "Use kfold."
+    else:
+        return
+    raise InputError(f"{kind} {problem}", (scheme.key, "kind"), fix=fix, section=section)

@@ -92,8 +92,9 @@ def _check_test_labels(train: Dataset, test: Dataset) -> None:
     if train.task == "classification" and set(train.y.tolist()).isdisjoint(test.y.tolist()):
         raise InputError(
             f"The test file has none of the training labels: {np.unique(test.y)[:5].tolist()} "
-            f"against {np.unique(train.y)[:5].tolist()}. Spell them alike in both files.",
+            f"against {np.unique(train.y)[:5].tolist()}.",
             ("test", "path"),
+            fix="Spell them alike in both files.",
         )
 
 
@@ -159,9 +160,10 @@ def _find_leaks(scheme: Scheme, rows: Rows, folds: list[Fold]) -> list[str]:
     if rows.groups is not None and not scheme.by_group and _splits_a_group(rows.groups, folds):
         if scheme.kind != "time-series":
             raise InputError(
-                f"{scheme.kind} puts rows of one group on both sides of a split. "
-                "Use a group scheme, such as group-kfold, or remove data.groups.",
+                f"{scheme.kind} puts rows of one group on both sides of a split.",
                 (scheme.key, "kind"),
+                fix="Use a group scheme, such as group-kfold, or remove data.groups.",
+                section="data",
             )
         found.append(
             "The folds follow time, not groups: the score is for later rows of known groups."

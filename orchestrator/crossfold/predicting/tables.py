@@ -16,8 +16,19 @@ from crossfold.data.options import DataOptions
 from crossfold.data.spelling import Spelling
 from crossfold.data.table import Names
 from crossfold.errors import CrossfoldError, InputError
-from crossfold.predicting.advice import without_options
 from crossfold.predicting.partitions import predict_partitions
+from crossfold.spec.imports import Key
+
+# Whoever predicts has no `data:` section to change, so these replace the fixes that offer its keys.
+_FIXES_WITHOUT_OPTIONS: dict[Key, str] = {
+    ("data", "decimal"): "Write the numbers as in 1250 or 1.25.",
+    ("data", "date_format"): "Write the dates as in 2021-12-31.",
+    ("data", "types"): "Correct the cell, or empty it.",
+    ("data", "missing"): "Correct the cell, or empty it.",
+    ("data", "sheet"): "Save the sheet to predict as a file of its own.",
+    ("data", "encoding"): "Save the file as UTF-8, or in the encoding of the training file.",
+}
+_OTHER_FIX = "Correct the file, or save it with the layout of the training file."
 
 
 def predict_file(
@@ -26,8 +37,8 @@ def predict_file(
     """Every row of the file, in order and a part at a time."""
     if probabilities and not hasattr(model, "predict_proba"):
         raise InputError(
-            f"The winner, {summary['best']['model']}, gives no probabilities. Predict without "
-            "them, or search only classifiers that do."
+            f"The winner, {summary['best']['model']}, gives no probabilities.",
+            fix="Predict without them, or search only classifiers that do.",
         )
     options, dtypes = DataOptions(**summary["data"]["options"]), summary["data"]["dtypes"]
     ids, left_out = summary["data"]["ids"], summary["data"]["unused"]
@@ -37,8 +48,12 @@ def predict_file(
     tabulator = _Tabulator(model, list(features), ids, summary["data"]["held_as"], probabilities)
     spelling = summary["data"]["spelling"]
     batches = read_batches(path, options, features, spelling and Spelling(**spelling))
-    with without_options():
+    try:
         yield from predict_partitions(tabulator, batches)
+    except InputError as error:
+        if error.section == "data":
+            error.fix, error.section = _FIXES_WITHOUT_OPTIONS.get(error.key, _OTHER_FIX), None
+        raise
 
 
 def predict_frame(
@@ -55,12 +70,15 @@ def predict_frame(
         try:
             parts = list(predict_file(model, summary, path, probabilities))
         except InputError as error:
-            raise InputError(str(error).replace(path, "The DataFrame")) from None
+            error.source = error.source and "The DataFrame"
+            raise
     return pd.concat(parts).set_axis(frame.index)
 
 
 @dataclass(frozen=True)
 class _Tabulator:
+    """Predicts a batch of rows, and puts their ids beside the predictions."""
+
     model: Any
     features: list[str]
     ids: list[str]

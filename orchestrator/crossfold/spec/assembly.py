@@ -74,8 +74,10 @@ def _check_steps(steps: list[Any], dataset: Dataset, key: Key) -> None:
         other = "regression" if dataset.task == "classification" else "classification"
         raise InputError(
             f"{type(final).__name__} is a {wrong}, and {dataset.target} is read as a target for "
-            f"{dataset.task}. Use another estimator, or set `task: {other}` under data.",
+            f"{dataset.task}.",
             key,
+            fix=f"Use another estimator, or set `task: {other}` under data.",
+            section="data",
         )
 
 
@@ -179,7 +181,7 @@ def _real_names(variant: Variant, estimator: Any, key: Key) -> dict[str, str]:
         place = places.get(id(params[owner] if owner else variant.value))
         if place is None:
             raise InputError(
-                f"{name} cannot be searched here. List the alternatives under `steps`.", key
+                f"{name} cannot be searched here.", key, fix="List the alternatives under `steps`."
             )
         names[name] = place + last
     return names
@@ -205,4 +207,4 @@ def _check_weights(steps: list[Any], key: Key) -> None:
         problem = f"{type(steps[-1]).__name__} cannot be fitted with weights"
     else:
         return
-    raise InputError(f"{problem}. Remove it, or `weights` under data.", key)
+    raise InputError(f"{problem}.", key, fix="Remove it, or `weights` under data.", section="data")

@@ -74,7 +74,9 @@ def read_dimension(entry: Any, key: Key) -> Dimension:
         raise InputError(f"Put the values of {key[-1]} in brackets: [{entry}].", key)
     values = list(entry) if isinstance(entry, list | tuple | range) else [entry]
     if not values:
-        raise InputError(f"The list for {key[-1]} is empty. Give it a value, or remove it.", key)
+        raise InputError(
+            f"The list for {key[-1]} is empty.", key, fix="Give it a value, or remove it."
+        )
     return Choice(values, values)
 
 
@@ -83,9 +85,9 @@ def _read_range(entry: Mapping[str, Any], key: Key) -> Dimension:
         if name not in (*_KINDS, "n"):
             hint = suggest(name, [*_KINDS, "choice", "n"])
             raise InputError(
-                f"Unknown key {name!r} in the range for {key[-1]}. {hint} "
-                "A mapping that is itself a value goes in a list.",
+                f"Unknown key {name!r} in the range for {key[-1]}.",
                 (*key, name),
+                fix=f"{hint} A mapping that is itself a value goes in a list.",
             )
     kinds = [kind for kind in _KINDS if kind in entry]
     if len(kinds) != 1:
@@ -124,8 +126,8 @@ def _read_bounds(kind: str, bounds: Any, key: Key) -> tuple[float, float]:
         raise InputError(f"The range {bounds} must go from a lower to a higher number.", key)
     if kind == "log" and low <= 0:
         raise InputError(
-            f"A log range must be above 0, not {bounds}. Give the values themselves and not "
-            "their exponents, as in [0.001, 100].",
+            f"A log range must be above 0, not {bounds}.",
             key,
+            fix="Give the values themselves and not their exponents, as in [0.001, 100].",
         )
     return low, high

@@ -47,8 +47,10 @@ def read_document(path: Path) -> tuple[Any, dict[Key, int]]:
         raise InputError(f"Cannot read the spec {path}: {error.strerror}.") from None
     if len(content) > MAX_BYTES:
         raise InputError(
-            f"{path}: A spec may be at most {MAX_BYTES // 10**6} MB. Write long lists as ranges. "
-            "If this is a data file, name its target with --target."
+            f"A spec may be at most {MAX_BYTES // 10**6} MB.",
+            fix="Write long lists as ranges. If this is a data file, name its target with "
+            "--target.",
+            place=str(path),
         )
     return parse_yaml(content, str(path))
 
@@ -65,15 +67,17 @@ def parse_yaml(content: bytes | str, origin: str) -> tuple[Any, dict[Key, int]]:
     except InputError:
         raise
     except MaxDepthExceededError:
-        raise InputError(f"{origin}: {_TOO_DEEP}") from None
+        raise InputError(_TOO_DEEP, place=origin) from None
     except MarkedYAMLError as error:
-        raise InputError(_describe(error, origin)) from None
+        raise _explained(error, origin) from None
     except YAMLError as error:
         problem = str(error).splitlines()[0]
-        raise InputError(f"{origin}: Not readable ({problem}). Save it as UTF-8 text.") from None
+        raise InputError(
+            f"Not readable ({problem}).", fix="Save it as UTF-8 text.", place=origin
+        ) from None
     except (ValueError, TypeError, KeyError, AssertionError) as error:
         # What ruamel.yaml lets through for a value that does not fit its tag or directive.
-        raise InputError(f"{origin}: Not valid YAML 1.2: {error}") from None
+        raise InputError(f"Not valid YAML 1.2: {error}", place=origin) from None
 
 
 def _inspect(root: Node, origin: str) -> dict[Key, int]:
@@ -83,14 +87,15 @@ def _inspect(root: Node, origin: str) -> dict[Key, int]:
     visited = 0
     while pending:
         key, line, node = pending.pop()
-        lines[key] = line
+        lines[key], place = line, f"{origin}:{line}"
         visited += 1
         if len(key) > MAX_DEPTH:
-            raise InputError(f"{origin}:{line}: {_TOO_DEEP}")
+            raise InputError(_TOO_DEEP, place=place)
         if visited > MAX_VALUES:
             raise InputError(
-                f"{origin}:{line}: With any aliases written out, the spec has more than "
-                f"{MAX_VALUES:,} values. Use fewer aliases, or ranges."
+                f"With any aliases written out, the spec has more than {MAX_VALUES:,} values.",
+                fix="Use fewer aliases, or ranges.",
+                place=place,
             )
         if isinstance(node, ScalarNode):
             _retag(node)
@@ -106,8 +111,9 @@ def _refuse_python_range(node: Node, place: str) -> None:
     is_plain = isinstance(node, ScalarNode) and node.style is None
     if is_plain and (call := _PYTHON_RANGE.search(node.value)):
         raise InputError(
-            f"{place}: A spec does not run Python such as {call[1]}(...). List the values, or "
-            f"write a range such as {_RANGES[call[1]]}."
+            f"A spec does not run Python such as {call[1]}(...).",
+            fix=f"List the values, or write a range such as {_RANGES[call[1]]}.",
+            place=place,
         )
 
 
@@ -126,23 +132,26 @@ def _children(node: Node, origin: str) -> Iterator[tuple[str | int, int, Node]]:
         seen: dict[str, int] = {}
         for name, child in node.value:
             line = name.start_mark.line + 1
+            place = f"{origin}:{line}"
             if not isinstance(name, ScalarNode):
-                raise InputError(f"{origin}:{line}: A key must be a name, not a list or mapping.")
+                raise InputError("A key must be a name, not a list or mapping.", place=place)
             if not name.value and not name.style:  # What YAML makes of a bare question mark.
-                raise InputError(f"{origin}:{line}: A key has no name. {_QUOTE_IT}")
+                raise InputError("A key has no name.", fix=_QUOTE_IT, place=place)
             if name.value in seen:
                 raise InputError(
-                    f"{origin}:{line}: {name.value!r} is already set on line {seen[name.value]}. "
-                    "Keep one of the two."
+                    f"{name.value!r} is already set on line {seen[name.value]}.",
+                    fix="Keep one of the two.",
+                    place=place,
                 )
             seen[name.value] = line
             yield name.value, line, child
 
 
-def _describe(error: MarkedYAMLError, origin: str) -> str:
+def _explained(error: MarkedYAMLError, origin: str) -> InputError:
     problem = ", ".join(filter(None, [error.context, error.problem]))
     line = error.problem_mark.line + 1
     if error.context_mark and error.context_mark.line + 1 != line:
         problem += f" (begun on line {error.context_mark.line + 1})"
+    # ruamel.yaml tells its errors apart by their text alone.
     hint = next((hint for sign, hint in _HINTS.items() if sign in problem), "")
-    return f"{origin}:{line}: Not valid YAML: {problem}. {hint}".strip()
+    return InputError(f"Not valid YAML: {problem}.", fix=hint, place=f"{origin}:{line}")

@@ -112,9 +112,10 @@ def _lone_text(reader: Any, columns: Columns, key: Key) -> Encoding:
     if columns.width != 1 or not names:
         raise InputError(
             f"{type(reader).__name__} reads one column of text, and the data has {columns.width} "
-            f"columns, {len(names)} of them text. Name it in `features` under data, or begin with "
-            "a ColumnTransformer.",
+            f"columns, {len(names)} of them text.",
             key,
+            fix="Name it in `features` under data, or begin with a ColumnTransformer.",
+            section="data",
         )
     fill = SimpleImputer(strategy="constant", fill_value="", keep_empty_features=True)
     pick = ColumnTransformer([("text", fill, names)])

@@ -53,9 +53,11 @@ def current_value(estimator: Any, name: str, key: Key) -> Any:
     if isinstance(estimator, Pipeline):
         if rest:
             hint = suggest(head, estimator.named_steps)
-            raise InputError(f"The pipeline has no step {head!r}. {hint}", key)
+            raise InputError(f"The pipeline has no step {head!r}.", key, fix=hint)
         if nested := [full for full in params if full.endswith(f"__{name}")]:
-            raise InputError(f"{name!r} needs its step's name. Did you mean {nested[-1]!r}?", key)
+            raise InputError(
+                f"{name!r} needs its step's name.", key, fix=f"Did you mean {nested[-1]!r}?"
+            )
     # XGBoost and LightGBM take more names than they list, and so ignore a misspelt one.
     is_open = params and not rest and _takes_any(type(estimator))
     if not is_open or get_close_matches(name, params, n=1, cutoff=0.85):
@@ -66,7 +68,7 @@ def current_value(estimator: Any, name: str, key: Key) -> Any:
 def _check_among(name: str, valid: Collection[str], owner: str, key: Key) -> None:
     if name not in valid:
         hint = suggest(name, valid) if valid else ""
-        raise InputError(f"{owner} has no parameter {name!r}. {hint}".strip(), key)
+        raise InputError(f"{owner} has no parameter {name!r}.", key, fix=hint)
 
 
 def like(default: Any, value: Any) -> Any:

@@ -34,10 +34,10 @@ def check_folds_give(metric: Metric, data: Dataset, folds: Sequence[Fold]) -> No
             lacking = int(np.argmin(trained & scored))
             raise InputError(
                 f"{metric.name} cannot be computed on a fold that lacks the class "
-                f"{str(classes[lacking])!r} ({(codes == lacking).sum():,} of {len(codes):,} rows). "
-                "Use fewer folds, stratified if they can be, merge or drop rare classes, or rank "
-                "by balanced_accuracy.",
+                f"{str(classes[lacking])!r} ({(codes == lacking).sum():,} of {len(codes):,} rows).",
                 ("scoring", 0),
+                fix="Use fewer folds, stratified if they can be, merge or drop rare classes, or "
+                "rank by balanced_accuracy.",
             )
 
 
@@ -62,9 +62,10 @@ def check_models_give(metric: Metric, candidates: Sequence[Candidate]) -> None:
     if unable := next((name for name in able if not able[name]), None):
         raise InputError(
             f"{metric.name} needs {' or '.join(methods)}, which no candidate of the model "
-            f"{unable!r} has. Leave the model out, wrap it in CalibratedClassifierCV, or rank by "
-            "another metric.",
+            f"{unable!r} has.",
             ("models", unable),
+            fix="Leave the model out, wrap it in CalibratedClassifierCV, or rank by another "
+            "metric.",
         )
 
 

@@ -24,9 +24,9 @@ def check_size(n_candidates: int, n_folds: int, key: Key = ("models",)) -> None:
     else:
         return
     raise InputError(
-        f"The search has {problem}. Make it smaller, or sample it with "
-        "search: {kind: random, n_iter: 100}.",
+        f"The search has {problem}.",
         key,
+        fix="Make it smaller, or sample it with search: {kind: random, n_iter: 100}.",
     )
 
 
@@ -35,8 +35,9 @@ def check_variants(n_variants: int, key: Key) -> None:
     if n_variants > MAX_VARIANTS:
         raise InputError(
             f"The alternative steps, estimators and grids make {_count(n_variants)} combinations, "
-            f"and the limit is {MAX_VARIANTS:,} a model. List fewer.",
+            f"and the limit is {MAX_VARIANTS:,} a model.",
             key,
+            fix="List fewer.",
         )
 
 

@@ -107,8 +107,9 @@ def _positive_class(wanted: Any, classes: list[Any], dataset: Dataset) -> Any:
             return None
         found = f"has {len(classes)}" if classes else "is a quantity"
         raise InputError(
-            f"`positive` needs a target of two classes, and this one {found}. Remove it.",
+            f"`positive` needs a target of two classes, and this one {found}.",
             ("positive",),
+            fix="Remove it.",
         )
     if wanted is None:
         return _usual_positive(classes, dataset)
@@ -116,7 +117,7 @@ def _positive_class(wanted: Any, classes: list[Any], dataset: Dataset) -> Any:
     loose = [label for label in classes if str(label).casefold() == str(wanted).casefold()]
     if matches := exact or loose:
         return matches[0]
-    raise InputError(f"{wanted!r} is not a class. {suggest(wanted, classes)}", ("positive",))
+    raise InputError(f"{wanted!r} is not a class.", ("positive",), fix=suggest(wanted, classes))
 
 
 def _build(name: str, classes: list[Any], positive: Any, key: Key) -> Metric:
@@ -143,29 +144,31 @@ def _check_name(name: str, key: Key) -> None:
     if name not in valid:
         plain = name.casefold().removesuffix("_score")
         meant = f"neg_{plain}" if f"neg_{plain}" in valid else _ALSO_KNOWN_AS.get(plain, plain)
-        raise InputError(f"Unknown metric {name!r}. {suggest(meant, valid)}", key)
+        raise InputError(f"Unknown metric {name!r}.", key, fix=suggest(meant, valid))
 
 
 def _check_task(name: str, n_classes: int, key: Key) -> None:
     for_regression = name in _FOR_REGRESSION or name.endswith(("_error", "_deviance"))
     if for_regression and n_classes:
-        problem = (
-            "measures regression, and the target is read as classes. Use accuracy or f1_macro, "
-            "or set `task: regression` under data if the target is a quantity."
+        problem = "measures regression, and the target is read as classes."
+        fix = (
+            "Use accuracy or f1_macro, or set `task: regression` under data if the target is a "
+            "quantity."
         )
     elif not for_regression and not n_classes:
-        problem = (
-            "measures classification, and the target is read as a quantity. Use r2 or "
-            "neg_mean_absolute_error, or set `task: classification` under data."
-        )
+        problem = "measures classification, and the target is read as a quantity."
+        fix = "Use r2 or neg_mean_absolute_error, or set `task: classification` under data."
     elif name.endswith("_samples"):
-        problem = f"is for rows with several labels. Use {name.replace('samples', 'macro')}."
+        fix = f"Use {name.replace('samples', 'macro')}."
+        raise InputError(f"{name} is for rows with several labels.", key, fix=fix)
     elif n_classes > 2 and name in _FOR_MANY_CLASSES:
-        problem = f"is for two classes, and the target has {n_classes}. "
-        problem += f"Use {_FOR_MANY_CLASSES[name]}."
+        fix = f"Use {_FOR_MANY_CLASSES[name]}."
+        raise InputError(
+            f"{name} is for two classes, and the target has {n_classes}.", key, fix=fix
+        )
     else:
         return
-    raise InputError(f"{name} {problem}", key)
+    raise InputError(f"{name} {problem}", key, fix=fix, section="data")
 
 
 def _import_scorer(name: str, key: Key) -> Callable[..., Any]:
@@ -174,9 +177,10 @@ def _import_scorer(name: str, key: Key) -> Callable[..., Any]:
         signature(scorer).bind("estimator", "X", "y")
     except (TypeError, ValueError):
         raise InputError(
-            f"{name} is not a scorer, which is called with (estimator, X, y). Wrap a function of "
-            "(y_true, y_pred) in sklearn.metrics.make_scorer, and name the result.",
+            f"{name} is not a scorer, which is called with (estimator, X, y).",
             key,
+            fix="Wrap a function of (y_true, y_pred) in sklearn.metrics.make_scorer, and name the "
+            "result.",
         ) from None
     return scorer
 

@@ -43,4 +43,4 @@ def _check_simplest(order: Sequence[str], grids: Mapping[str, Sequence[Grid]]) -
     for at, entry in enumerate(order):
         if (name := entry.removeprefix("-")) not in valid:
             hint = suggest(name, valid)
-            raise InputError(f"No model searches over {name!r}. {hint}", ("simplest", at))
+            raise InputError(f"No model searches over {name!r}.", ("simplest", at), fix=hint)

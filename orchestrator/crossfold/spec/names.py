@@ -61,4 +61,4 @@ def find_object(name: str, key: Key, also_valid: Iterable[str] = ()) -> Any:
     hint = suggest(name, [*also_valid, *_PATHS, *found])
     if classes := _COMMON.get(name.lower()):
         hint = f"Name one of that library's classes: {' or '.join(classes.split())}."
-    raise InputError(f"Unknown name {name!r}. {hint} Write your own as module:object.", key)
+    raise InputError(f"Unknown name {name!r}.", key, fix=f"{hint} Write your own as module:object.")

@@ -66,7 +66,7 @@ def _read_params(options: Sequence[str]) -> dict[str, Any]:
         if not name or not text:
             raise InputError(f"--param takes NAME=A,B, as in max_depth=5,10, not {option!r}.")
         if name in grid:
-            raise InputError(f"--param {name} is given twice. Join its values: {name}=A,B.")
+            raise InputError(f"--param {name} is given twice.", fix=f"Join its values: {name}=A,B.")
         text = text.replace("(", "[").replace(")", "]")
         values, _ = parse_yaml(f"[{text}]", f"--param {name}")
         grid[name] = values[0] if text.startswith("{") and len(values) == 1 else values

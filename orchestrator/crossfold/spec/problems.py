@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from crossfold.errors import InputError, suggest
+from crossfold.errors import InputError, nearest, suggest
 from crossfold.spec.imports import Key
 
 Section = TypeVar("Section", bound=BaseModel)
@@ -23,36 +24,42 @@ def validate(section: type[Section], written: Any, key: Key = ()) -> Section:
     where = (*key, *_path(written, problem["loc"]))
     cause = problem.get("ctx", {}).get("error")
     if isinstance(cause, InputError):
-        raise InputError(str(cause), cause.key if len(cause.key) > len(where) else where)
-    raise InputError(_describe(problem, section, ".".join(map(str, where)) or "The spec"), where)
+        cause.key = max(where, cause.key, key=len)
+        raise cause
+    raise _explained(problem, section, where)
 
 
-def _describe(problem: ErrorDetails, section: type[BaseModel], where: str) -> str:
-    value, location = problem["input"], problem["loc"]
-    match problem["type"]:
+def _explained(details: ErrorDetails, section: type[BaseModel], key: Key) -> InputError:
+    value, location = details["input"], details["loc"]
+    where, fix = ".".join(map(str, key)) or "The spec", ""
+    match details["type"]:
         case "extra_forbidden" | "invalid_key":
-            return _describe_unknown(str(location[-1]), _section_at(section, location[:-1]))
+            problem = f"Unknown key {str(location[-1])!r}."
+            fix = _fix_for_unknown(str(location[-1]), _section_at(section, location[:-1]))
         case "missing":
-            return f"{where} needs the key {location[-1]!r}."
+            problem = f"{where} needs the key {location[-1]!r}."
         case "literal_error":
-            valid = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-            return f"{where} cannot be {value!r}. {suggest(value, valid)}"
+            field = _fields_along(section, location)[-1]
+            problem = f"{where} cannot be {value!r}."
+            fix = suggest(value, (part for part in _parts(field.annotation) if type(part) is str))
         case "value_error":
-            return f"{where}: {str(problem['ctx']['error']).rstrip('.')}."
+            problem = f"{where}: {str(details['ctx']['error']).rstrip('.')}."
         case "model_type" | "dict_type":
-            return f"{where} must hold `key: value` entries, not {value!r:.80}."
+            problem = f"{where} must hold `key: value` entries, not {value!r:.80}."
         case "tuple_type":
-            return f"{where} must be a list, not {value!r:.80}."
-    return f"{where}: {problem['msg']}, not {value!r:.80}."
+            problem = f"{where} must be a list, not {value!r:.80}."
+        case _:
+            problem = f"{where}: {details['msg']}, not {value!r:.80}."
+    return InputError(problem, key, fix=fix)
 
 
-def _describe_unknown(name: str, section: type[BaseModel]) -> str:
+def _fix_for_unknown(name: str, section: type[BaseModel]) -> str:
     if ":" in name:
-        return f"Unknown key {name!r}. Put a space after the colon."
-    hint = suggest(_SCIKIT_LEARN_KEYS.get(name, name), section.model_fields)
-    if {"params", "grid"} <= section.model_fields.keys() and not hint.endswith("?"):
-        hint += " An estimator's own parameters go under params or grid."
-    return f"Unknown key {name!r}. {hint}"
+        return "Put a space after the colon."
+    name, valid = _SCIKIT_LEARN_KEYS.get(name, name), section.model_fields
+    if {"params", "grid"} <= valid.keys() and not nearest(name, valid):
+        return f"{suggest(name, valid)} An estimator's own parameters go under params or grid."
+    return suggest(name, valid)
 
 
 def _path(written: Any, location: Key) -> Iterator[str | int]:
@@ -64,18 +71,29 @@ def _path(written: Any, location: Key) -> Iterator[str | int]:
             yield part
 
 
-def _section_at(section: type[BaseModel], location: Key) -> type[BaseModel]:
+def _fields_along(section: type[BaseModel], location: Key) -> list[FieldInfo]:
+    fields = []
     parts = (part for part in location if isinstance(part, str))
     for part in parts:
         if field := section.model_fields.get(part):
-            section = next(_sections_in(field.annotation), section)
-            if part in ("models", "steps"):
+            fields.append(field)
+            section = _section_of(field) or section
+            if part in ("models", "steps", "types"):
                 next(parts, None)  # The user's own name for it.
-    return section
+    return fields
 
 
-def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
+def _section_at(section: type[BaseModel], location: Key) -> type[BaseModel]:
+    return [section, *filter(None, map(_section_of, _fields_along(section, location)))][-1]
+
+
+def _section_of(field: FieldInfo) -> type[BaseModel] | None:
+    classes = (part for part in _parts(field.annotation) if isinstance(part, type))
+    return next((found for found in classes if issubclass(found, BaseModel)), None)
+
+
+def _parts(annotation: object) -> Iterator[object]:
+    """An annotation, and the types and literal values inside it."""
+    yield annotation
     for argument in get_args(annotation):
-        yield from _sections_in(argument)
+        yield from _parts(argument)

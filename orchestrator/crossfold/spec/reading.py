@@ -1,6 +1,5 @@
 """Reads a spec from a file or a mapping, with the command line's options on top."""
 
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -34,7 +33,7 @@ class SpecFile:
 
     @contextmanager
     def located(self) -> Iterator[None]:
-        """Starts the message of an InputError raised inside with the file and line of its key."""
+        """Gives an InputError raised inside the file and line of its key, as its `place`."""
         with _located(self.path, self.lines):
             yield
 
@@ -44,8 +43,9 @@ def read_spec(source: Path | Mapping[str, Any], overrides: Mapping[str, Any] = {
     written, found = read_document(path) if path else (source, {})
     if not isinstance(written, Mapping):
         raise InputError(
-            f"{path}: A spec holds `key: value` entries, beginning with `data:`. "
-            "If this is a data file, name its target with --target."
+            "A spec holds `key: value` entries, beginning with `data:`.",
+            fix="If this is a data file, name its target with --target.",
+            place=str(path),
         )
     folder = path.absolute().parent if path else Path.cwd()
     written = merge(_anchor(written, folder), _anchor(overrides, Path.cwd()))
@@ -68,21 +68,13 @@ def _located(path: Path | None, lines: Mapping[Key, int | None]) -> Iterator[Non
         for part in error.key:  # Parts that the file lacks, such as implied lists, are skipped.
             if lines.get(known, 1) and (*known, part) in lines:
                 known = (*known, part)
-        if path and known and lines[known] and not str(error).startswith(f"{path}:"):
-            error.args = (f"{path}:{lines[known]}: {error}",)
-        elif not path and lines:  # There are only options.
-            error.args = (f"{error}{_how_to_set(error)}",)
+        if path and known and lines[known]:
+            error.place = error.place or f"{path}:{lines[known]}"
+        elif not path and lines and error.section is not None:  # There are only options.
+            setting = ".".join(filter(None, [error.section, "KEY=VALUE"]))
+            error.fix = f"{error.fix} With no spec file, give a key as --set {setting}.".strip()
+            error.section = None
         raise
-
-
-def _how_to_set(error: InputError) -> str:
-    text = str(error)
-    if "--set" in text or error.key[:1] == ("grid",) or not re.search("`|under data", text):
-        return ""
-    section = "cv." if error.key[:1] == ("cv",) else ""
-    if error.key[:1] == ("data",) or re.search("(?i)under `?data", text):
-        section = "data."
-    return f" With no spec file, give a key as --set {section}KEY=VALUE."
 
 
 def _anchor(written: Mapping[str, Any], folder: Path) -> dict[str, Any]:
@@ -141,9 +133,11 @@ def _check_search(spec: Spec) -> None:
     """Refuses what needs neither the data nor scikit-learn to be found wrong."""
     if spec.select == "one-standard-error" and not spec.simplest:
         raise InputError(
-            "one-standard-error needs to know what is simple. Add, for example, "
-            "`simplest: [max_depth, -C]`: lower is simpler, or higher after a minus sign.",
+            "one-standard-error needs to know what is simple.",
             ("select",),
+            fix="Add, for example, `simplest: [max_depth, -C]`: lower is simpler, or higher after "
+            "a minus sign.",
+            section="",
         )
     counts = {name: _count(model, ("models", name)) for name, model in spec.models.items()}
     n_folds = _least_folds(spec.cv) * _least_folds(spec.nested)

@@ -58,8 +58,8 @@ def _completed(name: str, spec: Spec, families: Mapping[str, ModelSpec]) -> Mode
         try:
             find_object(name, ("models", name), families)
         except InputError as error:
-            message = f"The model {name!r} needs an `estimator`, or `steps`. {error}"
-            raise InputError(message, error.key) from None
+            error.problem = f"The model {name!r} needs an `estimator`, or `steps`. {error.problem}"
+            raise
     else:
         find_object(name, ("only",), [*spec.models, *families])
     return written.model_copy(update={"estimator": name})
@@ -84,7 +84,7 @@ def _with_entry(
     if not narrowed:
         hint = suggest(name, [*(full.rpartition("__")[2] for full in known), *known])
         raise InputError(
-            f"No model ({', '.join(models)}) has a parameter {name!r}. {hint}", ("grid", name)
+            f"No model ({', '.join(models)}) has a parameter {name!r}.", ("grid", name), fix=hint
         )
     return {**models, **narrowed}
 

@@ -53,9 +53,9 @@ def read_text(text: str, key: Key) -> Any:
             return text
     if re.fullmatch(r"\([\d\s.]+", text):
         raise InputError(
-            f"YAML has no tuples, and split this one after {text!r}. Use square brackets, as in "
-            "[[1, 1], [1, 2]].",
+            f"YAML has no tuples, and split this one after {text!r}.",
             key,
+            fix="Use square brackets, as in [[1, 1], [1, 2]].",
         )
     return text
 

@@ -101,9 +101,10 @@ class _Expansion:
             return Choice(values, [shown(value) for value in values])
         if self.exhaustive and dimension.size is None:
             raise InputError(
-                f"A grid search needs the number of points in the range for {name}. Add `n: 5`, "
-                "or sample it with search: {kind: random}, or with n_iter in a race.",
+                f"A grid search needs the number of points in the range for {name}.",
                 key,
+                fix="Add `n: 5`, or sample it with search: {kind: random}, or with n_iter in a "
+                "race.",
             )
         return dimension
 
@@ -130,9 +131,9 @@ class _Expansion:
     def _alternatives(self, name: str, dimension: Dimension, key: Key) -> list[Variant]:
         if dimension.size is None:
             raise InputError(
-                f"{name} is an argument of your own code, so its values must be listed. "
-                "Add `n: 5` to the range.",
+                f"{name} is an argument of your own code, so its values must be listed.",
                 key,
+                fix="Add `n: 5` to the range.",
             )
         check_variants(dimension.size, key)
         points = range(dimension.size)
@@ -163,9 +164,9 @@ class _Expansion:
             variant, *others = expand(validate(EstimatorSpec, value, key), key, self.exhaustive)
             if others or variant.dimensions:
                 raise InputError(
-                    "An estimator inside a list cannot have its own grid. Put its parameters in "
-                    "the outer grid, as name__parameter.",
+                    "An estimator inside a list cannot have its own grid.",
                     key,
+                    fix="Put its parameters in the outer grid, as name__parameter.",
                 )
             return variant.value
         if isinstance(value, Mapping):

@@ -23,7 +23,10 @@ _DASK_ML_SCORES = {"LogisticRegression": "accuracy", "LinearRegression": "r2"}
 
 
 class CannotStream(InputError):
-    """It would work on data in memory."""
+    """Raised for a search that would work on data in memory, but cannot stream."""
+
+    step: object = None
+    """The step of the model that is the cause, if one is."""
 
 
 def steps_of(estimator: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -93,12 +96,14 @@ def check_streams(candidates: Iterable[Candidate], metrics: Sequence[Metric]) ->
         for step in steps:
             learns = is_dask_ml(step) or hasattr(step, "partial_fit")
             if not (learns or is_stateless(step)):
-                raise CannotStream(
-                    f"{type(step).__name__} cannot stream, as it has no partial_fit. Use steps "
-                    "that have it, such as StandardScaler and SGDClassifier or SGDRegressor, or "
-                    "dask-ml's estimators.",
+                refusal = CannotStream(
+                    f"{type(step).__name__} cannot stream, as it has no partial_fit.",
                     key,
+                    fix="Use steps that have it, such as StandardScaler and SGDClassifier or "
+                    "SGDRegressor, or dask-ml's estimators.",
                 )
+                refusal.step = step
+                raise refusal
         if candidate.model.arguments and any(map(is_dask_ml, steps)):
             raise CannotStream("dask-ml's estimators cannot stream with weights.", key)
         if not all(metric.scorer for metric in metrics) and not own_formula(steps[-1]):

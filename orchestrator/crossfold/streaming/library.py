@@ -47,7 +47,8 @@ def stream_or_load(
             return _streamed(search, session, X, y, routed, site), (X, y, params)
         except CannotStream as refusal:
             if not _fits_in_memory(X, site):
-                raise CannotStream(f"The data does not fit in memory. {refusal}") from None
+                refusal.problem = f"The data does not fit in memory. {refusal.problem}"
+                raise
         return None, compute(X, y, params, scheduler=site)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from sklearn.compose import ColumnTransformer
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 from crossfold.data.checks import check_learnable
@@ -79,8 +80,9 @@ def prepare_stream(spec: Spec, name: str | None) -> Experiment:
     try:
         check_streams(candidates, metrics)
     except CannotStream as refusal:
-        hint = " Nor can the encoding that text, dates, gaps and `scale: true` bring."
-        raise CannotStream(f"{refusal}{hint * ('Column' in str(refusal))}", refusal.key) from None
+        if isinstance(refusal.step, ColumnTransformer):
+            refusal.fix += " Nor can the encoding that text, dates, gaps and `scale: true` bring."
+        raise
     check_models_give(metrics[0], candidates)
     folds, ranking = job_folds(stream.n_folds), range(stream.n_folds)
     return Experiment(
@@ -118,7 +120,9 @@ def _check_options(spec: Spec) -> None:
     given = spec.data.model_dump(exclude_defaults=True)
     keys += [("data", key) for key in given if key not in _DATA_OPTIONS]
     for key in keys:
-        raise CannotStream(f"`{key[-1]}` does not work with `stream: true`. Remove one.", key)
+        raise CannotStream(
+            f"`{key[-1]}` does not work with `stream: true`. Remove one.", key, section=key[0]
+        )
     if spec.search.kind not in ("grid", "random"):
         message = f"A {spec.search.kind} search cannot stream. Use grid or random."
         raise CannotStream(message, ("search", "kind"))
@@ -140,8 +144,9 @@ def _test_files(path: str, features: list[str], columns: dict[str, str], train: 
         if not test.found.rows or (classes and classes.keys().isdisjoint(test.found.classes or ())):
             raise InputError("It has none of the training labels. Spell them alike in both.")
     except InputError as error:
-        message = f"{location}: {error} A streamed test set is Parquet with the data's columns."
-        raise InputError(message, ("test", "path")) from None
+        error.source, error.key = str(location), ("test", "path")
+        error.fix = f"{error.fix} A streamed test set is Parquet with the data's columns.".strip()
+        raise
     return held_out(test.whole, test.found, test.source)
 
 

@@ -13,7 +13,7 @@ from crossfold.data.formats.workbook import read_workbook
 from crossfold.data.locations import Location, redact
 from crossfold.data.options import DataOptions
 from crossfold.data.table import Table
-from crossfold.errors import InputError
+from crossfold.errors import DataOptionError, InputError
 
 Reader = Callable[[Location, DataOptions, Collection[str]], Iterator[Table]]
 """Yields a file's rows in batches. The last argument has names to expect in its header."""
@@ -69,8 +69,8 @@ def _explained() -> Iterator[None]:
     except FileNotFoundError:
         raise InputError("There is no such file or folder.", ("data", "path")) from None
     except UnicodeError as error:
-        message = f"The text cannot be decoded ({error}). Set `encoding` under `data:`."
-        raise InputError(message, ("data", "encoding")) from None
+        problem = f"The text cannot be decoded ({error})."
+        raise DataOptionError(problem, "encoding", fix="Set `encoding` under `data:`.") from None
     except Exception as error:  # Each parser and remote file system has classes of its own.
         cause = redact(str(error)).rstrip(".")[:300] or type(error).__name__
         raise InputError(f"It cannot be read: {cause}.", ("data", "path")) from None

@@ -31,7 +31,7 @@ def read_bundled(
     from sklearn import datasets
 
     if (name := location.stem.lower().replace("-", "_")) not in BUNDLED:
-        raise InputError(f"There is no such set. {suggest(name, BUNDLED)}", ("data", "path"))
+        raise InputError("There is no such set.", ("data", "path"), fix=suggest(name, BUNDLED))
     frame = getattr(datasets, f"load_{name}")(as_frame=True).frame
     task = "regression" if name == "diabetes" else "classification"
     yield Table.of(pa.Table.from_pandas(frame, nthreads=1), target="target", task=task)

@@ -12,7 +12,7 @@ from typing import Any
 
 from crossfold.data.options import DataOptions
 from crossfold.data.table import folded
-from crossfold.errors import InputError
+from crossfold.errors import DataOptionError
 
 _SAMPLE_LINES = 200
 _SEPARATORS = ",;\t|"
@@ -69,9 +69,10 @@ def _separator(lines: list[str], expected: Collection[str]) -> str:
             return mark
     separator = everywhere[0] if len(everywhere) == 1 else _sniff(lines)[0]
     if separator == "," and (rivals := [mark for mark in everywhere if mark != ","]):
-        raise InputError(  # Decimal commas pass for separators.
-            f"Cells may be separated by ',' or by {rivals[0]!r}. Set `separator` under `data:`.",
-            ("data", "separator"),
+        raise DataOptionError(
+            f"Cells may be separated by ',' or by {rivals[0]!r}.",
+            "separator",
+            fix="Set `separator` under `data:`.",
         )
     return separator
 
@@ -88,8 +89,11 @@ def _sniff(lines: list[str], separator: str | None = None) -> tuple[str, str]:
         try:
             found, quote = connection.execute(query, [str(file)]).fetchall()[0]
         except duckdb.Error:
-            message = "It is unclear what separates the cells. Set `separator` under `data:`."
-            raise InputError(message, ("data", "separator")) from None
+            raise DataOptionError(
+                "It is unclear what separates the cells.",
+                "separator",
+                fix="Set `separator` under `data:`.",
+            ) from None
     return found, quote
 
 

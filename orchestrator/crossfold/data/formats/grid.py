@@ -12,7 +12,7 @@ from crossfold.data.formats.dialect import Dialect
 from crossfold.data.formats.header import Row
 from crossfold.data.options import DataOptions
 from crossfold.data.table import Table, blanks, is_text
-from crossfold.errors import InputError
+from crossfold.errors import DataOptionError
 
 
 def skipped_lines(options: DataOptions) -> Sequence[int]:
@@ -55,19 +55,21 @@ class Splitter:
         try:
             cells = next(reader)
         except csv.Error:
-            raise InputError(
-                f"A quote on line {start} is not closed. Correct it, or set `quote: ''` "
-                "under `data:` if quotes are ordinary characters in this file.",
-                ("data", "quote"),
+            raise DataOptionError(
+                f"A quote on line {start} is not closed.",
+                "quote",
+                fix="Correct it, or set `quote: ''` under `data:` if quotes are ordinary "
+                "characters in this file.",
             ) from None
         self.line += reader.line_num - 1
         written = "".join(islice(seen, reader.line_num))
         if self.options.quote is None and _swallows_rows(cells, separator, written):
-            raise InputError(
+            raise DataOptionError(
                 f"Quotes make one row of lines {start} to {self.line}, though each looks like a "
-                "row. Under `data:`, set `quote: ''` if they are ordinary characters, such as inch "
+                "row.",
+                "quote",
+                fix="Under `data:`, set `quote: ''` if they are ordinary characters, such as inch "
                 "marks, or `quote: '\"'` if the cell does span these lines.",
-                ("data", "quote"),
             )
         return cells
 
@@ -96,11 +98,11 @@ def from_rows(rows: list[Row], names: list[str], unit: str) -> Table:
     named = max((n for n, name in enumerate(names, 1) if name != f"Unnamed: {n - 1}"), default=0)
     for line, cells in rows:
         if len(cells) != width and (len(cells) < named or any(map(str.strip, cells[width:]))):
-            raise InputError(
-                f"Expected {named} cells on {unit} {line}, and found {len(cells)}. Correct it, "
-                f"or under `data:` leave it out with `skip_rows: [{line}]`, or set `separator` "
-                "or `quote`.",
-                ("data", "skip_rows"),
+            raise DataOptionError(
+                f"Expected {named} cells on {unit} {line}, and found {len(cells)}.",
+                "skip_rows",
+                fix=f"Correct it, or under `data:` leave it out with `skip_rows: [{line}]`, or set "
+                "`separator` or `quote`.",
             )
     padded = (row if len(row) == width else [*row, *[""] * width][:width] for _, row in rows)
     texts = [cell.strip() or None for column in zip(*padded, strict=True) for cell in column]
@@ -136,8 +138,9 @@ def _refuse_second_header(table: Table) -> None:
         suspects = suspects[pc.equal(text, name).fill_null(False).to_numpy()]
         if not len(suspects):
             return
-    raise InputError(
-        f"The header is repeated on {table.place(suspects[0])}. Remove it, or leave it out with "
-        f"`skip_rows: [{table.lines[suspects[0]]}]` under `data:`.",
-        ("data", "skip_rows"),
+    raise DataOptionError(
+        f"The header is repeated on {table.place(suspects[0])}.",
+        "skip_rows",
+        fix=f"Remove it, or leave it out with `skip_rows: [{table.lines[suspects[0]]}]` under "
+        "`data:`.",
     )

@@ -9,7 +9,7 @@ from statistics import mode
 from crossfold.data.options import DataOptions
 from crossfold.data.table import UNNAMED, folded, unique_names
 from crossfold.data.text_cells import MISSING
-from crossfold.errors import InputError
+from crossfold.errors import DataOptionError, InputError
 
 HEAD_ROWS = 100
 Row = tuple[int, Sequence[str]]
@@ -52,10 +52,11 @@ def find_header(
         start = 0 if options.skip_rows else _first_wide_row(rows)
         if start and guessed and _is_data(rows[start:], lines[start]):
             _refuse_title(lines, rows)
-            raise InputError(
-                f"Line {lines[0]} may be a title or data. Under `data:`, set "
-                f"`skip_rows: {lines[start] - 1}` for a title, or `header: false` for data.",
-                ("data", "skip_rows"),
+            raise DataOptionError(
+                f"Line {lines[0]} may be a title or data.",
+                "skip_rows",
+                fix=f"Under `data:`, set `skip_rows: {lines[start] - 1}` for a title, or `header: "
+                "false` for data.",
             )
     notes = [f"Took line {lines[start]} for the header, and the data to follow it."]
     notes, first = notes if start or guessed else [], start + 1
@@ -67,10 +68,10 @@ def find_header(
         _refuse_title([lines[start], *lines[first:]], [names, *rows[first:]])
     if _has_row_labels(names, rows[first:]):
         raise InputError(
-            f"The header on line {lines[start]} has one cell fewer than the rows. If these start "
-            "with row labels, put a separator in front of the header. Otherwise add the missing "
-            "name, or quote the cells that hold a comma.",
+            f"The header on line {lines[start]} has one cell fewer than the rows.",
             ("data", "path"),
+            fix="If these start with row labels, put a separator in front of the header. Otherwise "
+            "add the missing name, or quote the cells that hold a comma.",
         )
     return Header(unique_names(names), lines[first - 1] + 1, tuple(notes))
 
@@ -178,11 +179,11 @@ def _refuse_title(lines: list[int], rows: list[list[str]]) -> None:
     usual = [n for n, row in enumerate(rows) if len(row) == width]
     if any(first[width:]) or any(any(rows[n][len(first) :]) for n in usual):
         line = lines[usual[0]]
-        raise InputError(
-            f"The rows from line {line} have {width} cells, but line {lines[0]} has {len(first)}. "
-            f"If it is a title, set `skip_rows: {line - 1}` under `data:`. Otherwise correct it, "
-            "or set `separator`.",
-            ("data", "skip_rows"),
+        raise DataOptionError(
+            f"The rows from line {line} have {width} cells, but line {lines[0]} has {len(first)}.",
+            "skip_rows",
+            fix=f"If it is a title, set `skip_rows: {line - 1}` under `data:`. Otherwise correct "
+            "it, or set `separator`.",
         )
 
 
@@ -205,10 +206,10 @@ def _is_data(rows: list[list[str]], line: int) -> bool:
     # With words alone, a first row of sentences is more likely data with a rare label.
     doubtful = stands_out or _counts_up(figures) if figures else max(map(len, first)) > _LONG_NAME
     if doubtful and not repeated:
-        raise InputError(
-            f"Line {line} may hold column names or data. Set `header: true` or `header: false` "
-            "under `data:`.",
-            ("data", "header"),
+        raise DataOptionError(
+            f"Line {line} may hold column names or data.",
+            "header",
+            fix="Set `header: true` or `header: false` under `data:`.",
         )
     return bool(figures) or repeated
 

@@ -11,7 +11,7 @@ from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
 from crossfold.data.options import DataOptions
 from crossfold.data.table import Table, folded
-from crossfold.errors import InputError, suggest
+from crossfold.errors import DataOptionError, InputError, suggest
 
 _BYTES_PER_STORED_BYTE = 30
 _Range = tuple[tuple[int, int], tuple[int, int]]
@@ -53,10 +53,11 @@ def _unmerged(rows: list[Row], sheet: Any, merged: list[_Range]) -> list[Row]:
             cells = filled[number]
             # Alone in its row, a wide cell is a heading or a footnote.
             if right > left and (any(cells[:position]) or any(cells[position + 1 :])):
-                raise InputError(
-                    f"The cell {value[:60]!r} on row {number} is merged across columns. Unmerge "
-                    f"it, or leave the row out with `skip_rows: [{number}]` under `data:`.",
-                    ("data", "skip_rows"),
+                raise DataOptionError(
+                    f"The cell {value[:60]!r} on row {number} is merged across columns.",
+                    "skip_rows",
+                    fix=f"Unmerge it, or leave the row out with `skip_rows: [{number}]` under "
+                    "`data:`.",
                 )
             cells[position] = value
     return list(filled.items())
@@ -81,8 +82,8 @@ def _choose_sheet(book: Any, options: DataOptions, expected: Collection[str]) ->
     if options.sheet is not None:
         choices = {str(n): name for n, name in enumerate(names)} | {folded(n): n for n in names}
         if (chosen := choices.get(folded(str(options.sheet)))) is None:
-            message = f"There is no sheet {options.sheet!r}. {suggest(options.sheet, names)}"
-            raise InputError(message, ("data", "sheet"))
+            problem = f"There is no sheet {options.sheet!r}."
+            raise InputError(problem, ("data", "sheet"), fix=suggest(options.sheet, names))
         return chosen
     if len(names) == 1:
         return names[0]
@@ -92,9 +93,9 @@ def _choose_sheet(book: Any, options: DataOptions, expected: Collection[str]) ->
     wanted = set(map(folded, expected))
     naming = [n for n in filled if any(wanted & set(map(folded, row)) for _, row in heads[n])]
     if len(candidates := naming or filled) > 1:
-        raise InputError(
-            f"Several sheets may hold the data: {', '.join(map(repr, candidates))}. "
-            "Set `sheet` under `data:`.",
-            ("data", "sheet"),
+        raise DataOptionError(
+            f"Several sheets may hold the data: {', '.join(map(repr, candidates))}.",
+            "sheet",
+            fix="Set `sheet` under `data:`.",
         )
     return candidates[0]
