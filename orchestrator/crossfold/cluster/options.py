@@ -2,10 +2,12 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
 
 
 class Size(BaseModel):
+    """The least and the most workers."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     min: PositiveInt = 1
@@ -19,10 +21,11 @@ class Size(BaseModel):
 
 
 class ClusterOptions(BaseModel):
+    """A Dask cluster class, its size and its arguments."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    kind: str
-    """The import path of a Dask cluster class."""
+    kind: str = Field(description="The import path of a Dask cluster class.")
     workers: Size
     params: dict[str, Any] = {}
     encrypt: bool = True

@@ -37,43 +37,61 @@ def _date_format(value: str) -> str:
     raise ValueError("write the format with strptime's codes, such as '%d/%m/%Y'")
 
 
-Columns = Annotated[tuple[Column, ...], BeforeValidator(_listed)]
+_Cell = str | int | float
+_ONE_OR_MANY = BeforeValidator(_listed, json_schema_input_type=list[_Cell] | _Cell)
+_Columns = Annotated[tuple[Column, ...], _ONE_OR_MANY]
+_Character = Annotated[str, Field(min_length=1, max_length=1)]
+_Separator = Annotated[
+    _Character,
+    BeforeValidator(_unescaped, json_schema_input_type=_Character | Literal["tab", r"\t"]),
+]
 
 
 class DataOptions(BaseModel):
+    """The file to search on, the roles of its columns, and how it is written."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
     keeps_empty_rows: ClassVar[bool] = False
 
     path: str
-    target: Column | None = None
-    features: Columns | None = None
-    drop: Columns = ()
-    groups: Column | None = None
-    time: Column | None = None
+    target: Column | None = Field(
+        default=None, description="The column to predict: a name, or a position from 0."
+    )
+    features: _Columns | None = None
+    drop: _Columns = Field(default=(), description="Columns to leave out.")
+    groups: Column | None = Field(
+        default=None,
+        description="Rows with the same value in this column stay on one side of every split.",
+    )
+    time: Column | None = Field(
+        default=None, description="Folds train on the past and score on the future, by this column."
+    )
     weights: Column | None = None
     id: Column | None = None
     augmented_from: Column | None = None
     task: Literal["classification", "regression"] | None = None
-    stream: bool = False
-    """Whether Parquet is read a row group at a time, and never held whole."""
+    stream: bool = Field(
+        default=False,
+        description="Whether Parquet is read a row group at a time, and never held whole.",
+    )
 
     # These settle what a file leaves open.
-    separator: (
-        Annotated[str, Field(min_length=1, max_length=1), BeforeValidator(_unescaped)] | None
-    ) = None
+    separator: _Separator | None = None
     quote: Annotated[str, Field(max_length=1)] | None = None
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     header: bool | None = None
-    skip_rows: NonNegativeInt | tuple[PositiveInt, ...] | None = None
-    """How many lines to skip at the top, or a list of line numbers from 1."""
+    skip_rows: NonNegativeInt | tuple[PositiveInt, ...] | None = Field(
+        default=None,
+        description="How many lines to skip at the top, or a list of line numbers from 1.",
+    )
     sheet: str | int | None = None
-    missing: Annotated[tuple[str | int | float, ...], BeforeValidator(_listed)] = ()
+    missing: Annotated[tuple[_Cell, ...], _ONE_OR_MANY] = ()
     date_format: Annotated[str, AfterValidator(_date_format)] | None = None
     types: dict[Column, ColumnType] = {}
 
 
 class OptionsToPredict(DataOptions):
-    """Each row gets a row of output, so that the two files line up."""
+    """The options for a file to predict. Its empty rows are kept, so that the output lines up."""
 
     keeps_empty_rows: ClassVar[bool] = True

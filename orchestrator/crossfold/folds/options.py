@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 
 class SchemeOptions(BaseModel):
@@ -31,7 +31,9 @@ class TestOptions(BaseModel):
     __test__: ClassVar[bool] = False  # pytest collects classes by this prefix
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    size: int | float | None = None
+    size: int | float | None = Field(
+        default=None, description="A share of the rows, such as 0.2, or a number of rows."
+    )
     path: str | None = None
 
     @field_validator("size", mode="before")

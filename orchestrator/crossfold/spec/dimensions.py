@@ -9,7 +9,7 @@ from typing import Any
 from crossfold.errors import InputError, suggest
 from crossfold.spec.imports import Key
 
-_KINDS = ("linear", "uniform", "log", "integer")
+RANGE_KINDS = ("linear", "uniform", "log", "integer")
 # Estimators have no public account of their parameters' types, but they name their counts alike.
 _COUNT = re.compile(
     r"(n|num)_.+|k|degree|(min|max)_(df|features|samples)|(batch|leaf)_size|.+_(depth|iter|nodes"
@@ -82,16 +82,18 @@ def read_dimension(entry: Any, key: Key) -> Dimension:
 
 def _read_range(entry: Mapping[str, Any], key: Key) -> Dimension:
     for name in entry:
-        if name not in (*_KINDS, "n"):
-            hint = suggest(name, [*_KINDS, "choice", "n"])
+        if name not in (*RANGE_KINDS, "n"):
+            hint = suggest(name, [*RANGE_KINDS, "choice", "n"])
             raise InputError(
                 f"Unknown key {name!r} in the range for {key[-1]}.",
                 (*key, name),
                 fix=f"{hint} A mapping that is itself a value goes in a list.",
             )
-    kinds = [kind for kind in _KINDS if kind in entry]
+    kinds = [kind for kind in RANGE_KINDS if kind in entry]
     if len(kinds) != 1:
-        raise InputError(f"The range for {key[-1]} needs just one of: {', '.join(_KINDS)}.", key)
+        raise InputError(
+            f"The range for {key[-1]} needs just one of: {', '.join(RANGE_KINDS)}.", key
+        )
     kind, n = kinds[0], entry.get("n")
     if n is not None and (type(n) not in (int, float) or not n >= 1 or n % 1):
         raise InputError(f"n must be a whole number of points, not {n!r}.", (*key, "n"))

@@ -1,4 +1,7 @@
-"""The keys of a spec."""
+"""The keys of a spec. Their descriptions are the help in the JSON Schema and `crossfold init`.
+
+They are not docstrings, as pydantic would search the source for those at every start.
+"""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -28,10 +31,15 @@ def _by_name(models: Any) -> Any:
     return models
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+NameList = Annotated[
+    tuple[str, ...],
+    BeforeValidator(_as_names, json_schema_input_type=list[str | float] | str | float),
+]
 
 
 class _Section(BaseModel):
+    """A part of a spec that may have a short form, and keys with nothing under them."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -51,10 +59,17 @@ class _Section(BaseModel):
 class EstimatorSpec(_Section):
     """An estimator, or a pipeline in which each step has one or more alternatives."""
 
-    estimator: str | None = None
-    steps: dict[str, Annotated[tuple["EstimatorSpec", ...], BeforeValidator(_as_list)]] = {}
-    params: dict[str, Any] = {}
-    grid: Annotated[tuple[dict[str, Any], ...], BeforeValidator(_as_list)] = ()
+    estimator: str | None = Field(
+        default=None, description="A class such as SVC or sklearn.svm.SVC, or module:object."
+    )
+    steps: dict[str, Annotated[tuple["EstimatorSpec", ...], BeforeValidator(_as_list)]] = Field(
+        default={}, description="A pipeline, in order. A list under a step holds its alternatives."
+    )
+    params: dict[str, Any] = Field(default={}, description="Fixed parameters.")
+    grid: Annotated[tuple[dict[str, Any], ...], BeforeValidator(_as_list)] = Field(
+        default=(),
+        description="Searched parameters, each a list or a range such as {log: [0.1, 100], n: 4}.",
+    )
 
     @classmethod
     def _written_out(cls, written: Any) -> Any:
@@ -75,23 +90,31 @@ class EstimatorSpec(_Section):
 
 
 class ModelSpec(EstimatorSpec):
-    encode: bool | None = None
-    """Whether columns are encoded for the model. None decides by its first step."""
-    scale: bool = False
-    """Whether numeric columns are standardised."""
-    threads: int | None = Field(default=None, ge=1)
-    """For each fit."""
-    resources: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = {}
-    """The Dask resources that each fit holds, such as a GPU."""
+    """A model to search: an estimator or a pipeline, and what its fits need."""
+
+    encode: bool | None = Field(
+        default=None,
+        description="Whether columns are encoded for the model. By default its first step decides.",
+    )
+    scale: bool = Field(default=False, description="Whether numeric columns are standardised.")
+    threads: int | None = Field(
+        default=None, ge=1, description="How many threads each fit may use."
+    )
+    resources: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(
+        default={}, description="The Dask resources that each fit holds, such as a GPU."
+    )
 
 
 class SearchOptions(_Section):
+    """The kind of search, and its settings."""
+
     kind: Literal["grid", "random", "race", "halving", "tpe"] = "grid"
-    n_iter: int | None = Field(default=None, ge=1)
-    resource: str = "rows"
-    """What halving gives less of at first: `rows`, or the name of a parameter."""
-    batch: int = Field(default=8, ge=1)
-    """How many candidates TPE proposes at a time."""
+    n_iter: int | None = Field(default=None, ge=1, description="How many candidates to draw.")
+    resource: str = Field(
+        default="rows",
+        description="What halving gives less of at first: `rows`, or the name of a parameter.",
+    )
+    batch: int = Field(default=8, ge=1, description="How many candidates TPE proposes at a time.")
 
     @property
     def draws(self) -> int | None:
@@ -115,22 +138,64 @@ class SearchOptions(_Section):
 
 
 class Spec(_Section):
-    data: DataOptions
-    test: TestOptions | None = None
-    cv: SchemeOptions | None = None
-    nested: SchemeOptions | None = None
-    scoring: Names = ()
-    """The first one ranks. Empty means inferred from the task."""
-    positive: str | bool | int | float | None = None
-    seed: int = Field(default=0, ge=0, lt=2**32)
-    search: SearchOptions = SearchOptions()
-    select: Literal["best", "one-standard-error"] = "best"
-    simplest: Names = ()
-    """Parameters by which lower is simpler (higher, after a "-"), or `model` for their order."""
-    models: Annotated[dict[str, ModelSpec], BeforeValidator(_by_name)] = {}
-    """Empty means the default families."""
-    only: Names = ()
-    """The models to search, as --model names them."""
-    grid: dict[str, Any] = {}
-    """Values for every model that has the parameter, as --param gives them."""
-    cluster: ClusterOptions | None = None
+    """A whole search: its data, folds, metrics and models."""
+
+    data: DataOptions = Field(
+        description="The file and the roles of its columns. Name a column as `groups` if rows "
+        "belong together, or as `time` if order matters."
+    )
+    test: TestOptions | None = Field(
+        default=None,
+        description="Rows that are set aside first. Only the winner is scored on them, once.",
+    )
+    cv: SchemeOptions | None = Field(
+        default=None,
+        description="How rows are split into folds. With no `cv` there are 5: by time if data has"
+        " `time`, by group if it has `groups`, and stratified for classes. Make them "
+        "resemble the gap between your data and the rows to predict.",
+    )
+    nested: SchemeOptions | None = Field(
+        default=None, description="Outer folds, within each of which the whole search is repeated."
+    )
+    scoring: NameList = Field(
+        default=(),
+        description="Metrics, by scikit-learn's names or as module:object. The first one ranks.",
+    )
+    positive: str | bool | int | float | None = Field(
+        default=None, description="The positive class, for f1, precision and the like."
+    )
+    seed: int = Field(
+        default=0,
+        ge=0,
+        lt=2**32,
+        description="The random_state of every splitter and estimator that has none.",
+    )
+    search: SearchOptions = Field(
+        default=SearchOptions(),
+        description="How candidates are tried: grid tries all. Quicker kinds are race, halving, "
+        "random and tpe.",
+    )
+    select: Literal["best", "one-standard-error"] = Field(
+        default="best", description="How the winner is picked."
+    )
+    simplest: NameList = Field(
+        default=(),
+        description='Parameters by which lower is simpler (higher, after a "-"), or `model` for '
+        "their order.",
+    )
+    models: Annotated[dict[str, ModelSpec], BeforeValidator(_by_name)] = Field(
+        default={},
+        description="Models by name, or else the default ones. `params` are fixed and `grid` is "
+        "searched, over lists or ranges: {log: [0.01, 10], n: 4}. Categories, text, "
+        "dates and gaps are encoded inside each fold, and `scale: true` standardises "
+        "the numbers there too.",
+    )
+    only: NameList = Field(default=(), description="The models to search, as --model names them.")
+    grid: dict[str, Any] = Field(
+        default={},
+        description="Values to search in every model that has the parameter, as --param gives "
+        "them.",
+    )
+    cluster: ClusterOptions | None = Field(
+        default=None, description="A Dask cluster to start for the run."
+    )

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from io import StringIO
+from textwrap import wrap
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -18,27 +19,12 @@ from crossfold.spec.selection import select_models
 
 _TEST = TestOptions(size=0.2)
 _HEADER = "# Run this with: crossfold run FILE.yaml\n"
-_NO_CV = """\
-# With no `cv` there are 5 folds: by time if data has `time`, by group if it has `groups`, and
-# stratified for classes. Make them resemble the gap between your data and the rows to predict.
-# cv: {kind: repeated-kfold, n_splits: 5, n_repeats: 3}
-"""
-_COMMENTS = {
-    "data": "Name a column as `groups` if rows belong together, or as `time` if order matters.",
-    "test": "Set aside first. Only the winner is scored on it, once.",
-    "cv": "How rows are split into folds.",
-    "scoring": "scikit-learn's names, or module:object. The first one ranks.",
-    "seed": "The random_state of every splitter and estimator that has none.",
-    "search": "grid tries every combination. Quicker kinds: race, halving, random and tpe.",
-    "models": (
-        "`params` are fixed and `grid` is searched, over lists or ranges: {log: [0.01, 10], n: 4}."
-        "\n# Categories, text, dates and gaps are encoded inside each fold, and `scale: true`"
-        "\n# standardises the numbers there too."
-    ),
-}
+_CV_EXAMPLE = "# cv: {kind: repeated-kfold, n_splits: 5, n_repeats: 3}\n"
 
 
 class _Representer(SafeRepresenter):
+    """Writes YAML as people do: mappings as blocks, and no aliases."""
+
     def represent_text(self, text: str) -> Any:
         # Unquoted, None would be read back as null.
         style = "'" if text == "None" else None
@@ -76,7 +62,7 @@ def commented_spec(spec: Spec, dataset: Dataset) -> str:
     sections["models"] = {name: _as_written(model) for name, model in selection.models.items()}
     texts = {name: _section(name, value) for name, value in sections.items()}
     if spec.cv is None:
-        texts["cv"] = _NO_CV
+        texts["cv"] = _comment("cv") + _CV_EXAMPLE
     for reason, names in selection.left_out.items():
         texts["data"] += f"  # Left out as {reason}: {', '.join(map(repr, names))}\n"
     return "\n".join([_HEADER, *texts.values()])
@@ -113,7 +99,10 @@ def _section(name: str, value: Any) -> str:
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.width = 10_000
     text = StringIO()
-    if name in _COMMENTS:
-        text.write(f"# {_COMMENTS[name]}\n")
     yaml.dump({name: value}, text)
-    return text.getvalue()
+    return _comment(name) + text.getvalue()
+
+
+def _comment(key: str) -> str:
+    meaning = Spec.model_fields[key].description or ""
+    return "".join(f"# {line}\n" for line in wrap(meaning, 98, break_on_hyphens=False))
