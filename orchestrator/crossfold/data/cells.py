@@ -7,11 +7,9 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crossfold.data import dates, mixed, numbers
-from crossfold.data.date_columns import DateColumns
-from crossfold.data.number_columns import NumberColumns
+from crossfold.data import dates, numbers
+from crossfold.data.dataset import Spelling
 from crossfold.data.options import ColumnType, DataOptions
-from crossfold.data.spelling import Spelling
 from crossfold.data.table import Cells, Names, Table, is_text
 from crossfold.data.text_cells import (
     MISSING,
@@ -42,8 +40,8 @@ class Typist:
         self.notes: dict[str, str] = {}
         self._options, self._chosen = options, chosen
         trained = trained and trained.renamed(Names(first.names).get)
-        self._numbers = NumberColumns(first, options.decimal, trained, self.notes)
-        self._dates = DateColumns(options.date_format, trained)
+        self._numbers = numbers.NumberColumns(first, options.decimal, trained, self.notes)
+        self._dates = dates.DateColumns(options.date_format, trained)
 
     @property
     def spelling(self) -> Spelling:
@@ -131,9 +129,9 @@ class Typist:
             return "text"
         if self._dates.candidates(name, sample):
             return "date"
-        if mixed.is_numeric(sample):
+        if numbers.is_numeric(sample):
             return "number"
-        if len(words := mixed.words_among(sample)) < len(sample) / 2:
+        if len(words := numbers.words_among(sample)) < len(sample) / 2:
             self.notes[name] = (
                 f"Took column {name!r} for text, since {words[0][:60]!r} is among its numbers; "
                 "see `types` and `missing`."

@@ -1,16 +1,38 @@
 """The one form that data takes once it has been read."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crossfold.data.spelling import Spelling
-
 Task = Literal["classification", "regression"]
 
 _PER_ROW = ("X", "y", "rows", "ids", "groups", "time", "weights", "augmented_from", "fold_labels")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    separator: str | None = None
+    marks: Mapping[str, str] = field(default_factory=dict)
+    """The decimal mark of each column that shows one."""
+    usual_mark: str | None = None
+    """That of the other columns, if the file or its options leave no doubt."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    date_formats: Mapping[str, str] = field(default_factory=dict)
+
+    def mark(self, name: str) -> str | None:
+        return self.marks.get(name, self.usual_mark)
+
+    def renamed(self, find: Callable[[str], str | None]) -> Self:
+        """With the names that the columns have in another file."""
+
+        def found(columns: Mapping[str, str]) -> dict[str, str]:
+            return {find(name) or name: value for name, value in columns.items()}
+
+        marks, units, formats = map(found, (self.marks, self.units, self.date_formats))
+        return replace(self, marks=marks, units=units, date_formats=formats)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
-"""Dates in the spelling of their column. Those with a time zone are converted to UTC."""
+"""Reads columns of dates, each in its own format. Those with a time zone are converted to UTC."""
 
 import re
 import warnings
+from contextlib import suppress
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
-from crossfold.data.table import Cells
-from crossfold.data.text_cells import once_for_each
+from crossfold.data.dataset import Spelling
+from crossfold.data.table import Cells, Table
+from crossfold.data.text_cells import first_true, once_for_each, require, sample_of
+from crossfold.errors import DataOptionError
 
 ISO = "ISO8601"
 TIMESTAMP = pa.timestamp("us")
@@ -36,7 +39,57 @@ _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w+[-/. ])(\d\d)\b")
 _NOT_GUESSED = ["%d%b%Y", "%d%b%y", "%b-%y", "%b-%Y", "%b %Y", "%B-%Y", "%B %Y"]
 
 
-def formats_of(cell: str) -> list[str]:
+class DateColumns:
+    def __init__(self, given: str | None, trained: Spelling | None) -> None:
+        self._given, self._trained = given, trained
+        self.formats: dict[str, str] = {}
+
+    def candidates(self, name: str, sample: Cells) -> list[str]:
+        """The formats that fit most of `sample`."""
+        if name in self.formats:
+            return [self.formats[name]]
+        alike = sample.filter(pc.match_substring_regex(sample, LOOKS_LIKE_DATE))
+        are_dates = len(alike) > len(sample) / 2 and not _are_months_and_days(alike)
+        given = [self._given] if self._given else []
+        guesses = _formats_of(alike[0].as_py()) if are_dates else []
+        for formats in (given, guesses):
+            if fit := [f for f in formats if parse(sample, f).null_count < len(sample) / 2]:
+                return fit
+        return []
+
+    def iso(self, cells: Cells) -> Cells | None:
+        if self._given is None or cells.null_count == len(cells):
+            with suppress(pa.ArrowInvalid):
+                cells[:8].cast(TIMESTAMP)  # A cast is slow to fail on a whole column.
+                return cells.cast(TIMESTAMP)
+        return None
+
+    def read(self, table: Table, name: str, cells: Cells) -> Cells:
+        if (iso := self.iso(cells)) is not None:
+            return iso
+        formats = self.candidates(name, sample_of(cells)) or [ISO]
+        readings = {date_format: parse(cells, date_format) for date_format in formats}
+        fewest = min(reading.null_count for reading in readings.values())
+        best = [f for f, reading in readings.items() if reading.null_count == fewest]
+        if self._trained and (trained := self._trained.date_formats.get(name)):
+            best = [f for f in best if _order_of(f) == _order_of(trained)] or best
+        values = readings[best[0]]
+        require(table, name, cells, pc.or_(values.is_valid(), cells.is_null()), "dates")
+        for other in best[1:]:
+            if not readings[other].equals(values):
+                position = first_true(pc.not_equal(readings[other], values))
+                raise DataOptionError(
+                    f"In column {name!r}, {cells[position].as_py()!r} on {table.place(position)} "
+                    "may have the day or the month first.",
+                    "date_format",
+                    fix=f"Under `data:`, set `date_format` to '{best[0]}' or '{other}'.",
+                )
+        if len(best) == 1:
+            self.formats[name] = best[0]
+        return values
+
+
+def _formats_of(cell: str) -> list[str]:
     """The formats that the days of a column with this cell may have."""
     if re.match(r"\d{4}-\d\d(-\d\d|$)", cell):
         return [ISO]
@@ -54,14 +107,14 @@ def formats_of(cell: str) -> list[str]:
     return sorted(found | {guess.replace("%B", "%b") for guess in found})  # May is both.
 
 
-def are_months_and_days(cells: Cells) -> bool:
+def _are_months_and_days(cells: Cells) -> bool:
     """Whether the numbers in cells such as Oct-23 run through a month, and so are hardly years."""
     found = pc.struct_field(pc.extract_regex(cells, r"^\pL{3}-(?P<day>\d\d)$"), "day")
     low, high = pc.min_max(found.cast(pa.int64())).as_py().values()
     return low is not None and 1 <= low <= 5 and 28 <= high <= 31
 
 
-def order_of(date_format: str) -> list[str]:
+def _order_of(date_format: str) -> list[str]:
     """The order of day, month and year, whatever else the format has."""
     return re.findall("%[dmY]", date_format.replace("%y", "%Y"))
 

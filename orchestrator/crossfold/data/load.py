@@ -13,12 +13,11 @@ from pyarrow import ArrowInvalid, ArrowNotImplementedError, ArrowTypeError
 from crossfold.data.assemble import assemble, convert, matrix_columns, to_frame
 from crossfold.data.cells import Typist
 from crossfold.data.checks import check_features_finite
-from crossfold.data.dataset import Dataset
+from crossfold.data.dataset import Dataset, Spelling
 from crossfold.data.formats import read_tables
 from crossfold.data.locations import Location
 from crossfold.data.options import Column, ColumnType, DataOptions, OptionsToPredict
 from crossfold.data.roles import Roles, assign_roles, steering_options, visible_names
-from crossfold.data.spelling import Spelling
 from crossfold.data.table import UNNAMED, Names, Table
 from crossfold.errors import InputError
 

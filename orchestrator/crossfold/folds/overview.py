@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossfold.folds.rows import Rows
+from crossfold.folds.cutting import Rows
 from crossfold.folds.splits import Splits
 from crossfold_workers.job import Indices
 

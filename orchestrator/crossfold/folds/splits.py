@@ -10,9 +10,8 @@ from sklearn.model_selection import GroupShuffleSplit, train_test_split
 from crossfold.data.checks import check_learnable
 from crossfold.data.dataset import Dataset
 from crossfold.errors import InputError
-from crossfold.folds.cutting import check_size, cut_folds
+from crossfold.folds.cutting import Rows, check_size, cut_folds, encode
 from crossfold.folds.options import SchemeOptions, TestOptions
-from crossfold.folds.rows import Rows, encode
 from crossfold.folds.schemes import Scheme, choose_schemes
 from crossfold_workers.job import Fold, Indices
 

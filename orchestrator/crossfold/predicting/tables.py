@@ -11,9 +11,9 @@ import pandas as pd
 from pyarrow import ArrowException
 from scipy.sparse import csr_matrix
 
+from crossfold.data.dataset import Spelling
 from crossfold.data.load import read_batches
 from crossfold.data.options import DataOptions
-from crossfold.data.spelling import Spelling
 from crossfold.data.table import Names
 from crossfold.errors import CrossfoldError, InputError
 from crossfold.predicting.partitions import predict_partitions

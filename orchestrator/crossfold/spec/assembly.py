@@ -12,8 +12,7 @@ from sklearn.utils import get_tags
 from crossfold.data.dataset import Dataset
 from crossfold.engine.candidates import Model
 from crossfold.errors import InputError
-from crossfold.spec.columns import Columns
-from crossfold.spec.encoding import Steps, encoding_for
+from crossfold.spec.columns import Columns, Steps, encoding_for
 from crossfold.spec.estimators import leaves, library_of, parameters_of, set_seeds
 from crossfold.spec.imports import Key
 from crossfold.spec.schema import ModelSpec

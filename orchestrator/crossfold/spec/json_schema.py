@@ -7,7 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from crossfold.folds.schemes import KINDS
 from crossfold.spec.dimensions import RANGE_KINDS
-from crossfold.spec.names import SHORT_NAMES
+from crossfold.spec.estimators import SHORT_NAMES
 from crossfold.spec.schema import Spec
 
 Schema = dict[str, Any]

@@ -14,8 +14,8 @@ from crossfold.errors import InputError
 from crossfold.folds.options import TestOptions
 from crossfold.folds.splits import make_splits
 from crossfold.spec.metrics import infer_scoring
+from crossfold.spec.models import select_models
 from crossfold.spec.schema import EstimatorSpec, Spec
-from crossfold.spec.selection import select_models
 
 _TEST = TestOptions(size=0.2)
 _HEADER = "# Run this with: crossfold run FILE.yaml\n"

@@ -4,11 +4,13 @@ Alternatives for a step, estimators as grid values and lists of grids all become
 left in a variant's grid are plain values, so each estimator can be checked and prepared by itself.
 """
 
+import re
+from ast import literal_eval
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from inspect import Parameter
 from itertools import product
-from math import prod
+from math import isfinite, prod
 from typing import Any
 
 from sklearn.base import clone
@@ -19,16 +21,12 @@ from crossfold.spec import estimators
 from crossfold.spec.dimensions import Choice, Dimension, Range, read_dimension
 from crossfold.spec.imports import Key
 from crossfold.spec.limits import check_variants
-from crossfold.spec.names import find_object
 from crossfold.spec.problems import validate
 from crossfold.spec.schema import EstimatorSpec
-from crossfold.spec.values import (
-    describes_estimator,
-    holds_estimator,
-    read_text,
-    shown,
-    spelled_out,
-)
+
+_ESTIMATOR_SLOT = re.compile(r"(^|_)(estimator|classifier|regressor|transformer)$")
+_NAMED_LISTS = ("steps", "estimators", "transformers", "transformer_list")
+_KEYWORDS = ("passthrough", "drop")
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class _Expansion:
 
     def variants(self, grid: Mapping[str, Any], grid_key: Key) -> Iterator[Variant]:
         spec = self.spec
-        maker = spec.estimator and find_object(spec.estimator, (*self.key, "estimator"))
+        maker = spec.estimator and estimators.find_object(spec.estimator, (*self.key, "estimator"))
         keys = {name: (*self.key, "params", name) for name in spec.params}
         keys |= {name: (*grid_key, name) for name in grid}
         options = {name: self._step_options(name) for name in spec.steps if name not in grid}
@@ -171,7 +169,7 @@ class _Expansion:
             return variant.value
         if isinstance(value, Mapping):
             if set(value) == {"import"}:
-                return find_object(str(value["import"]), key)
+                return estimators.find_object(str(value["import"]), key)
             return {name: self._build(item, (*key, name)) for name, item in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(self._build(item, (*key, at)) for at, item in enumerate(value))
@@ -184,3 +182,65 @@ def _inside(name: str, variant: Variant, label: Mapping[str, Any]) -> Variant:
         {**label, **{f"{name}__{inner}": value for inner, value in variant.shown.items()}},
         {f"{name}__{inner}": dimension for inner, dimension in variant.dimensions.items()},
     )
+
+
+def spelled_out(name: str, value: Any, is_step: bool = False) -> Any:
+    """`value`, with each bare name of an estimator or function in it written in the long form."""
+    if isinstance(value, list | tuple) and name.rpartition("__")[2] in _NAMED_LISTS:
+        return [
+            (item[0], spelled_out("", item[1], is_step=True), *item[2:])
+            if isinstance(item, list | tuple) and len(item) > 1
+            else item
+            for item in value
+        ]
+    if not isinstance(value, str) or value in _KEYWORDS:
+        return value
+    is_class = value.replace(":", ".").rpartition(".")[2][:1].isupper()
+    if name.endswith("func") or (estimators.is_library_name(value) and not is_class):
+        return {"import": value}
+    if is_step or estimators.is_library_name(value) or (is_class and _ESTIMATOR_SLOT.search(name)):
+        return {"estimator": value}
+    return value
+
+
+def describes_estimator(value: Any) -> bool:
+    return isinstance(value, Mapping) and ("estimator" in value or "steps" in value)
+
+
+def holds_estimator(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(holds_estimator, value))
+    return describes_estimator(value)
+
+
+def read_text(text: str, key: Key) -> Any:
+    """YAML reads Python's (1, 2) as text, and inside brackets splits it at the comma."""
+    if re.fullmatch(r"\([\d\s,.]*,[\d\s,.]*\)", text):
+        try:
+            return literal_eval(text)
+        except SyntaxError:
+            return text
+    if re.fullmatch(r"\([\d\s.]+", text):
+        raise InputError(
+            f"YAML has no tuples, and split this one after {text!r}.",
+            key,
+            fix="Use square brackets, as in [[1, 1], [1, 2]].",
+        )
+    return text
+
+
+def shown(value: Any) -> Any:
+    """Ready for JSON."""
+    if describes_estimator(value):
+        name = str(value.get("estimator") or "Pipeline").replace(":", ".").rpartition(".")[2]
+        settings = {**(value.get("steps") or {}), **(value.get("params") or {})}
+        inside = ", ".join(f"{k}={shown(v)}" for k, v in settings.items())
+        return f"{name}({inside})" if inside else name
+    if isinstance(value, Mapping):
+        if set(value) == {"import"}:
+            return value["import"]
+        return {str(name): shown(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [shown(item) for item in value]
+    is_plain = value is None or isinstance(value, str | int)
+    return value if is_plain or (isinstance(value, float) and isfinite(value)) else str(value)

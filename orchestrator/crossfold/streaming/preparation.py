@@ -6,18 +6,17 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
+from crossfold.data.assemble import infer_task
 from crossfold.data.checks import check_learnable
 from crossfold.data.dataset import Dataset
 from crossfold.data.locations import Location
 from crossfold.data.options import DataOptions
-from crossfold.data.task import infer_task
 from crossfold.errors import InputError
 from crossfold.experiment.preparation import Experiment
 from crossfold.folds.schemes import Scheme, choose_scheme
 from crossfold.folds.splits import Splits
-from crossfold.spec.feasibility import check_models_give
 from crossfold.spec.limits import check_size
-from crossfold.spec.metrics import build_metrics
+from crossfold.spec.metrics import build_metrics, check_models_give
 from crossfold.spec.models import build_search
 from crossfold.spec.schema import Spec
 from crossfold.strategies.exhaustive import Exhaustive

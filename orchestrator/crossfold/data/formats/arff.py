@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from crossfold.data.formats.dialect import Dialect
-from crossfold.data.formats.grid import Splitter, from_rows
+from crossfold.data.formats.rows import Splitter, from_rows
 from crossfold.data.formats.text import open_text
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from crossfold.data.formats.grid import from_rows, tidied, wanted_rows
 from crossfold.data.formats.header import HEAD_ROWS, Row, find_header
+from crossfold.data.formats.rows import from_rows, tidied, wanted_rows
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
 from crossfold.data.options import DataOptions

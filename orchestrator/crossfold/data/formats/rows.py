@@ -1,4 +1,4 @@
-"""Rows of text cells, from a text file or a sheet, as batches of named columns."""
+"""Turns rows of text cells, from a text file or a sheet, into batches of named columns."""
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
