@@ -82,7 +82,7 @@ for folder in sys.argv[1:]:
 EDITS = {
     ("x * 2", "x * 3"): {"imported", "lambda"},
     ("SIZE = 3", "SIZE = 4"): {"imports"},
-    ("depth=11", "depth=1"): {"plain", "imported"},
+    ("depth=11", "depth=1"): {"plain", "imported", "lambda"},
     ("+ 12", "+ 1"): {"lambda", "imported"},
     ("= 21", "= 1"): {"imported"},
     ("= 22", "= 1"): {"local"},
@@ -95,6 +95,7 @@ EDITS = {
     ("y29", "y"): {"frame"},
     ("* 30", "* 1"): {"sparse"},
     ("=31", "=1"): {"scorer"},
+    ("\nLOADED_AT", "\n# A remark.\nLOADED_AT"): set(),
     ("\nOFFSET", "\n# A remark.\nOFFSET"): set(),
 }
 

@@ -78,7 +78,7 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
             Parcel.of,
             job,
             sorted(code.libraries),
-            dict(code.sources),
+            code.pack(),
             here if placement.local else None,
         )
         self._key, self._shipped, self._folds = parcel.key, set(parcel.sources), job.folds
@@ -140,7 +140,7 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
         self._first_submitted = self._first_submitted or time.monotonic()
         # It trains on more rows than any fold did, and nothing else is running.
         refit = not len(self._folds[batch.families[0].fold].test)
-        sources = self._code.sources
+        sources = self._code.pack()
         threads, seats = self._threads_and_seats(batch.threads, refit)
         order = Order(
             next(self._numbers),

@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
 from crossfold.identity.fingerprint import Fingerprint, digest
-from crossfold.identity.imported import PLAIN
 from crossfold_workers.batch import Link
+from crossfold_workers.content import PLAIN
 from crossfold_workers.declines import decline_of
 from crossfold_workers.fitting import configure
 from crossfold_workers.reports import Decline

@@ -1,158 +1,220 @@
-"""Tells the user's own modules from libraries, and finds all the code that one of them needs."""
+"""Follows a function or class to all the variables of the user's modules that it can reach.
 
-import ast
-import hashlib
-import importlib.metadata
-import importlib.util
-import inspect
-import pickle
-import site
+The same variables are hashed and sent to the fits, so the two cannot disagree.
+"""
+
+import logging
+import pkgutil
 import sys
-import sysconfig
-import warnings
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache
-from importlib.machinery import ModuleSpec
-from pathlib import Path
-from types import CodeType
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from types import FunctionType, ModuleType
 from typing import Any
 
-from crossfold.identity.imported import code_within, outdated_code, settings_of
+from crossfold.identity.modules import Modules, version_of
+from crossfold.identity.uses import Uses
+from crossfold_workers.content import digest, home_of, importable
 from crossfold_workers.processes.user_modules import Source
+from crossfold_workers.processes.variables import (
+    Variable,
+    VariableDescriber,
+    address_of,
+    members_of,
+    pickle_variable,
+)
 
-_ALWAYS_LIBRARIES = {"crossfold", "crossfold_workers", "sklearn", *sys.stdlib_module_names}
+__all__ = ["Code", "version_of"]
+
+log = logging.getLogger("crossfold")
+
+_READS_ANY_GLOBAL = {"globals", "eval", "exec"}
+_IMPORTS_BY_NAME = {"import_module", "__import__"}
+_ABSENT = object()
+_UNKNOWN = "?"
+
+
+@dataclass
+class _Node:
+    """A variable or a module, with the addresses and modules that it leads to."""
+
+    content: str | None
+    leads_to: set[str] = field(default_factory=set)
+    value: Any = _ABSENT
+    standalone: bool = True
+
+
+@dataclass
+class _Named:
+    """Stands in a pickle for a library's object, such as its logger, which is not to be copied."""
+
+    name: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (self.name,)
 
 
 class Code:
-    """The code met so far."""
+    """The code that a search has met so far, each part as it was when first met."""
 
     def __init__(self) -> None:
-        self.sources: dict[str, Source] = {}
+        self.modules = Modules()
+        self.sources = self.modules.sources
         self.libraries: set[str] = set()
-        self._identities: dict[str, str] = {}
-        self._imports: dict[str, set[str]] = {}
-        self._compiled: dict[str, CodeType] = {}
+        self.unreadable: set[str] = set()
+        self._nodes = {_UNKNOWN: _Node(uuid.uuid4().hex)}
+        self._unpacked: list[str] = []
+        self._packed: dict[str, Variable] = {}
 
-    def identify(self, module: str) -> str:
-        """A library's version, or a hash of a user's module and of everything that it imports."""
-        if module not in self._identities:
-            if self._read(module):
-                parts = [self._alone(name) for name in sorted(self._closure(module))]
-                self._identities[module] = hashlib.sha256(repr(parts).encode()).hexdigest()
-            else:
-                self.libraries.add(module)
-                self._identities[module] = self._alone(module)
-        return self._identities[module]
-
-    def state(self, module: str) -> list[Any]:
-        """What the text leaves out: the variables that its functions use, and outdated code."""
-        if not self._read(module):
-            return []
-        names = sorted(self._closure(module) & self._compiled.keys())
-        within = (code for name in names for code in code_within(self._compiled[name]))
-        used = {n for code in within if code.co_flags & inspect.CO_NEWLOCALS for n in code.co_names}
-        state: list[Any] = []
-        for name in names:
-            settings = self.sources[name].settings
-            state += [(name, n, pickle.loads(settings[n])) for n in sorted(used & settings.keys())]
-            if name in sys.modules:
-                state += outdated_code(sys.modules[name], self._compiled[name])
-        return state
-
-    def _alone(self, module: str) -> str:
-        if module in self.sources:
-            return f"{module} {hashlib.sha256(self.sources[module].code).hexdigest()}"
-        package = module.partition(".")[0]
-        return f"{package} {version_of(package)}"
-
-    def _closure(self, module: str) -> set[str]:
-        found, waiting = set(), [module]
+    def identify(self, definition: Any) -> str:
+        """A hash of the variables, texts and library versions that it leads to."""
+        found: dict[str, str | None] = {}
+        waiting = list(self._leads(definition))
         while waiting:
-            name = waiting.pop()
-            package = name.partition(".")[0]
-            if name not in found and self._read(name):
-                found.add(name)
-                waiting += self._imports[name]
-            elif package not in self.sources and not self._read(package):
-                found.add(package)
-        return found
+            if (name := waiting.pop()) not in found:
+                if name not in self._nodes:
+                    self._nodes[name] = self._variable(name) if ":" in name else self._module(name)
+                found[name] = self._nodes[name].content
+                waiting += self._nodes[name].leads_to
+        return digest(repr(sorted(found.items())))
 
-    def _read(self, module: str) -> bool:
-        """Whether it is the user's. If so, its text is now in `sources`."""
-        if module not in self.sources and (path := _user_file(module)):
-            code = path.read_bytes() if path.exists() else b""
-            settings = settings_of(sys.modules[module]) if module in sys.modules else {}
-            pickled = {name: pickle.dumps(value) for name, value in settings.items()}
-            self.sources[module] = Source(str(path), code, pickled)
-            with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
-                self._compiled[module] = compile(code, str(path), "exec", dont_inherit=True)
+    def pack(self) -> dict[str, Source | Variable]:
+        """All that a fit process needs to have the user's code as it is here."""
+        while self._unpacked:
+            address = self._unpacked.pop()
+            self._packed[address] = self._pack(address, self._nodes[address])
+        return {**self.sources, **self._packed}
+
+    def _pack(self, address: str, node: _Node) -> Variable:
+        if node.value is _ABSENT:
+            return Variable(None)
+        try:
+            pickled = pickle_variable(address, node.value, self.modules.is_own)
+        except Exception as error:
+            pickled = None
+            log.warning(
+                "%s cannot be sent to the fits (%s), so they get it by importing its module. "
+                "If you have changed it since the import, fit in this process with n_jobs=1.",
+                address.replace(":", "."),
+                error,
+            )
+        members = frozenset(members_of(node.value)) if _defines(address, node.value) else None
+        return Variable(node.content, pickled, node.standalone, members)
+
+    def _module(self, name: str) -> _Node:
+        if not self.modules.is_own(name):
+            self.libraries.add(name)
+        # One that is not imported yet has only its text, which may read the others' variables.
+        unimported = name in self.sources and name not in sys.modules
+        return _Node(self.modules.meaning(name), set(self._text_leads(name) if unimported else ()))
+
+    def _variable(self, address: str) -> _Node:
+        self._unpacked.append(address)
+        module, _, path = address.partition(":")
+        value: Any = sys.modules.get(module)
+        for part in path.split("."):
+            value = getattr(value, "__dict__", {}).get(part, _ABSENT)
+        if value is _ABSENT:
+            return _Node(None, {module})
+        if origin := self.modules.library_name(module, value):
+            return _Node(origin, {module, origin.partition(":")[0]}, _Named(origin))
+        describer = VariableDescriber(self.modules.is_own)
+        node = _Node(describer.content(value), {module}, value)
+        if isinstance(value, ModuleType) and "." not in path:  # Its user knows what is read of it.
+            node.leads_to.add(value.__name__)
+        else:
+            node.leads_to.update(lead for met in describer.met for lead in self._leads(met))
+        node.standalone = not any(
+            isinstance(met, ModuleType) or self.modules.is_own(getattr(met, "__module__", ""))
+            for met in describer.met
+        )
+        if _defines(address, value):
+            node.leads_to.update(f"{address}.{name}" for name in members_of(value))
+        if describer.unreadable:
+            self.unreadable.add(f"{module}.{path}")
+            node.leads_to.update(self._text_leads(module))  # The import may have to make it.
+        return node
+
+    def _leads(self, definition: Any) -> Iterator[str]:
+        if isinstance(definition, ModuleType):
+            yield from self._in_module(definition.__name__, None, set())
+            return
+        module = getattr(definition, "__module__", None) or type(definition).__module__
+        if importable(definition):
+            if not self.modules.is_own(module):
+                yield module
+                return
+            parts = definition.__qualname__.split(".")
+            yield from (f"{module}:{parts[0]}", address_of(definition))
+        elif not isinstance(definition, FunctionType):
+            yield module
+        if isinstance(definition, FunctionType):
+            yield from self._function_leads(definition)
+
+    def _function_leads(self, function: FunctionType) -> Iterator[str]:
+        home, scope = home_of(function), function.__globals__
+        if home and not self.modules.is_own(home):
+            yield home
+            return
+        uses = Uses(function.__code__, scope.get("__package__"))
+        if home and uses.globals & _READS_ANY_GLOBAL:
+            yield from self._in_module(home, None, set())
+        for name in uses.globals:
+            if home:
+                yield from self._address(home, name)
+            if isinstance(module := scope.get(name), ModuleType):
+                yield from self._in_module(module.__name__, _narrowed(uses, name), set())
+        yield from self._import_leads(uses)
+        if uses.names & _IMPORTS_BY_NAME or ("modules" in uses.names and "sys" in uses.globals):
+            yield from self._named_module_leads(function, uses)
+
+    def _named_module_leads(self, function: FunctionType, uses: Uses) -> Iterator[str]:
+        """For a function that looks a module up by its name, which it may spell out or compute."""
+        names = {text for text in uses.texts if text in sys.modules or self.modules.is_own(text)}
+        if "__name__" in uses.globals:
+            names.add(function.__module__)
+        for name in names:
+            yield from self._in_module(name, None, set())
+        if not names:
+            self.unreadable.add(f"a module that {function.__qualname__} imports by a computed name")
+            yield _UNKNOWN
+
+    def _text_leads(self, module: str) -> Iterable[str]:
+        code = self.modules.compiled(module)
+        return self._import_leads(Uses(code, self.modules.package_of(module))) if code else ()
+
+    def _import_leads(self, uses: Uses) -> Iterator[str]:
+        for module, name in uses.imports:
             parent = module.rpartition(".")[0]
-            package = module if path.name == "__init__.py" else parent
-            self._imports[module] = {parent, *_imported_names(code, package)} - {""}
-        return module in self.sources
+            if self.modules.is_own(module) or not (name and parent):
+                yield from self._in_module(module, _narrowed(uses, name), set())
+
+    def _in_module(self, module: str, uses: Uses | None, seen: set[Any]) -> Iterator[str]:
+        """The module and the variables of it that are used: all, if that is not known."""
+        yield module
+        if (module, uses) in seen or not self.modules.is_own(module) or module not in sys.modules:
+            return
+        seen.add((module, uses))
+        scope = vars(sys.modules[module])
+        names = uses.names | {"__getattr__"} if uses else {n for n in scope if n[:2] != "__"}
+        for name in names:
+            yield from self._address(module, name)
+            if isinstance(inner := scope.get(name), ModuleType):
+                yield from self._in_module(inner.__name__, uses and _narrowed(uses, name), seen)
+
+    def _address(self, module: str, name: str) -> Iterator[str]:
+        """Its address, if the variable exists here or the module's text would make it."""
+        scope, text = vars(sys.modules[module]), self.modules.compiled(module)
+        if name in ("__name__", "__file__", "__path__", "__spec__", "__loader__", "__builtins__"):
+            return
+        if name in scope or (text and name in text.co_names):
+            yield f"{module}:{name}"
 
 
-def version_of(package: str) -> str:
-    if package in sys.stdlib_module_names or package == "__main__":
-        return ""
-    if version := getattr(sys.modules.get(package), "__version__", None):
-        return str(version)
-    return _installed_version(package)
+def _narrowed(uses: Uses, name: str) -> Uses | None:
+    """`uses`, if it names every variable that is read of the module called `name`."""
+    return None if name in uses.handed_on or name == "*" or "__dict__" in uses.names else uses
 
 
-@cache
-def _installed_version(package: str) -> str:
-    if package.startswith("crossfold"):
-        return importlib.metadata.version("crossfold")
-    with suppress(importlib.metadata.PackageNotFoundError):
-        return importlib.metadata.version(package)
-    names = _distributions().get(package, [])
-    return " ".join(importlib.metadata.version(name) for name in names)
-
-
-_distributions = cache(importlib.metadata.packages_distributions)
-
-
-def _imported_names(code: bytes, package: str) -> Iterator[str]:
-    with suppress(SyntaxError, ImportError):
-        for node in ast.walk(ast.parse(code)):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                origin = importlib.util.resolve_name(
-                    "." * node.level + (node.module or ""), package
-                )
-                yield origin
-                yield from (f"{origin}.{alias.name}" for alias in node.names)
-
-
-def _user_file(module: str) -> Path | None:
-    package = module.partition(".")[0]
-    if package in _ALWAYS_LIBRARIES or package == "__main__":
-        return None
-    # Looking for a submodule imports its package, so rule out libraries first.
-    if package != module and _in_library(_location(_spec(package))):
-        return None
-    path = _location(_spec(module))
-    return path if path and path.suffix == ".py" and not _in_library(path) else None
-
-
-def _spec(module: str) -> ModuleSpec | None:
-    with suppress(Exception):  # It imports the parent, which is the user's to get right.
-        return importlib.util.find_spec(module)
-    return None
-
-
-def _location(spec: ModuleSpec | None) -> Path | None:
-    if spec and spec.has_location and spec.origin:
-        return Path(spec.origin)
-    folders = list(spec.submodule_search_locations or []) if spec else []
-    return Path(folders[0], "__init__.py") if folders else None
-
-
-def _in_library(path: Path | None) -> bool:
-    return path is not None and (
-        not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-        or any(map(path.is_relative_to, [sysconfig.get_path("stdlib"), *site.getsitepackages()]))
-    )
+def _defines(address: str, value: Any) -> bool:
+    return isinstance(value, type) and address_of(value) == address

@@ -13,7 +13,8 @@ import cloudpickle
 import joblib
 
 from crossfold.errors import CrossfoldError, InputError
-from crossfold.identity.code import Code, version_of
+from crossfold.identity.folders import import_from
+from crossfold.identity.modules import Modules, version_of
 from crossfold.store.files import replacing, write_text
 from crossfold.store.folders import MODEL
 
@@ -45,10 +46,9 @@ def save_model(folder: Path, model: Any) -> None:
 
 
 def _needs(modules: set[str], folder: Path) -> dict[str, Any]:
-    code = Code()
-    identities = {module: code.identify(module) for module in sorted(modules - {"__main__"})}
-    packages = sorted({module.partition(".")[0] for module in code.libraries})
-    own = {module: found for module, found in identities.items() if module in code.sources}
+    code = Modules()
+    own = {module: code.text(module) for module in sorted(modules) if code.is_own(module)}
+    packages = sorted({module.partition(".")[0] for module in modules - own.keys()})
     homes = sorted({_import_root(module, Path(code.sources[module].path)) for module in own})
     return {
         "versions": {"python": _PYTHON} | {p: v for p in packages if (v := version_of(p))},
@@ -71,8 +71,8 @@ def load_model(folder: Path, summary: Mapping[str, Any]) -> Any:
     needs = {"versions": summary["versions"], "modules": {}, "folders": []}
     if (folder / NEEDS).exists():
         needs = json.loads((folder / NEEDS).read_bytes())
-    homes = (str((folder / home).resolve()) for home in needs["folders"])
-    sys.path += [home for home in dict.fromkeys(homes) if home not in sys.path]
+    for home in reversed(needs["folders"]):  # The last one wins.
+        import_from((folder / home).resolve())
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Trying to unpickle")  # Said below, just once.
@@ -90,11 +90,11 @@ def _changes(needs: Mapping[str, Any]) -> str:
         now = _PYTHON if package == "python" else version_of(package)
         if now != then:
             found.append(f"{package} {then} (now {now or 'not installed'})")
-    code = Code()
+    code = Modules()
     found += [
         f"another text of the module {module!r}, or of what it imports"
         for module, then in needs["modules"].items()
-        if code.identify(module) != then
+        if code.text(module) != then
     ]
     return f"The model was saved with {', '.join(found)}." if found else ""
 

@@ -1,6 +1,5 @@
 """Reads a spec from a file or a mapping, with the command line's options on top."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 
 from crossfold.errors import InputError
 from crossfold.folds.options import SchemeOptions
+from crossfold.identity.folders import import_from
 from crossfold.spec.dimensions import read_dimension
 from crossfold.spec.document import read_document
 from crossfold.spec.imports import Key
@@ -53,9 +53,7 @@ def read_spec(source: Path | Mapping[str, Any], overrides: Mapping[str, Any] = {
     with _located(path, lines):
         spec = validate(Spec, written)
         _check_search(spec)
-    # Last, so that a stray file beside the spec cannot stand in for a library.
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+    import_from(folder)
     return SpecFile(spec, path, folder, lines)
 
 

@@ -53,14 +53,14 @@ class FitProcess:
     def serve(self) -> None:
         spans, sources, surroundings = self._control.recv()
         _adopt(surroundings)
-        self._modules.add(sources)
         workspace = memory = None
         while True:
             order, keep_stages = self._control.recv()
             stages = self._control.recv_bytes()
             self._journal.rewind()
             try:
-                self._modules.add(order.sources)
+                self._modules.add({**sources, **order.sources})
+                sources = {}
                 workspace = workspace or Workspace(
                     load_job(self._job_file, spans), order.cache_bytes
                 )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from crossfold_workers.job import Job
 from crossfold_workers.processes.journal import unnamed_file
-from crossfold_workers.processes.user_modules import Source
+from crossfold_workers.processes.user_modules import UserCode
 
 _ALIGNMENT = 64
 _SMALL_BUFFER = 2**16
@@ -36,7 +36,7 @@ class Parcel:
     """The pickled job, then its large arrays, which are not copied."""
     libraries: Sequence[str]
     """Worth importing once, before the fit processes are forked."""
-    sources: Mapping[str, Source]
+    sources: UserCode
     surroundings: Surroundings | None
     copy: int = 0
 
@@ -50,7 +50,7 @@ class Parcel:
         cls,
         job: Job,
         libraries: Sequence[str],
-        sources: Mapping[str, Source],
+        sources: UserCode,
         surroundings: Surroundings | None,
     ) -> Self:
         buffers = []
@@ -89,8 +89,8 @@ class Order:
 
     ticket: int
     batch: bytes
-    sources: Mapping[str, Source]
-    """The user's modules that were met after the parcel was made."""
+    sources: UserCode
+    """The user's code that was met after the parcel was made."""
     threads: int
     fit_timeout: float | None
     inherits: int | None
