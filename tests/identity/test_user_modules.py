@@ -6,6 +6,7 @@ import warnings
 
 import pytest
 from sklearn.datasets import load_iris
+from sklearn.dummy import DummyClassifier
 
 import crossfold
 from crossfold.identity.fingerprint import Fingerprint
@@ -62,6 +63,13 @@ def score(model, X, y):
         own_package.outer.shallow(), own_package.inner.patched(),
     ]
     return float(sum(number * part for number, part in enumerate(parts, 1)))
+@functools.singledispatch
+def weigh(thing): return 0
+@weigh.register
+def _(thing: int): return own_config.THRESHOLD
+class Row:
+    def size(self): return weigh(0)
+def computed(model, X, y): return __import__("own_" + X).THRESHOLD
 def by_name(model, X, y): return getattr(own_config, "BY_" + "NAME".upper())
 def fails(model, X, y): raise ValueError("on this very line")
 """,
@@ -132,6 +140,18 @@ def test_a_module_that_is_handed_on_counts_as_a_whole(module, tmp_path):
     module.own_config.BY_NAME = 2
     assert Fingerprint()(module.by_name) != before
     assert score_by(module.by_name) == 2
+
+
+def test_a_module_imported_by_a_computed_name_is_never_the_same(module):
+    assert Fingerprint()(module.computed) != Fingerprint()(module.computed)
+
+
+def test_code_that_only_the_data_holds_is_the_drivers_too(module):
+    assert Fingerprint()(module.Row) == Fingerprint()(module.Row)
+    module.own_config.THRESHOLD = 2
+    data = ([module.Row()] * 6, [0, 1] * 3)
+    scores = searched(DummyClassifier(), {}, data, scoring=lambda _, X, y: X[0].size(), n_jobs=2)
+    assert scores == [[2, 2, 2]]
 
 
 def test_a_scripts_function_sees_a_modules_variable(module, tmp_path):

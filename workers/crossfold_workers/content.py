@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from enum import EnumType
 from functools import cached_property, reduce
 from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
-from typing import Any
+from typing import IO, Any
 
 import cloudpickle
 import numpy as np
@@ -99,6 +99,8 @@ class Describer:
         return [name, value.__bases__, members] if module != "builtins" else [name]
 
     def _function_parts(self, function: FunctionType) -> list[Any]:
+        if registry := dispatched(function):  # Its cache holds weak references.
+            return ["singledispatch", registry, self._beyond(function)]
         scope: Any = home_of(function)
         if not scope:  # It travels with its globals.
             names = {name for code in code_within(function.__code__) for name in code.co_names}
@@ -122,6 +124,19 @@ class Describer:
         return [list(part) if isinstance(part, Iterator) else part for part in reduced]
 
 
+class NotingPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickles as usual, and notes the modules, classes and functions that it meets."""
+
+    def __init__(self, file: IO[bytes], buffer_callback: Any = None) -> None:
+        super().__init__(file, protocol=5, buffer_callback=buffer_callback)
+        self.definitions: list[Any] = []
+
+    def reducer_override(self, value: Any) -> Any:
+        if issubclass(type(value), type | FunctionType | ModuleType):
+            self.definitions.append(value)
+        return super().reducer_override(value)
+
+
 def importable(definition: Any) -> bool:
     """Whether its module and name lead to this very object, so that a pickle only names it."""
     module = getattr(definition, "__module__", "")
@@ -135,6 +150,11 @@ def home_of(function: FunctionType) -> str | None:
     name = function.__globals__.get("__name__", "__main__")
     imported = getattr(sys.modules.get(name), "__dict__", None) is function.__globals__
     return name if imported and name != "__main__" else None
+
+
+def dispatched(function: FunctionType) -> dict[type, Any]:
+    """Its implementations, if `functools.singledispatch` made it."""
+    return dict(vars(function).get("registry", {})) if home_of(function) == "functools" else {}
 
 
 def enum_values(kind: type) -> dict[str, Any]:

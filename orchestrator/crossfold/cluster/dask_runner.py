@@ -78,7 +78,7 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
             Parcel.of,
             job,
             sorted(code.libraries),
-            code.pack(),
+            code.pack,
             here if placement.local else None,
         )
         self._key, self._shipped, self._folds = parcel.key, set(parcel.sources), job.folds

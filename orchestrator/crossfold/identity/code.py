@@ -78,8 +78,14 @@ class Code:
                 waiting += self._nodes[name].leads_to
         return digest(repr(sorted(found.items())))
 
-    def pack(self) -> dict[str, Source | Variable]:
-        """All that a fit process needs to have the user's code as it is here."""
+    def pack(self, also: Iterable[Any] = ()) -> dict[str, Source | Variable]:
+        """All that a fit process needs to have the user's code as it is here.
+
+        `also` are definitions that need not have been hashed, such as those in the data.
+        """
+        for definition in also:
+            if not isinstance(definition, ModuleType):  # The function that holds it comes too.
+                self.identify(definition)
         while self._unpacked:
             address = self._unpacked.pop()
             self._packed[address] = self._pack(address, self._nodes[address])

@@ -6,10 +6,9 @@ import sys
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from types import FunctionType, ModuleType
-from typing import IO, Any
+from types import ModuleType
+from typing import Any
 
-import cloudpickle
 import joblib
 
 from crossfold.errors import CrossfoldError, InputError
@@ -17,6 +16,7 @@ from crossfold.identity.folders import import_from
 from crossfold.identity.modules import Modules, version_of
 from crossfold.store.files import replacing, write_text
 from crossfold.store.folders import MODEL
+from crossfold_workers.content import NotingPickler
 
 NEEDS = "model.json"
 
@@ -24,25 +24,15 @@ _PYTHON = "{}.{}".format(*sys.version_info)
 _ADVICE = "Go back to what it was saved with, or run the search again."
 
 
-class _NotingPickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: IO[bytes]) -> None:
-        super().__init__(file, protocol=5)
-        self.modules: set[str] = set()
-
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, ModuleType):
-            self.modules.add(value.__name__)
-        elif isinstance(value, type | FunctionType) and value.__module__:
-            self.modules.add(value.__module__)
-        return super().reducer_override(value)
-
-
 def save_model(folder: Path, model: Any) -> None:
     """`joblib.load` reads any pickle, and this one may hold a factory's lambdas."""
     with replacing(folder / MODEL) as file:
-        pickler = _NotingPickler(file)
+        pickler = NotingPickler(file)
         pickler.dump(model)
-        write_text(folder / NEEDS, json.dumps(_needs(pickler.modules, folder), indent=1))
+        modules = {
+            d.__name__ if isinstance(d, ModuleType) else d.__module__ for d in pickler.definitions
+        }
+        write_text(folder / NEEDS, json.dumps(_needs(set(filter(None, modules)), folder), indent=1))
 
 
 def _needs(modules: set[str], folder: Path) -> dict[str, Any]:

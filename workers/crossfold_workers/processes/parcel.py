@@ -1,16 +1,17 @@
 """A job as it travels: bytes that only a fit process unpickles, with the code that they need."""
 
+import io
 import mmap
 import pickle
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import IO, Any, Self
 
-import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
+from crossfold_workers.content import NotingPickler
 from crossfold_workers.job import Job
 from crossfold_workers.processes.journal import unnamed_file
 from crossfold_workers.processes.user_modules import UserCode
@@ -50,9 +51,10 @@ class Parcel:
         cls,
         job: Job,
         libraries: Sequence[str],
-        sources: UserCode,
+        code_for: Callable[[Sequence[Any]], UserCode],
         surroundings: Surroundings | None,
     ) -> Self:
+        """`code_for` is given the classes and functions that the job holds."""
         buffers = []
 
         def stays_inline(buffer: pickle.PickleBuffer) -> bool:
@@ -61,7 +63,10 @@ class Parcel:
                 return False
             return True
 
-        pickled = cloudpickle.dumps(job, protocol=5, buffer_callback=stays_inline)
+        file = io.BytesIO()
+        pickler = NotingPickler(file, stays_inline)
+        pickler.dump(job)
+        pickled, sources = file.getvalue(), code_for(pickler.definitions)
         pieces = [np.frombuffer(piece, np.uint8) for piece in (pickled, *buffers)]
         return cls(f"crossfold-job-{uuid.uuid4().hex}", pieces, libraries, sources, surroundings)
 

@@ -9,14 +9,14 @@ import types
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from enum import EnumType
-from functools import cache, lru_cache
+from functools import cache, lru_cache, singledispatch
 from importlib import import_module
 from types import CellType, CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import cloudpickle
 
-from crossfold_workers.content import Describer, enum_values, home_of, importable
+from crossfold_workers.content import Describer, dispatched, enum_values, home_of, importable
 
 _CACHED = type(cache(len))
 _LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
@@ -121,6 +121,8 @@ class _VariablePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _class, (*names, type(value), value.__bases__, enum_values(value))
         if self._is_own_definition(value) and isinstance(value, _CACHED):
             return _cached, (value.__wrapped__, value.cache_parameters())
+        if isinstance(value, FunctionType) and (registry := dispatched(value)):
+            return _dispatcher, (registry,)
         home = isinstance(value, FunctionType) and home_of(value)
         if home and (self._is_own_definition(value) or not importable(value)):
             state = {name: getattr(value, name) for name in _FUNCTION_STATE}
@@ -156,10 +158,19 @@ def _cached(function: Any, parameters: Mapping[str, Any]) -> Any:
     return lru_cache(**parameters)(function)
 
 
+def _dispatcher(registry: Mapping[type, Any]) -> Any:
+    function = singledispatch(registry[object])
+    for kind, implementation in registry.items():
+        function.register(kind, implementation)
+    return function
+
+
 def _class(
     module: str, qualname: str, meta: type, bases: tuple[Any, ...], values: Mapping[str, Any]
 ) -> type:
     """An empty class. Its methods and attributes are variables of their own."""
+    generic = Generic[TypeVar("T")]  # type: ignore[index]
+    bases = tuple(generic if base is Generic else base for base in bases)
     body = {"__module__": module, "__qualname__": qualname, **values}
 
     def fill(namespace: dict[str, Any]) -> None:
