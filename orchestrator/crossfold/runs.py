@@ -10,6 +10,8 @@ from typing import Any
 
 import pandas as pd
 
+from crossfold.credentials import hiding_credentials
+from crossfold.data.locations import local_path
 from crossfold.errors import IncompleteError, InputError
 from crossfold.predicting.saved import load_model
 from crossfold.quantities import seconds
@@ -94,13 +96,14 @@ def load(path: PathLike = "crossfold-runs") -> Run:
 
     If none is published, it is the run that was last started, which gives no model.
     """
-    given = Path(path)
+    given = local_path(path)
     if published := published_run(given):
         return _as_run(read_summary(published))
     found = _as_run(read_summary(find_run(given)))
     return found if (given / STORE).is_file() else replace(found, _unpublished_in=given)
 
 
+@hiding_credentials()
 def run(
     spec: PathLike | Mapping[str, Any],
     *,
@@ -121,15 +124,14 @@ def run(
     from crossfold.experiment.running import RunOptions, run_experiment
     from crossfold.spec.reading import read_spec
 
+    out = local_path(out)
     placement = Placement.for_n_jobs(
         n_jobs, client, None if fit_timeout is None else seconds(fit_timeout)
     )
     limit = None if time_limit is None else seconds(time_limit)
     spec_file = read_spec(spec if isinstance(spec, Mapping) else Path(spec))
     placement = placement.or_cluster_of(spec_file)
-    options = RunOptions(
-        Path(out), placement, share, retry_failed, limit, command=_as_call(spec, out)
-    )
+    options = RunOptions(out, placement, share, retry_failed, limit, command=_as_call(spec, out))
     with placement.prepared():
         ending = run_experiment(prepare(spec_file), options, lambda progress, leader: None)
     if ending.stopped_by and not isinstance(ending.stopped_by, IncompleteError):

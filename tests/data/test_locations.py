@@ -3,8 +3,8 @@ import traceback
 import fsspec
 import pytest
 
+from crossfold.credentials import redact
 from crossfold.data.load import load_dataset
-from crossfold.data.locations import redact
 from crossfold.data.options import DataOptions
 from crossfold.errors import InputError
 

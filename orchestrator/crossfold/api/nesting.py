@@ -11,6 +11,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import _safe_indexing
 
 from crossfold.api import problem, tables
+from crossfold.api.callbacks import callbacks_of
 from crossfold.api.failures import report_failures
 from crossfold.api.searches import GridSearchCV, RandomizedSearchCV
 from crossfold.api.session import Session
@@ -38,7 +39,7 @@ def accelerated(estimator: Any) -> Any:
     if type(estimator) not in _OURS or not _is_ordinary(estimator):
         return estimator
     arguments = estimator.get_params(deep=False) | {"n_jobs": estimator.n_jobs or 1}
-    return _OURS[type(estimator)](**arguments)
+    return _OURS[type(estimator)](**arguments).set_callbacks(*callbacks_of(estimator))
 
 
 def restored(original: Any, fitted: Any) -> Any:
@@ -87,6 +88,8 @@ def take_apart(
 def _answers_as_its_winner(search: Any) -> bool:
     if type(search) not in _OURS.values() or not _is_ordinary(search):
         return False
+    if callbacks_of(search):  # They follow one search at a time, to the end of its refit.
+        return False
     if (search.out, search.fit_timeout, search.share, search.verbose) != (None, None, True, 0):
         return False
     if isinstance(search.scoring, list | tuple | set | dict):
@@ -96,8 +99,7 @@ def _answers_as_its_winner(search: Any) -> bool:
 
 def _is_ordinary(search: Any) -> bool:
     # With a number as `error_score`, scikit-learn's may choose a candidate that failed.
-    failures_lose = str(search.error_score) in ("nan", "raise")
-    return failures_lose and not getattr(search, "_skl_callbacks", None)
+    return str(search.error_score) in ("nan", "raise")
 
 
 def _make_nests(search: Any, outer: Job, groups: Any) -> list[_Nest] | None:

@@ -11,6 +11,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from crossfold.credentials import redact
 from crossfold.engine.candidates import Model
 from crossfold.errors import InputError, suggest
 from crossfold_workers.job import Fold, Job, Metric, takes_weights
@@ -68,7 +69,7 @@ def weights_for_scorers(
         else:
             warnings.warn(
                 f"The scoring {name and f'{name}='}{scorer} does not support sample_weight, so "
-                f"{search} is fitted with weights but scored without them.",
+                f"{redact(str(search))} is fitted with weights but scored without them.",
                 stacklevel=3,
             )
     return routed

@@ -7,21 +7,23 @@ import numbers
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn import model_selection
 from sklearn.base import is_classifier
+from sklearn.callback import with_callbacks
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
 from crossfold.api import problem, tables
+from crossfold.api.callbacks import SearchTasks, watches_fits
 from crossfold.api.failures import report_failures
 from crossfold.api.session import Session
 from crossfold.api.verbose import print_outcome
 from crossfold.cluster.placement import Placement
+from crossfold.credentials import hiding_credentials, note_credentials
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.search import Engine
 from crossfold.strategies.exhaustive import exhaustive
@@ -53,9 +55,12 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
 
     _streams = True
 
+    @hiding_credentials()
+    @with_callbacks  # type: ignore[untyped-decorator]
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, and refit the best candidate. The arguments are scikit-learn's."""
-        if getattr(self, "_skl_callbacks", None):
+        note_credentials(self.get_params(deep=False) | {"client": None, "cv": None})
+        if watches_fits(self):
             return super().fit(X, y, **params)  # type: ignore[no-any-return]
         self._validate_params()
         scorers = problem.named_scorers(self.estimator, self.scoring)
@@ -75,21 +80,20 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
             X, y = indexable(X, y)
             routed = problem.route_search(self, scorers, params)
             job, candidates = self._prepare(session, X, y, routed)
-        outcomes = self._evaluate(session, job, candidates)
-        names = tables.metric_names(list(filter(None, outcomes)), list(scorers))
-        results = self._tabulate(candidates, outcomes, names)
-        self._check_refit_names(names)
-        self.multimetric_ = names != [""]
-        if self.refit or not self.multimetric_:
-            self._choose(results, outcomes)
+        tasks = SearchTasks(self, X, y, params.get("sample_weight"))
+        results = self._evaluate(session, job, candidates, list(scorers), tasks)
         if self.refit and streamed:
             from crossfold.streaming.library import refit
 
-            self._keep_best(*refit(session, job, candidates[self.best_index_]))
+            with tasks.refitting():
+                self._keep_best(*refit(session, job, candidates[self.best_index_]))
         elif self.refit:
-            self._refit(X, y, routed.fit)
+            best = configure(self.estimator, self.best_params_)
+            with tasks.refitting(best):
+                self._refit(best, X, y, routed.fit)
         self.scorer_ = scorers.get("", scorers)
         self.cv_results_ = results
+        tasks.end()
         return self
 
     def savings(self) -> dict[str, dict[str, Any]]:
@@ -150,22 +154,45 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         return job, [Candidate(model, choice, choice) for choice in choices]
 
     def _evaluate(
-        self, session: Session, job: Job, candidates: list[Candidate]
-    ) -> list[Outcome | None]:
+        self,
+        session: Session,
+        job: Job,
+        candidates: list[Candidate],
+        scorers: list[str],
+        tasks: SearchTasks,
+    ) -> dict[str, Any]:
+        """Search and choose. Gives `cv_results_`."""
         folds = range(len(job.folds))
         if self.verbose > 0:
             print(
                 f"Fitting {len(folds)} folds for each of {len(candidates)} candidates, "
                 f"totalling {len(folds) * len(candidates)} fits"
             )
-        with session.engine(
-            job, candidates, partial(print_outcome, self.verbose, len(folds))
-        ) as engine:
-            self._search(engine, candidates, folds)
-        self._savings = engine.savings
-        outcomes = [engine.results.outcome(c, fold) for c in candidates for fold in folds]
-        report_failures(list(filter(None, outcomes)), self.error_score)
-        return outcomes
+
+        def tell(candidate: Candidate, outcome: Outcome) -> None:
+            print_outcome(self.verbose, len(folds), candidate, outcome)
+            tasks.evaluated(candidate, outcome.fold)
+
+        ranked_by = self.refit if isinstance(self.refit, str) else None
+        outline = {"ranked_by": ranked_by} | ({"choice": None} if self.refit else {})
+        with session.engine(job, candidates, tell, outline) as engine:
+            with tasks.searching(job, candidates):
+                self._search(engine, candidates, folds)
+            self._savings = engine.savings
+            outcomes = [engine.results.outcome(c, fold) for c in candidates for fold in folds]
+            report_failures(found := list(filter(None, outcomes)), self.error_score)
+            names = tables.metric_names(found, scorers)
+            results = self._tabulate(candidates, outcomes, names)
+            self._check_refit_names(names)
+            self.multimetric_ = names != [""]
+            if self.refit or not self.multimetric_:
+                self._choose(results, outcomes)
+                best, metric = self.best_index_, ranked_by if ranked_by in names else names[0]
+                mean, std = (
+                    results[f"{k}_test_{metric or 'score'}"][best] for k in ("mean", "std")
+                )
+                session.store_choice(engine, candidates[best], mean, std)
+        return results
 
     def _search(self, engine: Engine, candidates: list[Candidate], folds: range) -> None:
         engine.run(exhaustive(candidates, folds))
@@ -206,8 +233,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         self.best_index_ = best
         self.best_params_ = results["params"][best]
 
-    def _refit(self, X: Any, y: Any, params: problem.Params) -> None:
-        best = configure(self.estimator, self.best_params_)
+    def _refit(self, best: Any, X: Any, y: Any, params: problem.Params) -> None:
         placement = Placement.for_n_jobs(self.n_jobs, self.client, None)
         start = time.perf_counter()
         fit_on_cores(best, (X,) if y is None else (X, y), params, placement.local_workers)

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 
 from crossfold.api.failures import raise_if_fatal
 from crossfold.cluster.placement import Placement
+from crossfold.data.locations import local_path
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.search import Engine, Progress
 from crossfold.errors import InputError
@@ -23,12 +24,18 @@ from crossfold_workers.reports import Outcome
 
 @dataclass(frozen=True)
 class Session:
+    """Where and how one call runs."""
+
     n_jobs: int | None
     client: Any
     out: str | os.PathLike[str] | None
     fit_timeout: float | str | None
     share: bool
     error_score: float | str
+
+    def __post_init__(self) -> None:
+        if self.out is not None:
+            local_path(self.out)
 
     @contextmanager
     def repeatable(self) -> Iterator[None]:
@@ -49,7 +56,9 @@ class Session:
         job: Job,
         candidates: Sequence[Candidate],
         on_outcome: Callable[[Candidate, Outcome], None] | None = None,
+        outline: Mapping[str, Any] = {},
     ) -> Iterator[Engine]:
+        """`outline` has further facts for the run's summary."""
         timeout = None if self.fit_timeout is None else seconds(self.fit_timeout)
         placement = Placement.for_n_jobs(self.n_jobs, self.client, timeout)
         if not placement.this_process:
@@ -79,13 +88,23 @@ class Session:
                 )
                 keeper = resources.enter_context(run)
                 metrics = [metric.name for metric in job.metrics if metric.name]
-                keeper.begin(
-                    {"metrics": metrics, "n_folds": len(job.folds), "n_candidates": len(candidates)}
-                )
+                sizes = {"n_folds": len(job.folds), "n_candidates": len(candidates)}
+                keeper.begin({"metrics": metrics, **sizes, **outline})
             engine = Engine(
                 job, fingerprint, placement.connect, share=self.share, keeper=keeper, watch=watch
             )
             yield resources.enter_context(engine)
+
+    def store_choice(self, engine: Engine, winner: Candidate, mean: float, std: float) -> None:
+        """Make the folder, if there is one, name the winner that the search chose."""
+        if self.out is None:
+            return
+        from crossfold.store.keeper import RunKeeper
+
+        keeper = engine.results.keeper
+        assert isinstance(keeper, RunKeeper)
+        choice = {"position": list(engine.results.keys).index(winner), "mean": mean, "std": std}
+        keeper.store.set_facts(outline=keeper.store.fact("outline") | {"choice": choice})
 
     def _folder_seed(self) -> int:
         from crossfold.store.files import write_text

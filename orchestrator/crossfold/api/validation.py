@@ -33,6 +33,7 @@ from crossfold.api.failures import raise_if_fatal, report_failures
 from crossfold.api.searches import Search
 from crossfold.api.session import Session
 from crossfold.api.verbose import print_outcome
+from crossfold.credentials import hiding_credentials, note_credentials
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.search import Engine
 from crossfold.strategies.exhaustive import exhaustive
@@ -42,6 +43,7 @@ from crossfold_workers.reports import Outcome
 from crossfold_workers.stages import count_rows
 
 
+@hiding_credentials()
 def cross_validate(
     estimator: Any,
     X: Any,
@@ -79,6 +81,7 @@ def cross_validate(
     return results | tables.score_columns(outcomes, names, return_train_score, error_score)
 
 
+@hiding_credentials()
 def cross_val_score(
     estimator: Any,
     X: Any,
@@ -102,6 +105,7 @@ def cross_val_score(
     return tables.score_columns(outcomes, ["score"], False, error_score)["test_score"]
 
 
+@hiding_credentials()
 def cross_val_predict(
     estimator: Any,
     X: Any,
@@ -152,6 +156,7 @@ class _Call:
         """From all the arguments of our counterpart of `original`."""
         given = dict(arguments)
         ours = {name: given.pop(name) for name in ("client", "out", "fit_timeout", "share")}
+        note_credentials(given["estimator"], given.get("scoring"))
         with suppress(_Accepted):
             original(**given | {"cv": _StopAtSplit(given["cv"])})
         if ours["client"] is None and isinstance(given["estimator"], Search):

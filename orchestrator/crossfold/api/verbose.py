@@ -1,5 +1,6 @@
 """The lines that `verbose=2` and above print for each pair."""
 
+from crossfold.credentials import redact
 from crossfold.engine.candidates import Candidate
 from crossfold_workers.reports import Outcome
 
@@ -9,6 +10,7 @@ def print_outcome(verbose: int, n_folds: int, candidate: Candidate, outcome: Out
         return
     fold = f" {outcome.fold + 1}/{n_folds}" if verbose > 2 else ""
     params = ", ".join(f"{name}={value}" for name, value in sorted(candidate.params.items()))
+    params = redact(params)
     scores = _scores(outcome) if verbose > 2 else ""
     seconds = outcome.fit_time + outcome.score_time
     print(f"[CV{fold}] END {params};{scores} total time={seconds:6.1f}s")

@@ -12,13 +12,14 @@ from crossfold.cli.predicting import predict
 from crossfold.cli.reporting import report
 from crossfold.cli.running import run
 from crossfold.cli.signals import exit_code_of, stopping_gently
+from crossfold.credentials import hiding_credentials
 from crossfold.errors import CrossfoldError
 
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
-            with stopping_gently():
+            with stopping_gently(), hiding_credentials():
                 return super().invoke(context)
         except (CrossfoldError, KeyboardInterrupt) as error:
             from crossfold.cli.terminal import log

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from crossfold.data.locations import local_path
 from crossfold.errors import InputError
 from crossfold.quantities import seconds
 
@@ -19,7 +20,19 @@ FILE_OR_URL = click.Path(readable=False)
 """Left as text and unchecked, but completed by the shell."""
 
 
+class LocalPath(click.Path):
+    """A `Path` to runs or predictions, which cannot be a URL."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return local_path(str(super().convert(value, param, ctx)))
+        except InputError as error:
+            self.fail(str(error), param, ctx)
+
+
 class Duration(click.ParamType[float]):
+    """Text such as 90s, as seconds."""
+
     name = "duration"
 
     def convert(
@@ -41,9 +54,7 @@ as_json = option("--json", "as_json", is_flag=True, help="Print JSON.")
 no_share = option(
     "--no-share", is_flag=True, help="Fit every pair from nothing, as a Dask task of its own."
 )
-run_path = click.argument(
-    "path", default=DEFAULT_OUT, envvar="CROSSFOLD_OUT", type=click.Path(path_type=Path)
-)
+run_path = click.argument("path", default=DEFAULT_OUT, envvar="CROSSFOLD_OUT", type=LocalPath())
 
 _SPEC_OPTIONS = [
     click.argument("source", metavar="SPEC.yaml|DATA", type=FILE_OR_URL),

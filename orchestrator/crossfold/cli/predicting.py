@@ -11,17 +11,17 @@ from typing import IO
 
 import click
 
-from crossfold.cli.options import FILE_OR_URL
+from crossfold.cli.options import FILE_OR_URL, LocalPath
 from crossfold.errors import InputError
 
 
 @click.command()
-@click.argument("path", type=click.Path(path_type=Path))
+@click.argument("path", type=LocalPath())
 @click.argument("data", type=FILE_OR_URL)
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=LocalPath(dir_okay=False),
     help="A .csv, .tsv, .csv.gz or .parquet file. [default: CSV on standard output]",
 )
 @click.option("--probabilities", is_flag=True, help="Add a column for each class.")

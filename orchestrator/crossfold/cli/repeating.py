@@ -6,7 +6,7 @@ import click
 from click.core import ParameterSource
 
 from crossfold.cli.options import Duration
-from crossfold.data.locations import redact
+from crossfold.credentials import redact
 
 
 def current_command() -> str:

@@ -22,7 +22,7 @@ _PLACEMENT = ("workers", "scheduler", "scheduler_file", "fit_timeout", "dashboar
 @option(
     "--out",
     default=options.DEFAULT_OUT,
-    type=click.Path(file_okay=False, path_type=Path),
+    type=options.LocalPath(file_okay=False),
     show_default=True,
     help="Each run gets a folder in it.",
 )

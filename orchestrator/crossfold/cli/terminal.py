@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crossfold.data.locations import redact
+from crossfold.credentials import redact
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType

@@ -15,7 +15,7 @@ import dask
 from distributed import Client, LocalCluster, Worker, default_client, get_worker
 from distributed.versions import VersionMismatchWarning
 
-from crossfold.data.locations import redact
+from crossfold.credentials import bare_urls, redact
 from crossfold.errors import IncompleteError, InputError
 
 if TYPE_CHECKING:
@@ -144,7 +144,7 @@ def _connect(placement: "Placement") -> Client:
         time.sleep(0.1)
     try:
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-            return _client(redact(address), timeout=wait)
+            return _client(bare_urls(address), timeout=wait)
     except OSError as error:
         raise IncompleteError(
             f"No scheduler answered at {name} within {wait:g} s. Check the address and the TLS "

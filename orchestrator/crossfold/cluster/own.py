@@ -14,7 +14,7 @@ from distributed import SpecCluster, Status
 from crossfold.cluster.arguments import arguments_for
 from crossfold.cluster.clients import STYLE_SHEETS_ONLY
 from crossfold.cluster.options import ClusterOptions
-from crossfold.data.locations import redact
+from crossfold.credentials import redact
 from crossfold.errors import CrossfoldError, InputError
 from crossfold.spec.imports import import_object
 

@@ -1,20 +1,27 @@
 """Where data lives: a local path or an fsspec URL, whose credentials are never shown."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-# The second form is a password with a slash in it, as cloud keys have; a port is not one.
-_USER = re.compile(r"(?<=://)(?:[^\s/?]*@|[^\s/:@]+:(?!\d+/)[^\s@]*@)")
-_QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"<>]*")
+from crossfold.credentials import bare_urls
+from crossfold.errors import InputError
+
 _COMPRESSION = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
 
 
-def redact(text: str) -> str:
-    """Removes `user:password@` and the query string from every URL in `text`."""
-    return _QUERY.sub(r"\1", _USER.sub("", text))
+def local_path(path: str | os.PathLike[str]) -> Path:
+    """The place of runs or of predictions. A URL is refused, also after `Path` has mangled it."""
+    if url := re.match(r"(?:\w+::)*[A-Za-z][\w+.-]+:(?=/)", os.fspath(path)):
+        raise InputError(
+            f"{url[0]}//... is a URL, but runs and predictions must be on a local or mounted disk. "
+            "Give a path there, and copy the files afterwards. For a folder that is really named "
+            f"{url[0]!r}, give its absolute path."
+        )
+    return Path(path)
 
 
 class Location:
@@ -29,7 +36,7 @@ class Location:
         self.stem, self.suffix = name.stem, name.suffix.lower()
 
     def __str__(self) -> str:
-        return redact(self._path)
+        return bare_urls(self._path)
 
     def resolve(self) -> tuple[Any, str]:
         """The fsspec file system, and the path within it."""

@@ -4,10 +4,11 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
+from crossfold.credentials import note_credentials, redact
 from crossfold.engine.backlog import Backlog, Work
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.dispatch import Dispatcher
@@ -91,6 +92,7 @@ class Engine(AbstractContextManager["Engine"]):
         self._planner = Planner(job, fingerprint, share)
         self._connect, self._watch = partial(connect, job, fingerprint.code), watch
         fingerprint([metric.scorer for metric in job.metrics])  # Finds the code that they need.
+        note_credentials(job.metrics, _single_metadata(job))
         self._backlog = Backlog(fuse=share)
         self._resources = ExitStack()
         self._dispatcher: Dispatcher | None = None
@@ -141,6 +143,7 @@ class Engine(AbstractContextManager["Engine"]):
 
     def fit(self, candidate: Candidate, folds: Sequence[int]) -> list[Outcome]:
         """Outcomes that hold the fitted model, an ordinary estimator. They are not stored."""
+        note_credentials(candidate.model, candidate.params)
         recipe = self._planner.whole(candidate)
         self._models = {(recipe.key, fold): None for fold in folds}
         self._backlog.add(Work(Family(fold, (recipe,)), keep_model=True) for fold in folds)
@@ -169,6 +172,7 @@ class Engine(AbstractContextManager["Engine"]):
             self._unplanned.popleft()
             if not opened.round.folds:
                 self._complete.append(opened)
+        note_credentials(*{c.model for c in candidates}, *(c.params for c in candidates))
         recipes = self._planner.recipes(candidates)
         keys = {
             candidate: recipe.key for candidate, recipe in zip(candidates, recipes, strict=True)
@@ -231,6 +235,8 @@ class Engine(AbstractContextManager["Engine"]):
         return False
 
     def _deliver(self, outcome: Outcome) -> None:
+        if outcome.failures or outcome.notices:
+            outcome = _redacted(outcome)
         pair = (outcome.candidate, outcome.fold)
         if pair in self._models:
             self._models[pair] = outcome
@@ -272,3 +278,17 @@ class Engine(AbstractContextManager["Engine"]):
         self._committed = time.monotonic()
         if self.results.keeper:
             self.results.keeper.commit()
+
+
+def _single_metadata(job: Job) -> dict[str, Any]:
+    """The arguments of `fit` and of scorers, but for those with a value for each row."""
+    return {name: value for name, value in job.metadata.items() if isinstance(value, str | dict)}
+
+
+def _redacted(outcome: Outcome) -> Outcome:
+    failures = (
+        replace(each, cause=redact(each.cause), details=redact(each.details))
+        for each in outcome.failures
+    )
+    notices = (each._replace(message=redact(each.message)) for each in outcome.notices)
+    return replace(outcome, failures=tuple(failures), notices=tuple(notices))

@@ -143,9 +143,9 @@ def edge_warnings(
         each for grid in experiment.space.grids[winner.model.name] for each in _offered(grid)
     ]
     return [
-        f"The best {name} ({winner.shown[name]:g}) is on the edge of its grid. "
+        f"The best {name} ({winner.written[name]:g}) is on the edge of its grid. "
         "A value beyond it may do better."
-        for name in on_grid_edge(winner.shown, offered)
+        for name in on_grid_edge(winner.written, offered)
     ]
 
 

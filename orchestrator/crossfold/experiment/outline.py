@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from crossfold.data.locations import redact
+from crossfold.credentials import bare_urls, redact
 from crossfold.experiment.preparation import Experiment
 from crossfold.folds.overview import describe_folds
 
@@ -34,12 +34,12 @@ def outline_of(experiment: Experiment) -> dict[str, Any]:
             "text_labels": data.y.dtype.kind in "OU",
             "text_ids": data.ids is not None and data.ids.dtype.kind in "OU",
             "unused": list(experiment.space.ids),
-            "options": options.model_dump(exclude_unset=True) | {"path": redact(options.path)},
+            "options": options.model_dump(exclude_unset=True) | {"path": bare_urls(options.path)},
         },
-        "scheme": experiment.splits.description,
+        "scheme": redact(experiment.splits.description),
         "seed": experiment.spec.seed,
-        "notes": list(experiment.notes),
-        "warnings": list(experiment.warnings),
+        "notes": [*map(redact, experiment.notes)],
+        "warnings": [*map(redact, experiment.warnings)],
     }
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from crossfold.cluster.placement import Placement
-from crossfold.data.locations import redact
+from crossfold.credentials import redact
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.search import Engine, Progress
 from crossfold.errors import CrossfoldError, IncompleteError

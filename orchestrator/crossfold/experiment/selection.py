@@ -19,5 +19,5 @@ def choose(experiment: Experiment, contest: Contest, table: Table) -> int | None
     if experiment.spec.select == "best":
         return int(means.argmax())
     order = {name: at for at, name in enumerate(experiment.space.grids)}
-    params = [{**c.shown, "model": order[c.model.name]} for c in contest.candidates]
+    params = [{**c.written, "model": order[c.model.name]} for c in contest.candidates]
     return simplest_within_one_standard_error(table, params, experiment.spec.simplest)

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
-from crossfold.data.locations import redact
+from crossfold.credentials import redact
+from crossfold.engine.candidates import shown_parameters
 from crossfold.summary.wording import Facts, count, describe_candidate, params_text, score_text
 
 _ROWS_SHOWN = 10
@@ -37,7 +38,7 @@ def search_table(results: Mapping[str, Any], refit: object) -> str:
             ranks[at],
             score_text(means[at]),
             score_text(spreads[at]),
-            params_text(results["params"][at]),
+            params_text(shown_parameters(results["params"][at])),
         )
         for at in ranks.argsort(kind="stable")[:_ROWS_SHOWN]
     )

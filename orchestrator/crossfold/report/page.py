@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from crossfold.data.locations import redact
+from crossfold.credentials import redact
 from crossfold.report import scores, strips
 from crossfold.report.winner import winner_charts
 from crossfold.store.database import Store

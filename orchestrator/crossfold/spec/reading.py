@@ -7,6 +7,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from crossfold.credentials import note_credentials
 from crossfold.errors import InputError
 from crossfold.folds.options import SchemeOptions
 from crossfold.identity.folders import import_from
@@ -49,6 +50,7 @@ def read_spec(source: Path | Mapping[str, Any], overrides: Mapping[str, Any] = {
         )
     folder = path.absolute().parent if path else Path.cwd()
     written = merge(_anchor(written, folder), _anchor(overrides, Path.cwd()))
+    note_credentials(written)
     lines = {**found, **dict.fromkeys(_leaves(overrides))}
     with _located(path, lines):
         spec = validate(Spec, written)

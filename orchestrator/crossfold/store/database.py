@@ -13,6 +13,9 @@ from crossfold_workers.reports import Outcome
 
 FORMAT = 1
 
+_DAMAGE = ("CORRUPT", "NOTADB", "ERROR", "CONSTRAINT", "MISMATCH")
+"""SQLite's codes for a file that is not as it was written. ERROR is a missing table or column."""
+
 # The default rollback journal, since a write-ahead log does not work on network file systems.
 _SCHEMA = f"""
 BEGIN;
@@ -68,14 +71,15 @@ class Store:
             return json.loads(rows[0][0]) if rows else None
 
     def set_facts(self, **facts: Any) -> None:
-        rows = ((name, json.dumps(value)) for name, value in facts.items())
+        rows = [(name, json.dumps(value)) for name, value in facts.items()]
         with self._explaining(), self._db:
             self._db.executemany("REPLACE INTO facts VALUES (?, ?)", rows)
 
     def write(self, candidates: Iterable[Enrolled], entries: Iterable[Entry]) -> None:
         """All of it, or none."""
-        named = ((*c[:3], json.dumps(c.params, default=repr)) for c in candidates)
-        rows = ((*outcome_row(entry.outcome), *entry[1:]) for entry in entries)
+        # Encoded first: a value that cannot be is no fault of the store.
+        named = [(*c[:3], json.dumps(c.params)) for c in candidates]
+        rows = [(*outcome_row(entry.outcome), *entry[1:]) for entry in entries]
         with self._explaining(), self._db:
             self._db.executemany("REPLACE INTO candidates VALUES (?, ?, ?, ?)", named)
             self._db.executemany(
@@ -132,9 +136,11 @@ class Store:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
+        except (sqlite3.ProgrammingError, sqlite3.InterfaceError, UnicodeEncodeError):
+            raise  # These are about what was given, not about the file.
         except (sqlite3.Error, ValueError, TypeError) as error:
             name = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
-            if name.startswith(("FULL", "IOERR", "READONLY", "CANTOPEN", "BUSY")):
+            if name and not name.startswith(_DAMAGE):
                 raise CrossfoldError(
                     f"Cannot use the store {self.path}: {error}. The results already in it are "
                     "safe. Check the disk's free space and permissions, then run again to resume."

@@ -110,7 +110,7 @@ class _Study:
 
 
 def _point(candidate: Candidate) -> str:
-    return f"{id(candidate.model)} {sorted(candidate.shown.items())}"
+    return f"{id(candidate.model)} {sorted(candidate.written.items())}"
 
 
 def _suggest(trial: Any, name: str, dimension: Dimension) -> Any:

@@ -77,7 +77,7 @@ def reading() -> Iterator[None]:
     except CrossfoldError:
         raise
     except Exception as error:
-        from crossfold.data.locations import redact
+        from crossfold.credentials import redact
 
         # Dask's readers wrap an error in one of the same type, with a preamble about backends.
         cause = error.__cause__ if type(error.__cause__) is type(error) else error

@@ -17,7 +17,7 @@ FORMAT = 1
 
 Table = NDArray[np.float64]
 
-_OUTLINE_ONLY = ("warnings", "n_candidates", "standing")
+_OUTLINE_ONLY = ("warnings", "n_candidates", "standing", "ranked_by", "choice")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +49,12 @@ def summarise(
 ) -> dict[str, Any]:
     """The summary of an incomplete run. A finished one also has its own `tables` and `winner`.
 
-    `aside` has the pairs of heats and inner searches, which are counted and not ranked.
+    `aside` has the pairs of heats and inner searches, which are counted and not ranked. A search
+    from Python puts the metric that it ranks by, and then its `choice`, in the `outline`.
     """
+    if choice := outline.get("choice"):
+        hidden = outline.get("standing", {}).get("hidden", ())
+        winner = choice["position"] - sum(at < choice["position"] for at in hidden)
     if standing := outline.get("standing"):
         aside = [*aside, *(rows[at] for at in standing["hidden"])]
         rows = _as_they_stand(rows, set(standing["hidden"]), set(standing["dropped"]))
@@ -59,11 +63,14 @@ def summarise(
     metrics = outline["metrics"] or next(
         (list(o.scores) for o in _outcomes(rows) if o.scores), [""]
     )
+    metrics = sorted(metrics, key=lambda name: name != outline.get("ranked_by"))
     tables = tables or {name: _table(rows, name, outline["n_folds"]) for name in metrics}
     table = tables[metrics[0]]
     statuses = [_status(row, metrics[0], scores) for row, scores in zip(rows, table, strict=True)]
     compared = _comparable(table, statuses)
     means, spreads = compared.mean(axis=1), compared.std(axis=1)
+    if choice and math.isnan(means[winner]):  # A search from Python may choose one that failed.
+        means[winner], spreads[winner] = choice["mean"], choice["std"]
     ranks = _ranks(means, winner)
     unranked = [at for at in range(len(rows)) if at not in ranks]
     scores = {name: each.tolist() for name, each in tables.items()}
@@ -155,7 +162,7 @@ def _ranks(means: Table, winner: int | None) -> dict[int, int]:
     """Position -> rank, best first. Equal means share a rank."""
     order = [at for at in np.argsort(-means, kind="stable").tolist() if not math.isnan(means[at])]
     if winner is not None:
-        order.sort(key=lambda at: at != winner)
+        order = [winner, *(at for at in order if at != winner)]
     ranks: dict[int, int] = {}
     for place, at in enumerate(order):
         equal = place and means[at] == means[order[place - 1]]

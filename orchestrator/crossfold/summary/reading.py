@@ -44,6 +44,8 @@ def read_summary(folder: Path) -> dict[str, Any]:
     ]
     summary = summarise(folder, outline, rows, aside=aside)
     # A search from Python stores its pairs and writes no summary.
-    if "data" not in outline and summary["pairs"]["computed"] == summary["pairs"]["total"]:
+    is_done = summary["pairs"]["computed"] == summary["pairs"]["total"]
+    is_choosing = summary["best"] and outline.get("choice", True) is None
+    if "data" not in outline and is_done and not is_choosing:
         summary["status"] = "complete"
     return summary

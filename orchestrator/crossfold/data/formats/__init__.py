@@ -4,13 +4,14 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import contextmanager
 
+from crossfold.credentials import redact
 from crossfold.data.formats.arff import read_arff
 from crossfold.data.formats.arrays import read_npz, read_svmlight
 from crossfold.data.formats.columnar import read_bundled, read_json_lines, read_parquet
 from crossfold.data.formats.delimited import read_delimited
 from crossfold.data.formats.text import BINARY_STARTS
 from crossfold.data.formats.workbook import read_workbook
-from crossfold.data.locations import Location, redact
+from crossfold.data.locations import Location
 from crossfold.data.options import DataOptions
 from crossfold.data.table import Table
 from crossfold.errors import DataOptionError, InputError

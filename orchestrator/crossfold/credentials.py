@@ -1,0 +1,171 @@
+"""Keeps credentials out of all that is stored, shown or raised.
+
+A credential is known by its place in a URL, or by the name that it is given under. Each one that
+`note_credentials` has found is also known by its value, in any text, for the life of the process.
+"""
+
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from numbers import Number
+from types import ModuleType
+from typing import Any
+from urllib.parse import quote, unquote
+
+HIDDEN = "***"
+
+# The second form is a password with a slash in it, as cloud keys have; a port is not one.
+_USER = r"(?<=://)(?:[^\s/?]*@|[^\s/:@]+:(?!\d+/)[^\s@]*@)"
+_QUERY = r"(://[^\s?]*)\?([^\s'\"<>]*)"
+_BEARER = r"(?<=\bBearer )[\w.~+/=-]{12,}"
+
+_SECRET = "password|passwd|passphrase|pwd|secret|credential|authorization|cookie"
+_KEY = "api|access|secret|private|account|licen[cs]e|subscription|auth|signing|encryption|master"
+_PASS = r"(?:^|(?:db|pg|user|proxy|smtp)_?)pass"
+_SECRET_NAME = rf"(?:{_SECRET}|(?:{_KEY})_?key|(?:^|_)(?:auth|sas)|{_PASS})s?(?:_?\d+)?$"
+_TOKEN_OF_TEXT = r"(?:^|_)(?:pad|unk|oov|mask|cls|sep|[bes]os|start|end|stop|unknown|split)_token$"
+_RANDOM_TEXT = r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z\d]{12})\S{16,}"
+_ENTRY = (
+    rf"(?i)(?<![\w-])(?P<name>[\w-]*(?:{_SECRET}|key|token|auth|pass|sas|sig|signature)s?)"
+    r"""(?P<sign>=|['"]: ?)(?P<value>b?'(?:\\.|[^'\n])*'?|"(?:\\.|[^"\n])*"?|[^\s,;&'"()\[\]{}]+)"""
+)
+_SHORTEST_VALUE = 4
+"""A shorter one is hidden only under its name, as it may be part of any message."""
+
+_known: set[str] = set()
+
+
+def is_credential(name: object, value: object) -> bool:
+    """Whether a parameter, an option or a header of this name and value is one."""
+    if not isinstance(name, str) or not (kind := _kind_of_name(name)) or value is None:
+        return False
+    if isinstance(value, Number):  # A small one is a count, or the weight of a class so named.
+        return kind == "secret" and isinstance(value, int) and value >= 1000
+    if kind == "key":  # Also names a column, or what to sort by.
+        return isinstance(value, str) and bool(re.fullmatch(_RANDOM_TEXT, value))
+    return kind == "secret" or (kind == "token" and isinstance(value, str | bytes))
+
+
+def bare_urls(text: str) -> str:
+    """Removes `user:password@` and the query string from every URL in `text`."""
+    return re.sub(_QUERY, r"\1", re.sub(_USER, "", text)) if "://" in text else text
+
+
+def redact(text: str) -> str:
+    """`text` without its credentials."""
+    text = bare_urls(text)
+    for value in sorted(filter(text.__contains__, tuple(_known)), key=len, reverse=True):
+        # A short one may be an ordinary word's part by chance.
+        pattern = re.escape(value) if len(value) >= 8 else rf"\b{re.escape(value)}(?!\w)"
+        text = re.sub(pattern, HIDDEN, text)
+    return re.sub(_BEARER, HIDDEN, re.sub(_ENTRY, _hide_entry, text))
+
+
+def note_credentials(*values: Any) -> None:
+    """Remember those in these parameters, estimators or specs, however deep."""
+    seen: dict[tuple[int, bool], Any] = {}  # It holds the objects, so that no id is used again.
+    left: list[tuple[Any, Any, bool]] = [(None, value, False) for value in values]
+    while left:
+        name, value, is_secret = left.pop()
+        is_secret = is_secret or is_credential(name, value)
+        if isinstance(value, bytes):
+            value = value.decode(errors="replace") if is_secret else None
+        if isinstance(value, str):
+            _remember(*_credentials_in(value), *[value] * is_secret)
+        elif type(value) is int and is_secret and value >= 100_000:
+            _remember(str(value))
+        elif not isinstance(value, int | float | None) and (id(value), is_secret) not in seen:
+            seen[id(value), is_secret] = value
+            left += [(inner, part, is_secret) for inner, part in _parts(name, value)]
+
+
+@contextmanager
+def hiding_credentials() -> Iterator[None]:
+    """Redacts the warnings that are printed inside, and the exception that comes out."""
+    original = warnings.formatwarning
+    warnings.formatwarning = lambda *given, **named: redact(original(*given, **named))
+    try:
+        yield
+    except BaseException as error:
+        _redact_exception(error, set())
+        raise
+    finally:
+        warnings.formatwarning = original
+
+
+@lru_cache(4096)
+def _kind_of_name(name: str) -> str | None:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).lower()
+    if re.search(_SECRET_NAME, words):
+        return "secret"
+    if words.endswith("token"):
+        return None if re.search(_TOKEN_OF_TEXT, words) else "token"
+    return "key" if words.endswith(("key", "sig", "signature", "_pass")) else None
+
+
+def _entry_value(entry: re.Match[str]) -> str | None:
+    """The credential in a match of `_ENTRY`, if it is one."""
+    text = entry["value"]
+    if re.fullmatch(r"None|True|False|\d+\.\d+|np\.\w+", text):
+        return None
+    if text.isdecimal() and len(text) < 10:
+        return text if is_credential(entry["name"], int(text)) else None
+    value = re.sub(r"""^b?['"]|['"]$""", "", text)
+    return value if value and is_credential(entry["name"], value) else None
+
+
+def _hide_entry(entry: re.Match[str]) -> str:
+    value = _entry_value(entry)
+    written = entry["value"].replace(value, HIDDEN) if value else redact(entry["value"])
+    return entry["name"] + entry["sign"] + written
+
+
+def _credentials_in(text: str) -> Iterator[str]:
+    """Those in a URL or a connection string, which a library may quote by themselves."""
+    if "@" in text:
+        for user in re.findall(_USER, text):
+            yield user[:-1].partition(":")[2] or user[:-1] * bool(re.match(_RANDOM_TEXT, user))
+    if "=" in text:
+        yield from filter(None, map(_entry_value, re.finditer(_ENTRY, text)))
+
+
+def _remember(*values: str) -> None:
+    for value in values:
+        forms = {value, unquote(value), repr(value)[1:-1], quote(value, "", errors="replace")}
+        forms.add(re.sub(r"^(?:Bearer|Basic|Token) ", "", value))
+        _known.update(form for form in forms if len(form.strip()) >= _SHORTEST_VALUE)
+
+
+def _parts(name: Any, value: Any) -> list[tuple[Any, Any]]:
+    if isinstance(value, Mapping):
+        return list(value.items())
+    if isinstance(value, list | tuple | set | frozenset):
+        return [(name, item) for item in value]
+    if isinstance(value, type | ModuleType):
+        return []
+    with suppress(Exception):  # Attributes are the user's code.
+        # `functools.partial` has its arguments outside its attributes.
+        return [*vars(value).items(), *getattr(value, "keywords", {}).items()]
+    return []
+
+
+def _redact_exception(error: BaseException | None, seen: set[int]) -> None:
+    if error is None or id(error) in seen:
+        return
+    seen.add(id(error))
+    with suppress(Exception):  # An exception's class may forbid it.
+        error.args = tuple(map(_redact_argument, error.args))
+        for name in ("filename", "strerror", "message", "msg"):
+            if isinstance(text := getattr(error, name, None), str):
+                setattr(error, name, redact(text))
+        if notes := getattr(error, "__notes__", None):
+            error.__notes__ = [*map(redact, notes)]
+    for linked in (error.__cause__, error.__context__, *getattr(error, "exceptions", ())):
+        _redact_exception(linked, seen)
+
+
+def _redact_argument(argument: Any) -> Any:
+    text = argument if isinstance(argument, str) else repr(argument)
+    return argument if (redacted := redact(text)) == text else redacted
