@@ -12,33 +12,33 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from crossfold.data import checks
-from crossfold.data.cells import Kind, Typist
+from crossfold.data.cells import CellType, Typist
 from crossfold.data.dataset import Dataset, Task
 from crossfold.data.dates import TIMESTAMP
 from crossfold.data.memory import require_memory
 from crossfold.data.options import DataOptions
 from crossfold.data.roles import Roles
-from crossfold.data.table import Cells, Table, concatenate, is_text
+from crossfold.data.table import Cells, CellTable, concatenate, is_text
 from crossfold.errors import DataOptionError, InputError
 
 _CELLS_WORTH_THREADS = 2**21
-_EARLY_KINDS: dict[pa.DataType, Kind] = {
+_EARLY_KINDS: dict[pa.DataType, CellType] = {
     pa.int64(): "number",
     pa.float64(): "number",
     TIMESTAMP: "date",
 }
 _FIELDS = {"id": "ids", "fold": "fold_labels"}
-_KINDS: dict[str, Kind] = {"O": "text", "M": "date", "b": "boolean"}
+_KINDS: dict[str, CellType] = {"O": "text", "M": "date", "b": "boolean"}
 
 
 def assemble(
     name: str,
-    batches: Iterator[Table],
+    batches: Iterator[CellTable],
     roles: Roles,
     options: DataOptions,
     reference: Dataset | None = None,
 ) -> Dataset:
-    """With a `reference`, the columns get its dtypes."""
+    """Builds the Dataset of one file. With a `reference`, the columns get its dtypes."""
     first = next(batches)
     typist = Typist(first, options, roles.types, reference.spelling if reference else None)
     dtypes = reference.dtypes if reference else {}
@@ -85,8 +85,12 @@ def assemble(
 
 
 def _typed_early(
-    first: Table, rest: Iterator[Table], roles: Roles, typist: Typist, dtypes: Mapping[str, str]
-) -> Iterator[Table]:
+    first: CellTable,
+    rest: Iterator[CellTable],
+    roles: Roles,
+    typist: Typist,
+    dtypes: Mapping[str, str],
+) -> Iterator[CellTable]:
     """The features that the first block of a long text file shows to be numbers or dates are typed
     batch by batch, so that their text is never held whole.
     """
@@ -94,7 +98,7 @@ def _typed_early(
         yield from chain([first], rest)
         return
     written = set(first.unparsed)
-    kinds: dict[str, Kind] = {name: "number" for name in first.names if name not in written}
+    kinds: dict[str, CellType] = {name: "number" for name in first.names if name not in written}
     typed = {}
     for name, source in roles.features.items():
         steers = source in roles.steering.values()
@@ -109,7 +113,7 @@ def _typed_early(
         yield batch.with_columns({name: typist.parse(batch, name, kinds[name]) for name in names})
 
 
-def _gather(batches: Iterable[Table], used: set[str]) -> Table:
+def _gather(batches: Iterable[CellTable], used: set[str]) -> CellTable:
     """The columns in use. The first batch already tells whether all of them will fit."""
     kept, held, granted = [], 0, 0.0
     for batch in batches:
@@ -124,7 +128,7 @@ def _gather(batches: Iterable[Table], used: set[str]) -> Table:
     return concatenate(kept)
 
 
-def convert(typist: Typist, table: Table, name: str, dtype: str) -> Cells:
+def convert(typist: Typist, table: CellTable, name: str, dtype: str) -> Cells:
     """A column in the dtype that it had in training, or float64 where that cannot hold it."""
     wanted = pd.api.types.pandas_dtype(dtype)
     kind = _KINDS.get(wanted.kind, "number")
@@ -141,8 +145,8 @@ def convert(typist: Typist, table: Table, name: str, dtype: str) -> Cells:
     return cast if exact else cells.cast(pa.float64(), safe=False)
 
 
-def to_frame(table: Table) -> pd.DataFrame:
-    """Whole numbers and booleans with gaps become float64."""
+def to_frame(table: CellTable) -> pd.DataFrame:
+    """The table as a DataFrame. Whole numbers and booleans with gaps become float64."""
     flags = (n for n in table.unparsed if table[n].type == pa.bool_() and table[n].null_count)
     cells = table.with_columns({name: table[name].cast(pa.float64()) for name in flags}).cells
     large = len(cells) * cells.num_columns > _CELLS_WORTH_THREADS
@@ -162,7 +166,7 @@ def matrix_columns(matrix: Any, positions: NDArray[np.intp]) -> Any:
 
 
 def _plain(cells: Cells) -> NDArray[Any]:
-    """Text as objects, of which equal ones are shared, and None for its gaps."""
+    """The cells as an array. Text becomes objects, of which equal ones are shared."""
     if is_text(cells):
         coded = cells.dictionary_encode().combine_chunks()
         distinct = np.array([*coded.dictionary.to_pylist(), None], dtype=object)
@@ -172,14 +176,14 @@ def _plain(cells: Cells) -> NDArray[Any]:
     return np.array(cells.to_numpy())
 
 
-def _target_kind(options: DataOptions, reference: Dataset | None) -> Kind | None:
+def _target_kind(options: DataOptions, reference: Dataset | None) -> CellType | None:
     if reference:
         return _KINDS.get(reference.y.dtype.kind, "number")
     return "number" if options.task == "regression" else None
 
 
 def _features(
-    table: Table, roles: Roles, typist: Typist, dtypes: Mapping[str, str]
+    table: CellTable, roles: Roles, typist: Typist, dtypes: Mapping[str, str]
 ) -> pd.DataFrame:
     blank, unsettled = set() if dtypes else table.blank_columns(), typist.unsettled(table)
     columns = dict(zip(table.names, table.cells.columns, strict=True))
@@ -196,7 +200,7 @@ def _features(
     return X
 
 
-def _steering(table: Table, roles: Roles, typist: Typist) -> dict[str, Any]:
+def _steering(table: CellTable, roles: Roles, typist: Typist) -> dict[str, Any]:
     found: dict[str, NDArray[Any]] = {}
     values: NDArray[Any]
     for key, name in roles.steering.items():
@@ -218,7 +222,7 @@ def _steering(table: Table, roles: Roles, typist: Typist) -> dict[str, Any]:
 
 
 def choose_task(labels: Cells, target: str, chosen: Task | None, notes: list[str]) -> Task:
-    """Adds to `notes` what the user may want to overrule."""
+    """Decides between classes and quantities, and notes what the user may want to overrule."""
     if is_text(labels):
         distinct = labels.unique().to_pandas()
         if len(twins := distinct[distinct.str.casefold().duplicated(keep=False)]):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from crossfold.data import dates, numbers
 from crossfold.data.dataset import Spelling
 from crossfold.data.options import ColumnType, DataOptions
-from crossfold.data.table import Cells, Names, Table, is_text
+from crossfold.data.table import Cells, CellTable, ColumnFinder, is_text
 from crossfold.data.text_cells import (
     MISSING,
     NO_VALUE,
@@ -23,7 +23,7 @@ from crossfold.data.text_cells import (
 )
 from crossfold.errors import DataOptionError
 
-Kind = ColumnType | Literal["boolean"]
+CellType = ColumnType | Literal["boolean"]
 
 
 class Typist:
@@ -31,7 +31,7 @@ class Typist:
 
     def __init__(
         self,
-        first: Table,
+        first: CellTable,
         options: DataOptions,
         chosen: Mapping[str, ColumnType],
         trained: Spelling | None = None,
@@ -39,7 +39,7 @@ class Typist:
         """`trained` is the spelling of the training file, if this is another."""
         self.notes: dict[str, str] = {}
         self._options, self._chosen = options, chosen
-        trained = trained and trained.renamed(Names(first.names).get)
+        trained = trained and trained.renamed(ColumnFinder(first.names).get)
         self._numbers = numbers.NumberColumns(first, options.decimal, trained, self.notes)
         self._dates = dates.DateColumns(options.date_format, trained)
 
@@ -48,7 +48,7 @@ class Typist:
         """What the columns typed so far have shown."""
         return replace(self._numbers.spelling, date_formats=self._dates.formats)
 
-    def type(self, table: Table, name: str, kind: Kind | None = None) -> Cells:
+    def type(self, table: CellTable, name: str, kind: CellType | None = None) -> Cells:
         """The column as `kind`, or else as the user, the format or its cells say."""
         cells = self.parse(table, name, kind)
         codes = [code for code in self._options.missing if not isinstance(code, str)]
@@ -57,7 +57,7 @@ class Typist:
             cells = pc.if_else(coded, None, cells)
         return cells
 
-    def parse(self, table: Table, name: str, kind: Kind | None = None) -> Cells:
+    def parse(self, table: CellTable, name: str, kind: CellType | None = None) -> Cells:
         """As `type`, with the numbers that stand for gaps still in it."""
         kind = kind or self._chosen.get(name)
         cells = _widened(table[name], name)
@@ -69,12 +69,12 @@ class Typist:
             return self._from_text(table, name, cells.cast(pa.large_string()), kind)
         return cells
 
-    def unsettled(self, table: Table) -> set[str]:
+    def unsettled(self, table: CellTable) -> set[str]:
         """The columns that `type` may change."""
         return {*(table.names if self._options.missing else table.unparsed), *self._chosen}
 
-    def labels(self, table: Table, name: str) -> Cells:
-        """Ids or groups: numbers where that merges no two and drops no zeros, and else text."""
+    def labels(self, table: CellTable, name: str) -> Cells:
+        """Reads ids or groups as numbers, unless that would merge two or drop leading zeros."""
         cells = _widened(table[name], name)
         if not is_text(cells) or name in self._chosen or name in table.declared:
             return self.type(table, name)
@@ -83,7 +83,7 @@ class Typist:
         distinct = values is not None and len(values.unique()) == len(text.unique())
         return values if distinct and not self.is_padded(table, name) else text
 
-    def is_padded(self, table: Table, name: str) -> bool:
+    def is_padded(self, table: CellTable, name: str) -> bool:
         """Whether a column of no given type holds codes such as 007, which as numbers are 7."""
         cells = table[name]
         if not is_text(cells) or name in self._chosen or name in table.declared:
@@ -94,7 +94,7 @@ class Typist:
                 return False
         return bool(pc.any(pc.match_substring_regex(written, r"^0\d")).as_py())
 
-    def _from_text(self, table: Table, name: str, cells: Cells, kind: Kind | None) -> Cells:
+    def _from_text(self, table: CellTable, name: str, cells: Cells, kind: CellType | None) -> Cells:
         numeric = kind in (None, "number")
         words = [str(word) for word in self._options.missing]
         if numeric and not words and (plain := self._numbers.plain(table, name, cells)) is not None:
@@ -119,7 +119,7 @@ class Typist:
         plain = self._numbers.plain(table, name, text)
         return self._numbers.read(table, name, text) if plain is None else plain
 
-    def _infer(self, name: str, sample: Cells) -> Kind:
+    def _infer(self, name: str, sample: Cells) -> CellType:
         if not len(sample):
             return "number"
         distinct = sample.unique()
@@ -160,7 +160,7 @@ def _widened(cells: Cells, name: str) -> Cells:
     return cells.cast(pa.float64() if kind in (pa.float16(), pa.null()) else pa.large_string())
 
 
-def _booleans(table: Table, name: str, cells: Cells) -> Cells:
+def _booleans(table: CellTable, name: str, cells: Cells) -> Cells:
     cells = pc.replace_substring_regex(cells, r"^([01])\.0$", r"\1")
     require(table, name, cells, pc.match_substring_regex(cells, "(?i)^(true|false|0|1)$"), "flags")
     return cells.cast(pa.bool_())

@@ -8,31 +8,31 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crossfold.data.dataset import Dataset
-from crossfold.data.table import Table
+from crossfold.data.table import CellTable
 from crossfold.errors import DataOptionError, InputError
 
 _FOOTER_ROWS = 4
 
 
-def _where(table: Table, faulty: NDArray[np.bool_]) -> str:
+def _where(table: CellTable, faulty: NDArray[np.bool_]) -> str:
     more = f" (and {faulty.sum() - 1} more)" if faulty.sum() > 1 else ""
     return table.place(int(faulty.argmax())) + more
 
 
-def check_finite(table: Table, name: str, values: NDArray[Any], key: str) -> None:
+def check_finite(table: CellTable, name: str, values: NDArray[Any], key: str) -> None:
     if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
         problem = f"Column {name!r} is infinite on {_where(table, infinite)}."
         fix = "Correct it, or count it as a gap with `missing: [inf, -inf]` under `data:`."
         raise DataOptionError(problem, key, fix=fix)
 
 
-def check_features_finite(table: Table, X: pd.DataFrame) -> None:
+def check_features_finite(table: CellTable, X: pd.DataFrame) -> None:
     for names, values in _numbers(X, "float64", "float32"):
         for position in np.flatnonzero(np.isinf(values).any(axis=0)):
             check_finite(table, names[position], values[:, position], "missing")
 
 
-def check_steering(table: Table, name: str, values: NDArray[Any], key: str) -> None:
+def check_steering(table: CellTable, name: str, values: NDArray[Any], key: str) -> None:
     if key in ("groups", "time", "weights"):
         if (gaps := pd.isna(values)).any():
             problem = f"Column {name!r} has a gap on {_where(table, gaps)}."
@@ -46,7 +46,7 @@ def check_steering(table: Table, name: str, values: NDArray[Any], key: str) -> N
             raise InputError(f"The weights in column {name!r} are all 0.", ("data", key))
 
 
-def check_no_totals(table: Table, *frames: pd.DataFrame) -> None:
+def check_no_totals(table: CellTable, *frames: pd.DataFrame) -> None:
     """Refuses a row among the last that adds up those above in most columns of amounts."""
     parts = [values for X in frames for _, values in _numbers(X, "int64", "float64", "float32")]
     peaks = [np.fmax.reduce(values[:-_FOOTER_ROWS][:1000], initial=0) for values in parts]
@@ -77,7 +77,7 @@ def _are_totals(parts: list[NDArray[Any]], peaks: list[NDArray[Any]], count: int
 
 
 def _numbers(X: pd.DataFrame, *dtypes: str) -> Iterator[tuple[pd.Index, NDArray[Any]]]:
-    """A dtype at a time, so that nothing is copied."""
+    """Yields the names and values of the columns of each dtype, so that nothing is copied."""
     parts = map(X.select_dtypes, dtypes)
     return ((part.columns, part.to_numpy()) for part in parts if not part.empty)
 

@@ -14,6 +14,8 @@ _PER_ROW = ("X", "y", "rows", "ids", "groups", "time", "weights", "augmented_fro
 
 @dataclass(frozen=True)
 class Spelling:
+    """How a file writes its numbers and dates, kept to settle what a later file leaves open."""
+
     separator: str | None = None
     marks: Mapping[str, str] = field(default_factory=dict)
     """The decimal mark of each column that shows one."""
@@ -26,7 +28,7 @@ class Spelling:
         return self.marks.get(name, self.usual_mark)
 
     def renamed(self, find: Callable[[str], str | None]) -> Self:
-        """With the names that the columns have in another file."""
+        """This spelling, under the names that the columns have in another file."""
 
         def found(columns: Mapping[str, str]) -> dict[str, str]:
             return {find(name) or name: value for name, value in columns.items()}
@@ -37,6 +39,8 @@ class Spelling:
 
 @dataclass(frozen=True)
 class Dataset:
+    """The features, the target and the other columns that a search needs, in memory."""
+
     name: str
     """The file's stem, or the name of the bundled set."""
     X: Any

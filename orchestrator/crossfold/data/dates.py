@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from crossfold.data.dataset import Spelling
-from crossfold.data.table import Cells, Table
+from crossfold.data.table import Cells, CellTable
 from crossfold.data.text_cells import first_true, once_for_each, require, sample_of
 from crossfold.errors import DataOptionError
 
@@ -40,6 +40,8 @@ _NOT_GUESSED = ["%d%b%Y", "%d%b%y", "%b-%y", "%b-%Y", "%b %Y", "%B-%Y", "%B %Y"]
 
 
 class DateColumns:
+    """Reads one file's columns of dates, and settles the format of each."""
+
     def __init__(self, given: str | None, trained: Spelling | None) -> None:
         self._given, self._trained = given, trained
         self.formats: dict[str, str] = {}
@@ -64,7 +66,7 @@ class DateColumns:
                 return cells.cast(TIMESTAMP)
         return None
 
-    def read(self, table: Table, name: str, cells: Cells) -> Cells:
+    def read(self, table: CellTable, name: str, cells: Cells) -> Cells:
         if (iso := self.iso(cells)) is not None:
             return iso
         formats = self.candidates(name, sample_of(cells)) or [ISO]
@@ -120,7 +122,7 @@ def _order_of(date_format: str) -> list[str]:
 
 
 def parse(cells: Cells, date_format: str) -> Cells:
-    """Cells that do not fit the format become null. Any clock, or none, may follow the day."""
+    """The cells as timestamps, or null where they do not fit. Any time may follow the day."""
     return once_for_each(lambda distinct: _parse(distinct, date_format), cells)
 
 

@@ -18,14 +18,14 @@ from crossfold.data.formats import read_tables
 from crossfold.data.locations import Location
 from crossfold.data.options import Column, ColumnType, DataOptions, OptionsToPredict
 from crossfold.data.roles import Roles, assign_roles, steering_options, visible_names
-from crossfold.data.table import UNNAMED, Names, Table
+from crossfold.data.table import UNNAMED, CellTable, ColumnFinder
 from crossfold.errors import InputError
 
 _DENSE_BATCH_CELLS = 2**22
 
 
 def load_dataset(options: DataOptions, fold_column: Column | None = None) -> Dataset:
-    """Rows stay in the order of the file. Those with no target are left out and counted."""
+    """Reads the file to search on, in order. Rows with no target are left out and counted."""
     location = Location(options.path)
     # The reader keeps what is dropped as written, which the labels of folds must be.
     drop = options.drop if fold_column is None else (*options.drop, fold_column)
@@ -66,7 +66,7 @@ def read_batches(
             return
         renamed = _around_absent_target(first, options, columns)
         first = _renamed(first, renamed)
-        names = Names(first.names)
+        names = ColumnFinder(first.names)
         features = {names.find(name, ("data", "features")): name for name in columns}
         typist = Typist(first, options, _chosen_types(names, options), trained)
         passed_over, done = first.blank_columns() | set(features), 0
@@ -82,7 +82,7 @@ def read_batches(
 @contextmanager
 def open_tables(
     location: Location, options: DataOptions, expected: Collection[str]
-) -> Iterator[tuple[Table, Iterator[Table]]]:
+) -> Iterator[tuple[CellTable, Iterator[CellTable]]]:
     """The first batch and the others. Errors raised meanwhile get the name of the file."""
     try:
         with closing(read_tables(location, options, expected)) as batches:
@@ -101,9 +101,9 @@ def _named_target(options: DataOptions) -> list[str]:
 def _for_another_file(
     options: DataOptions, columns: Collection[str], numeric: Collection[str]
 ) -> DataOptions:
-    """Line numbers belong to one file. The training names tell whether there is a header.
+    """The options for a file like the training file, of which only `numeric` is parsed.
 
-    The reader parses only the `numeric` columns.
+    Line numbers belong to one file. The training names tell whether there is a header.
     """
     header = not all(map(UNNAMED.fullmatch, columns))
     changes = {"skip_rows": None, "header": header, "features": tuple(numeric)}
@@ -111,7 +111,7 @@ def _for_another_file(
 
 
 def _by_name(options: DataOptions) -> DataOptions:
-    """Positions count in the training file, and another may order its columns otherwise."""
+    """The options with names for positions, as another file may order its columns otherwise."""
     given = steering_options(options)
     if not any(isinstance(column, int) for column in (*given.values(), *options.types)):
         return options
@@ -121,13 +121,13 @@ def _by_name(options: DataOptions) -> DataOptions:
     return options.model_copy(update={k: names.get(v) for k, v in given.items()} | {"types": types})
 
 
-def _chosen_types(names: Names, options: DataOptions) -> dict[str, ColumnType]:
+def _chosen_types(names: ColumnFinder, options: DataOptions) -> dict[str, ColumnType]:
     return {name: kind for column, kind in options.types.items() if (name := names.get(column))}
 
 
-def _roles_like(table: Table, options: DataOptions, reference: Dataset) -> Roles:
-    """Of the steering columns, a test file needs only the weights."""
-    names, key = Names(table.names), ("test", "path")
+def _roles_like(table: CellTable, options: DataOptions, reference: Dataset) -> Roles:
+    """The roles of a test file's columns. Of the steering ones, it needs only the weights."""
+    names, key = ColumnFinder(table.names), ("test", "path")
     if (table.matrix is None) != (reference.matrix_columns is None):
         raise InputError("It must be npz or svmlight if, and only if, the training file is.", key)
     given = steering_options(options)
@@ -144,7 +144,7 @@ def _positions(columns: Collection[str]) -> list[int]:
 
 
 def _around_absent_target(
-    table: Table, options: DataOptions, columns: Collection[str]
+    table: CellTable, options: DataOptions, columns: Collection[str]
 ) -> list[str]:
     """The names of the columns. Without a header, those after an absent target move up one."""
     names = table.names
@@ -155,19 +155,19 @@ def _around_absent_target(
     given = [int(c) for c in references if c.isdecimal()] + _positions(references)
     width = max(given + _positions(columns), default=0) + 1
     training = [f"column_{position}" for position in range(width)]
-    target = Names(training).get(options.target) if options.target is not None else None
+    target = ColumnFinder(training).get(options.target) if options.target is not None else None
     if len(names) == width - 1 and target and target not in columns:
         return [name for name in training if name != target]
     return names
 
 
-def _renamed(table: Table, names: list[str]) -> Table:
+def _renamed(table: CellTable, names: list[str]) -> CellTable:
     if set(names) == set(table.names):
         return table
     return replace(table, cells=table.cells.rename_columns(names))
 
 
-def _dense_batches(table: Table, columns: Mapping[str, str]) -> Iterator[pd.DataFrame]:
+def _dense_batches(table: CellTable, columns: Mapping[str, str]) -> Iterator[pd.DataFrame]:
     if len(positions := _positions(columns)) != len(columns):
         raise InputError("The model was trained on named columns, which this format lacks.")
     matrix = matrix_columns(table.matrix, np.array(positions))

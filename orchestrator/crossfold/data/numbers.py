@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossfold.data.dataset import Spelling
-from crossfold.data.table import Cells, Table, is_text
+from crossfold.data.table import Cells, CellTable, is_text
 from crossfold.data.text_cells import (
     MISSING,
     NO_VALUE,
@@ -37,8 +37,10 @@ _TOP_LEVEL = re.compile(r"[\d.]+ ?(\+|(or )?more)")
 
 
 class NumberColumns:
+    """Reads one file's columns of numbers, and settles the decimal mark and unit of each."""
+
     def __init__(
-        self, first: Table, decimal: str | None, trained: Spelling | None, notes: dict[str, str]
+        self, first: CellTable, decimal: str | None, trained: Spelling | None, notes: dict[str, str]
     ) -> None:
         self._head, self._separator = first.cells[:SAMPLE], first.separator
         self._decimal, self._trained, self._notes = decimal, trained, notes
@@ -52,7 +54,7 @@ class NumberColumns:
         usual = self._decimal or (shown.pop() if len(shown) == 1 else None)
         return Spelling(self._separator, marks, usual, self._units)
 
-    def plain(self, table: Table, name: str, cells: Cells) -> Cells | None:
+    def plain(self, table: CellTable, name: str, cells: Cells) -> Cells | None:
         values = parse_plain(cells)
         if values is None or values.type == pa.int64():
             return values
@@ -62,7 +64,7 @@ class NumberColumns:
             self._marks[name] = "."
         return None if self._marks.get(name) == "," else values
 
-    def read(self, table: Table, name: str, cells: Cells) -> Cells:
+    def read(self, table: CellTable, name: str, cells: Cells) -> Cells:
         spelled, unit = _respelled(cells)
         fitting = {mark: _fits(spelled, mark) for mark in ".,"}
         counts = {mark: pc.sum(fit).as_py() or 0 for mark, fit in fitting.items()}
@@ -76,7 +78,7 @@ class NumberColumns:
             self._marks[name] = mark
         return _parse(spelled, mark)
 
-    def _keep_unit(self, table: Table, name: str, cells: Cells, unit: str) -> None:
+    def _keep_unit(self, table: CellTable, name: str, cells: Cells, unit: str) -> None:
         known, where = self._units.get(name, unit), "above"
         if self._trained:
             # A currency sign is often just a spreadsheet's way to show the same number.
@@ -92,7 +94,7 @@ class NumberColumns:
             )
         self._units[name] = unit
 
-    def _mark(self, table: Table, name: str, cells: Cells) -> str:
+    def _mark(self, table: CellTable, name: str, cells: Cells) -> str:
         """The decimal mark of a column that has only cells such as 1.234 or 1,234."""
         if known := self._marks.get(name) or self._decimal or self._trained_mark(name, cells):
             return known
@@ -121,7 +123,7 @@ class NumberColumns:
         )
 
     def _trained_mark(self, name: str, cells: Cells) -> str | None:
-        """None if this file may have been saved in another way."""
+        """The column's mark in training, unless this file may have been saved in another way."""
         if (trained := self._trained) is None or (known := trained.mark(name)) is None:
             return None
         if self._separator != trained.separator:
@@ -135,7 +137,7 @@ class NumberColumns:
         return known if alike else None
 
     def _parsed_marks(self) -> dict[str, str]:
-        """A text file's reader parses fractions only where the mark is plainly a point."""
+        """The marks of columns that the reader has parsed, which it does only for a point."""
         schema = self._head.schema
         columns = zip(schema.names, schema.types, strict=True) if self._separator else ()
         return {name: "." for name, kind in columns if kind == pa.float64()}
@@ -166,7 +168,7 @@ def parse_plain(cells: Cells) -> Cells | None:
 
 
 def _respelled(cells: Cells) -> tuple[Cells, str]:
-    """With ASCII digits and spaces and the sign in front, apart from the unit that most cells have.
+    """The cells with ASCII digits and the sign in front, and the unit taken off most of them.
 
     A cell that lacks this unit is emptied, so that it is no number.
     """
@@ -181,7 +183,7 @@ def _respelled(cells: Cells) -> tuple[Cells, str]:
 
 
 def _written_unit(cells: Cells) -> list[str]:
-    """Such as kg, if nearly all of the first cells with a digit end in it."""
+    """The unit, such as kg, in which nearly all of the first cells with a digit end."""
     head = [cell for cell in cells[:100].to_pylist() if cell and re.search(r"\d", cell)]
     units = Counter(match[1] for cell in head if (match := _WITH_UNIT.fullmatch(cell)))
     return [unit for unit, count in units.items() if count > 0.9 * len(head)]
@@ -240,7 +242,7 @@ def is_numeric(sample: Cells) -> bool:
 
 
 def _are_levels(words: list[str], values: set[str]) -> bool:
-    """Such as 3+ after 0, 1 and 2, or recurring letters among floors and sizes."""
+    """Whether the words are levels, such as 3+ after 0, 1 and 2, or letters among sizes."""
     counts, few = Counter(words), len(values) <= _FEW_VALUES
     if few and any(map(_TOP_LEVEL.fullmatch, counts)):
         return True

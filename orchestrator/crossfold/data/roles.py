@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossfold.data.options import Column, ColumnType, DataOptions
-from crossfold.data.table import Names, Table, blanks
+from crossfold.data.table import CellTable, ColumnFinder, blanks
 from crossfold.errors import DataOptionError, InputError
 
 _STEERING = ("id", "groups", "time", "weights", "augmented_from")
@@ -15,6 +15,8 @@ _STEERING = ("id", "groups", "time", "weights", "augmented_from")
 
 @dataclass(frozen=True)
 class Roles:
+    """The names of a file's target, its features, and the columns that steer the folds."""
+
     target: str
     features: Mapping[str, str]
     """Each feature's name in the Dataset, and in the file."""
@@ -32,7 +34,7 @@ def steering_options(options: DataOptions) -> dict[str, Column]:
     return {key: column for key in _STEERING if (column := getattr(options, key)) is not None}
 
 
-def visible_names(table: Table) -> Names:
+def visible_names(table: CellTable) -> ColumnFinder:
     blank = table.blank_columns()
     names = list(table.names)
     # Only those at the edges are passed over, so that the positions between them stay put.
@@ -40,10 +42,10 @@ def visible_names(table: Table) -> Names:
         names.pop()
     while names and names[0] in blank and names[0].startswith("Unnamed"):
         names.pop(0)
-    return Names(names)
+    return ColumnFinder(names)
 
 
-def assign_roles(table: Table, options: DataOptions, fold_column: Column | None) -> Roles:
+def assign_roles(table: CellTable, options: DataOptions, fold_column: Column | None) -> Roles:
     names = visible_names(table)
     wanted = table.target if options.target is None else options.target
     if wanted is None:
@@ -82,7 +84,7 @@ def assign_roles(table: Table, options: DataOptions, fold_column: Column | None)
     return Roles(target, {name: name for name in features}, steering, types, notes=tuple(notes))
 
 
-def _matrix_columns(table: Table, options: DataOptions) -> NDArray[np.intp]:
+def _matrix_columns(table: CellTable, options: DataOptions) -> NDArray[np.intp]:
     matrix = table.matrix
     # svmlight files mostly count from 1.
     first = int(not isinstance(matrix, np.ndarray) and not (matrix.indices == 0).any())

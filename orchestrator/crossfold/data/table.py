@@ -23,8 +23,8 @@ UNNAMED = re.compile(r"(?:Unnamed: |column_)(\d+)")
 
 
 @dataclass(frozen=True)
-class Table:
-    """A whole file, or a batch of its rows."""
+class CellTable:
+    """The cells of a whole file, or of a batch of its rows, and where each row came from."""
 
     cells: pa.Table
     lines: NDArray[np.int64]
@@ -82,7 +82,7 @@ class Table:
         return [name for name, kind in columns if kind.id not in ids]
 
     def blank_columns(self) -> set[str]:
-        """Those with neither a name nor a value, as trailing separators leave."""
+        """The columns with neither a name nor a value, as trailing separators leave."""
         unnamed = filter(UNNAMED.fullmatch, self.names)
         return {name for name in unnamed if blanks(self[name]).all()}
 
@@ -96,7 +96,7 @@ def blanks(cells: Cells) -> NDArray[np.bool_]:
     return np.asarray(blank.fill_null(True))
 
 
-def concatenate(batches: Sequence[Table]) -> Table:
+def concatenate(batches: Sequence[CellTable]) -> CellTable:
     if len(batches) == 1:
         return batches[0]
     parts = [batch.cells for batch in batches]
@@ -124,7 +124,7 @@ def unique_names(cells: Sequence[str]) -> list[str]:
     return list(names)
 
 
-class Names:
+class ColumnFinder:
     """Finds the column that a name in any letter case, or a position, refers to."""
 
     def __init__(self, names: Sequence[str]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crossfold.data.table import Cells, Table
+from crossfold.data.table import Cells, CellTable
 from crossfold.errors import DataOptionError
 
 MISSING = frozenset(
@@ -58,7 +58,7 @@ def first_true(mask: Cells) -> int:
     return int(pc.index(mask, True).as_py())
 
 
-def require(table: Table, name: str, cells: Cells, valid: Cells, what: str) -> None:
+def require(table: CellTable, name: str, cells: Cells, valid: Cells, what: str) -> None:
     if (position := first_true(pc.invert(valid))) < 0:
         return
     cell = cells[position].as_py()[:60]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from crossfold.data.dataset import Dataset
-from crossfold.folds.cutting import Rows
+from crossfold.folds.cutting import RowCodes
 from crossfold.folds.splits import Splits
 from crossfold_workers.job import Fold, Indices
 
@@ -173,7 +173,7 @@ def _count_repeats(codes: Indices) -> int:
 
 def _find_giveaways(data: Dataset) -> list[str]:
     """Warnings of features that give the target away, judged from a sample of the rows."""
-    originals = np.arange(len(data)) if data.augmented_from is None else Rows.of(data).originals
+    originals = np.arange(len(data)) if data.augmented_from is None else RowCodes.of(data).originals
     size = min(len(originals), 2000, max(300, _SAMPLE_VALUES // max(data.X.shape[1], 1)))
     # In random order, so that a file sorted by its target does not show through ties.
     sample = data.take(np.random.default_rng(0).choice(originals, size, replace=False))

@@ -24,7 +24,9 @@ def encode(values: NDArray[Any]) -> Indices:
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowCodes:
+    """What splitting needs to know of each row, as integer codes in sorted order."""
+
     data: Dataset
     y: NDArray[Any]
     groups: Indices | None
@@ -84,7 +86,7 @@ def _find_origins(data: Dataset) -> Indices:
     return np.asarray(np.flatnonzero(is_original)[found])
 
 
-def check_size(n_folds: int, rows_listed: int, key: str) -> None:
+def check_fold_count(n_folds: int, rows_listed: int, key: str) -> None:
     """Refuse folds that would take minutes and gigabytes merely to list."""
     too_large = n_folds > _ORDINARY_FOLDS and n_folds * rows_listed > MAX_LISTED_ROWS
     if n_folds > MAX_FOLDS or too_large:
@@ -93,7 +95,7 @@ def check_size(n_folds: int, rows_listed: int, key: str) -> None:
         raise InputError(problem, (key,), fix="Try 5 or 10.")
 
 
-def cut_folds(scheme: Scheme, rows: Rows, within: Indices) -> list[Fold]:
+def cut_folds(scheme: Scheme, rows: RowCodes, within: Indices) -> list[Fold]:
     """Split the originals at `within`, as scikit-learn would if it were given only those."""
     n_rows = len(rows.y)
     if scheme.splitter is None and len(within) == n_rows and (np.diff(within) > 0).all():
@@ -102,7 +104,7 @@ def cut_folds(scheme: Scheme, rows: Rows, within: Indices) -> list[Fold]:
     folds = []
     for train, test in _checked_pairs(scheme, rows, within):
         folds.append(Fold.of(rows.with_copies(within[train]), within[test], n_rows))
-        check_size(len(folds), n_rows, scheme.key)
+        check_fold_count(len(folds), n_rows, scheme.key)
     if not folds:
         message = f"{scheme.kind} gives no fold with rows both to train on and to score."
         fix = "There are too few distinct times." if rows.time is not None else ""
@@ -111,7 +113,7 @@ def cut_folds(scheme: Scheme, rows: Rows, within: Indices) -> list[Fold]:
 
 
 def _checked_pairs(
-    scheme: Scheme, rows: Rows, within: Indices
+    scheme: Scheme, rows: RowCodes, within: Indices
 ) -> Iterator[tuple[Indices, Indices]]:
     positions = np.arange(len(within))
     time = None if rows.time is None else rows.time[within]
@@ -142,7 +144,7 @@ def _checked_pairs(
         )
 
 
-def _pairs(scheme: Scheme, rows: Rows, within: Indices) -> Iterator[Any]:
+def _pairs(scheme: Scheme, rows: RowCodes, within: Indices) -> Iterator[Any]:
     splitter = scheme.splitter
     if splitter is None:
         for test in _leave_labels_out(scheme, rows, within, rows_listed=len(rows.y)):
@@ -150,17 +152,19 @@ def _pairs(scheme: Scheme, rows: Rows, within: Indices) -> Iterator[Any]:
     elif scheme.is_custom:
         data = rows.data.take(within)
         if hasattr(splitter, "get_n_splits"):
-            check_size(splitter.get_n_splits(data.X, data.y, data.groups), len(data), scheme.key)
+            check_fold_count(
+                splitter.get_n_splits(data.X, data.y, data.groups), len(data), scheme.key
+            )
         yield from splitter.split(data.X, data.y, data.groups)
     else:
         if scheme.kind != "holdout":
-            check_size(splitter.get_n_splits(), len(within), scheme.key)
+            check_fold_count(splitter.get_n_splits(), len(within), scheme.key)
         groups = rows.groups[within] if scheme.by_group and rows.groups is not None else None
         yield from splitter.split(within, rows.y[within], groups)
 
 
 def _leave_labels_out(
-    scheme: Scheme, rows: Rows, within: Indices, rows_listed: int
+    scheme: Scheme, rows: RowCodes, within: Indices, rows_listed: int
 ) -> list[Indices]:
     """One test set for each label, by one sort. scikit-learn makes a pass for each."""
     if scheme.kind == "predefined":
@@ -173,11 +177,11 @@ def _leave_labels_out(
     if not len(starts):
         message = f"{scheme.kind} needs two or more folds, but all rows fall in the same one."
         raise InputError(message, (scheme.key,))
-    check_size(len(starts) + 1, rows_listed, scheme.key)
+    check_fold_count(len(starts) + 1, rows_listed, scheme.key)
     return [test for test in np.split(order, starts) if labels[test[0]] >= 0]
 
 
-def _predefined_labels(rows: Rows, key: str) -> Indices:
+def _predefined_labels(rows: RowCodes, key: str) -> Indices:
     column = pd.Series(rows.data.fold_labels)
     if missing := int(column.iloc[rows.originals].isna().sum()):
         problem = f"The fold is missing for {missing:,} of the rows."
@@ -188,7 +192,7 @@ def _predefined_labels(rows: Rows, key: str) -> Indices:
 def _keep_times_whole(
     train: Indices, test: Indices, time: Indices, splitter: Any
 ) -> tuple[Indices, Indices]:
-    """Rows of one time follow the last of them. The gap never shrinks, nor the window grow."""
+    """Moves rows of one time to the side of their last. No gap shrinks, and no window grows."""
     last = np.searchsorted(time, time, side="right") - 1
     train, test = np.flatnonzero(np.isin(last, train)), np.flatnonzero(np.isin(last, test))
     if len(test) and (gap := getattr(splitter, "gap", 0)):

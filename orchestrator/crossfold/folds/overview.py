@@ -1,30 +1,48 @@
 """What each fold holds, as plain data for the terminal and the report."""
 
-from typing import Any
+from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
 
-from crossfold.folds.cutting import Rows
+from crossfold.folds.cutting import RowCodes
 from crossfold.folds.splits import Splits
 from crossfold_workers.job import Indices
 
 MAX_DESCRIBED = 200
 _STRIP_CELLS = 40
+Role = Literal["unused", "train", "test"]
+_ROLES: tuple[Role, ...] = ("unused", "train", "test")
 
 
-def describe_folds(splits: Splits) -> list[dict[str, Any]]:
-    """The first `MAX_DESCRIBED` folds, each as `{fold, train, test, strip}`, numbered from 1.
+class SideOverview(TypedDict):
+    """What the training or the test side of a fold holds."""
 
-    `train` and `test` have `rows` and, where they apply, `classes` (label -> share), `groups`
-    (how many) and `time` (first and last). `strip` is "train", "test" or "unused" for evenly
-    spaced rows.
-    """
-    rows = Rows.of(splits.train)
+    rows: int
+    classes: NotRequired[dict[str, float]]
+    """Each label's share."""
+    groups: NotRequired[int]
+    time: NotRequired[list[str | float]]
+    """The first and the last."""
+
+
+class FoldOverview(TypedDict):
+    """One fold, numbered from 1."""
+
+    fold: int
+    train: SideOverview
+    test: SideOverview
+    strip: list[Role]
+    """The role of each of some evenly spaced rows."""
+
+
+def describe_folds(splits: Splits) -> list[FoldOverview]:
+    """The first `MAX_DESCRIBED` folds."""
+    rows = RowCodes.of(splits.train)
     labels = None
     if splits.train.task == "classification":
         labels = [str(label) for label in splits.train.y[np.unique(rows.y, return_index=True)[1]]]
-    described = []
+    described: list[FoldOverview] = []
     for number, fold in enumerate(splits.folds[:MAX_DESCRIBED], start=1):
         train = fold.train
         described.append(
@@ -38,8 +56,8 @@ def describe_folds(splits: Splits) -> list[dict[str, Any]]:
     return described
 
 
-def _describe_side(rows: Rows, side: Indices, labels: list[str] | None) -> dict[str, Any]:
-    facts: dict[str, Any] = {"rows": len(side)}
+def _describe_side(rows: RowCodes, side: Indices, labels: list[str] | None) -> SideOverview:
+    facts: SideOverview = {"rows": len(side)}
     if labels is not None:
         shares = np.bincount(rows.y[side], minlength=len(labels)) / len(side)
         facts["classes"] = dict(zip(labels, shares.tolist(), strict=True))
@@ -52,11 +70,11 @@ def _describe_side(rows: Rows, side: Indices, labels: list[str] | None) -> dict[
     return facts
 
 
-def _strip(train: Indices, test: Indices, n_rows: int) -> list[str]:
+def _strip(train: Indices, test: Indices, n_rows: int) -> list[Role]:
     roles = np.zeros(n_rows, np.int8)
     roles[train], roles[test] = 1, 2
     n_cells = min(_STRIP_CELLS, n_rows)
     cells = roles[(2 * np.arange(n_cells) + 1) * n_rows // (2 * n_cells)]
     if 2 not in cells:
         cells[test[0] * n_cells // n_rows] = 2
-    return [("unused", "train", "test")[cell] for cell in cells]
+    return [_ROLES[cell] for cell in cells]

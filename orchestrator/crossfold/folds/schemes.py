@@ -63,6 +63,8 @@ _LEAST_COUNTS = {"n_splits": 1, "n_repeats": 1, "gap": 0, "max_train_size": 1, "
 
 @dataclass(frozen=True)
 class Scheme:
+    """A way to split, with its splitter set up."""
+
     key: str
     """The entry of the spec that chose it: `cv` or `nested`."""
     kind: str
@@ -102,7 +104,7 @@ class Scheme:
 def choose_schemes(
     cv: SchemeOptions | None, nested: SchemeOptions | None, data: Dataset, seed: int
 ) -> tuple[Scheme, Scheme | None]:
-    """Where one level is time-series, the rows have an order that the other must respect too."""
+    """The inner and the outer scheme. Where one is time-series, the other must keep order too."""
     if nested is None:
         return choose_scheme(cv, data, "cv", seed), None
     levels = {"cv": cv or SchemeOptions(), "nested": nested}
@@ -153,7 +155,7 @@ def _default_kind(data: Dataset) -> str:
 
 
 def _balances_by_chance(data: Dataset) -> bool:
-    """Placing so many groups one by one takes seconds to minutes, and gains next to nothing."""
+    """Whether there are so many groups that stratifying takes long and gains next to nothing."""
     if data.groups is None or len(data) < _PLENTY_OF_GROUPS:
         return False
     groups_of_class = pd.Series(data.groups).groupby(data.y).nunique()
@@ -185,7 +187,7 @@ def _build_splitter(kind: str, given: dict[str, Any], data: Dataset, key: str, s
 
 
 def _unquoted(value: Any) -> Any:
-    """No named scheme takes text, so `"3"` can only mean the number."""
+    """The number that a text such as "3" holds, since no named scheme takes text."""
     if not isinstance(value, str) or not re.fullmatch(r"-?\d*\.?\d+", value):
         return value
     return float(value) if "." in value else int(value)

@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupShuffleSplit, train_test_split
 from crossfold.data.checks import check_learnable
 from crossfold.data.dataset import Dataset
 from crossfold.errors import InputError
-from crossfold.folds.cutting import Rows, check_size, cut_folds, encode
+from crossfold.folds.cutting import RowCodes, check_fold_count, cut_folds, encode
 from crossfold.folds.options import SchemeOptions, TestOptions
 from crossfold.folds.schemes import Scheme, choose_schemes
 from crossfold_workers.job import Fold, Indices
@@ -18,12 +18,16 @@ from crossfold_workers.job import Fold, Indices
 
 @dataclass(frozen=True)
 class OuterFold:
+    """An outer fold of a nested search, and the folds that are cut from its training rows."""
+
     fold: Fold
     inner: list[Fold]
 
 
 @dataclass(frozen=True)
 class Splits:
+    """A data set cut into its final test set and its folds."""
+
     train: Dataset
     """All but the final test set, in time order if there is a time. Folds are positions in it."""
     test: Dataset | None
@@ -55,14 +59,14 @@ def make_splits(
         raise InputError("cv and nested must name the same column.", ("nested", "column"))
     if dataset.time is not None:
         dataset = dataset.take(np.argsort(encode(dataset.time), kind="stable"))
-    rows, notes = Rows.of(dataset), []
+    rows, notes = RowCodes.of(dataset), []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         warnings.filterwarnings("ignore", "The least populated class")  # `find_hazards` names it.
         if test is not None and test.size is not None:
             like = outer_scheme if outer_scheme and outer_scheme.kind == "time-series" else scheme
             kept, held, how = _cut_test_set(rows, like, test.size, seed)
-            rows, test_data = Rows.of(dataset.take(kept)), dataset.take(held)
+            rows, test_data = RowCodes.of(dataset.take(kept)), dataset.take(held)
             notes.append(f"The final test set has {len(held):,} rows ({how}).")
         folds = cut_folds(scheme, rows, rows.originals)
         outer = _nest(outer_scheme, scheme, rows, len(folds)) if outer_scheme else []
@@ -97,12 +101,12 @@ def _check_test_labels(train: Dataset, test: Dataset) -> None:
         )
 
 
-def _follows_time(scheme: Scheme, rows: Rows) -> bool:
+def _follows_time(scheme: Scheme, rows: RowCodes) -> bool:
     return scheme.kind == "time-series" or (rows.time is not None and not scheme.by_group)
 
 
 def _cut_test_set(
-    rows: Rows, scheme: Scheme, size: float, seed: int
+    rows: RowCodes, scheme: Scheme, size: float, seed: int
 ) -> tuple[Indices, Indices, str]:
     originals = rows.originals
     try:
@@ -113,7 +117,9 @@ def _cut_test_set(
     return np.flatnonzero(~np.isin(rows.origin, held)), np.sort(held), how
 
 
-def _choose_test_rows(rows: Rows, scheme: Scheme, size: float, seed: int) -> tuple[Indices, str]:
+def _choose_test_rows(
+    rows: RowCodes, scheme: Scheme, size: float, seed: int
+) -> tuple[Indices, str]:
     originals = rows.originals
     n_test = math.ceil(size * len(originals)) if size < 1 else int(size)
     if n_test >= len(originals):
@@ -140,12 +146,12 @@ def _choose_test_rows(rows: Rows, scheme: Scheme, size: float, seed: int) -> tup
 def _without_copies(data: Dataset | None) -> Dataset | None:
     if data is None or data.augmented_from is None:
         return data
-    return data.take(Rows.of(data).originals)
+    return data.take(RowCodes.of(data).originals)
 
 
-def _nest(outer: Scheme, inner: Scheme, rows: Rows, n_inner: int) -> list[OuterFold]:
+def _nest(outer: Scheme, inner: Scheme, rows: RowCodes, n_inner: int) -> list[OuterFold]:
     folds = cut_folds(outer, rows, rows.originals)
-    check_size(len(folds) * n_inner, len(rows.y), outer.key)
+    check_fold_count(len(folds) * n_inner, len(rows.y), outer.key)
     nested = []
     for fold in folds:
         train = fold.train
@@ -153,7 +159,7 @@ def _nest(outer: Scheme, inner: Scheme, rows: Rows, n_inner: int) -> list[OuterF
     return nested
 
 
-def _find_leaks(scheme: Scheme, rows: Rows, folds: list[Fold]) -> list[str]:
+def _find_leaks(scheme: Scheme, rows: RowCodes, folds: list[Fold]) -> list[str]:
     """Raise where the folds defeat `data.groups`; warn of leaks that the spec has asked for."""
     found = []
     if rows.groups is not None and not scheme.by_group and _splits_a_group(rows.groups, folds):
@@ -177,7 +183,7 @@ def _splits_a_group(groups: Indices, folds: list[Fold]) -> bool:
     return any(np.isin(groups[fold.test], groups[fold.train]).any() for fold in folds)
 
 
-def _blocks(scheme: Scheme, rows: Rows) -> Indices | None:
+def _blocks(scheme: Scheme, rows: RowCodes) -> Indices | None:
     if not _follows_time(scheme, rows):
         return rows.groups
     n_rows = len(rows.y)

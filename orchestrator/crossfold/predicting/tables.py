@@ -14,7 +14,7 @@ from scipy.sparse import csr_matrix
 from crossfold.data.dataset import Spelling
 from crossfold.data.load import read_batches
 from crossfold.data.options import DataOptions
-from crossfold.data.table import Names
+from crossfold.data.table import ColumnFinder
 from crossfold.errors import CrossfoldError, InputError
 from crossfold.predicting.partitions import predict_partitions
 from crossfold.spec.imports import Key
@@ -45,11 +45,13 @@ def predict_file(
     # The model never reads these, so they may be absent and are kept as written.
     features = {name: dtype for name, dtype in dtypes.items() if name not in left_out}
     options = options.model_copy(update={"drop": (*options.drop, *left_out)})
-    tabulator = _Tabulator(model, list(features), ids, summary["data"]["held_as"], probabilities)
+    predictor = _BatchPredictor(
+        model, list(features), ids, summary["data"]["held_as"], probabilities
+    )
     spelling = summary["data"]["spelling"]
     batches = read_batches(path, options, features, spelling and Spelling(**spelling))
     try:
-        yield from predict_partitions(tabulator, batches)
+        yield from predict_partitions(predictor, batches)
     except InputError as error:
         if error.section == "data":
             error.fix, error.section = _FIXES_WITHOUT_OPTIONS.get(error.key, _OTHER_FIX), None
@@ -76,7 +78,7 @@ def predict_frame(
 
 
 @dataclass(frozen=True)
-class _Tabulator:
+class _BatchPredictor:
     """Predicts a batch of rows, and puts their ids beside the predictions."""
 
     model: Any
@@ -86,7 +88,7 @@ class _Tabulator:
     probabilities: bool
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
-        names = Names(list(rows.columns))
+        names = ColumnFinder(list(rows.columns))
         columns = {found: rows[found] for name in self.ids if (found := names.get(name))}
         filled = rows.loc[rows.notna().any(axis=1), self.features]
         try:

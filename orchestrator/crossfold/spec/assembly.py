@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from crossfold.data.dataset import Dataset
 from crossfold.engine.candidates import Model
 from crossfold.errors import InputError
-from crossfold.spec.columns import Columns, Steps, encoding_for
+from crossfold.spec.columns import ColumnKinds, Steps, encoding_for
 from crossfold.spec.estimators import leaves, library_of, parameters_of, set_seeds
 from crossfold.spec.imports import Key
 from crossfold.spec.schema import ModelSpec
@@ -28,7 +28,9 @@ from crossfold_workers.wrappers import (
 
 
 @dataclass(frozen=True)
-class Assembly:
+class AssembledModel:
+    """A model that is ready to fit, and notes on what was added to it."""
+
     model: Model
     real_names: Mapping[str, str]
     """A dimension's name as written -> its name in the assembled estimator."""
@@ -36,8 +38,13 @@ class Assembly:
 
 
 def assemble(
-    name: str, written: ModelSpec, variant: Variant, dataset: Dataset, columns: Columns, seed: int
-) -> Assembly:
+    name: str,
+    written: ModelSpec,
+    variant: Variant,
+    dataset: Dataset,
+    columns: ColumnKinds,
+    seed: int,
+) -> AssembledModel:
     key = ("models", name)
     original = dict(leaves(variant.value))
     _check_steps(list(original.values()), dataset, key)
@@ -53,7 +60,7 @@ def assemble(
     real_names = _real_names(variant, estimator, key)
     arguments = _arguments(estimator, list(original.values()), dataset, key)
     model = Model(name, estimator, arguments, written.threads, written.resources)
-    return Assembly(model, real_names, notes)
+    return AssembledModel(model, real_names, notes)
 
 
 def _check_steps(steps: list[Any], dataset: Dataset, key: Key) -> None:
@@ -88,7 +95,7 @@ def _type_of(estimator: Any) -> str | None:
 
 
 def _flat_steps(estimator: Any, prefix: str = "") -> Steps | None:
-    """None for a subclass of Pipeline, which only its author can rearrange."""
+    """The steps of nested pipelines in one list, or None for a subclass of Pipeline."""
     if not isinstance(estimator, Pipeline):
         return [("model", estimator)]
     if not _is_plain_pipeline(estimator):
@@ -110,9 +117,9 @@ def _is_own_resampler(step: Any) -> bool:
 
 
 def _encoded(
-    steps: Steps, written: ModelSpec, columns: Columns, key: Key
+    steps: Steps, written: ModelSpec, columns: ColumnKinds, key: Key
 ) -> tuple[Steps, tuple[str, ...]]:
-    """The user's own resamplers at the start see the raw table, and the encoding follows them."""
+    """The steps with their encoding, and its notes. Leading own resamplers see the raw table."""
     own = [at for at, (_, step) in enumerate(steps) if _is_own_resampler(step)]
     start = next(at for at, (_, s) in enumerate(steps) if at not in own and any(leaves(s)))
     readers = [leaf for _, step in steps[start:] for _, leaf in leaves(step)]
@@ -170,7 +177,7 @@ def _cloneable(step: Any) -> Any:
 
 
 def _real_names(variant: Variant, estimator: Any, key: Key) -> dict[str, str]:
-    """The steps were moved and wrapped but not copied, so each is found by its identity."""
+    """Each dimension's name in `estimator`. Its steps were not copied, so identity finds them."""
     places = {id(part): f"{name}__" for name, part in parameters_of(estimator).items()}
     places[id(estimator)] = ""
     params = parameters_of(variant.value)

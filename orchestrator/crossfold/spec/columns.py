@@ -44,8 +44,8 @@ _NUMERIC_LIBRARIES = ("sklearn", "imblearn")
 
 
 @dataclass(frozen=True)
-class Columns:
-    """Names for a DataFrame. An array or sparse matrix has only `width` and `has_gaps`."""
+class ColumnKinds:
+    """A table's columns by kind. An array or sparse matrix has only `width` and `has_gaps`."""
 
     width: int
     has_gaps: bool
@@ -69,11 +69,11 @@ class Columns:
         return self.texts[0] if self.width == 1 and self.texts else None
 
 
-def sort_columns(X: Any, left_out: Collection[str] = ()) -> Columns:
+def sort_columns(X: Any, left_out: Collection[str] = ()) -> ColumnKinds:
     if not isinstance(X, pd.DataFrame):
         values = X.data if issparse(X) else X
         has_gaps = values.dtype.kind == "f" and bool(np.isnan(values).any())
-        return Columns(X.shape[1], has_gaps, is_table=False, is_sparse=issparse(X))
+        return ColumnKinds(X.shape[1], has_gaps, is_table=False, is_sparse=issparse(X))
     kinds: dict[str, list[str]] = {}
     for name, dtype in X.dtypes.items():
         if name not in left_out:
@@ -82,7 +82,9 @@ def sort_columns(X: Any, left_out: Collection[str] = ()) -> Columns:
     with_gaps = tuple(name for name in kinds.get("numbers", []) if gaps[name])
     found: dict[str, Any] = {kind: tuple(names) for kind, names in kinds.items()}
     width = X.shape[1] - len(left_out)
-    return Columns(width, bool(with_gaps), with_gaps=with_gaps, left_out=tuple(left_out), **found)
+    return ColumnKinds(
+        width, bool(with_gaps), with_gaps=with_gaps, left_out=tuple(left_out), **found
+    )
 
 
 def _kind(X: pd.DataFrame, name: str, dtype: Any) -> str:
@@ -126,30 +128,34 @@ def _reason(column: pd.Series) -> str | None:
 
 
 @dataclass(frozen=True)
-class Encoding:
+class EncodingSteps:
+    """The steps that go in front of a model, and notes that say what they do."""
+
     steps: Steps
     notes: Sequence[str] = ()
 
 
-def encoding_for(steps: Sequence[Any], model: ModelSpec, columns: Columns, key: Key) -> Encoding:
+def encoding_for(
+    steps: Sequence[Any], model: ModelSpec, columns: ColumnKinds, key: Key
+) -> EncodingSteps:
     """What goes in front of `steps`, which are the model's from the first that reads columns."""
     if model.encode is False:
-        return Encoding([])
+        return EncodingSteps([])
     if model.encode is None and not model.scale:
         if _reads_text(steps[0]):
             return _lone_text(steps[0], columns, key)
         if _handles_columns(steps):
-            return Encoding([])
+            return EncodingSteps([])
     impute = not _survives_gaps(steps)
     is_ready = columns.all_numeric and not columns.left_out and not (impute and columns.has_gaps)
     if is_ready and not (model.scale or model.encode):
-        return Encoding([])
+        return EncodingSteps([])
     if columns.is_table:
         is_tree = len(steps) == 1 and any(name in type(steps[0]).__name__ for name in _TREES)
         return _table_encoding(columns, impute, model.scale, is_tree)
     numbers = _numbers(impute, model.scale, columns.is_sparse)
     notes = ["Gaps are filled with each column's median"] if impute and columns.has_gaps else []
-    return Encoding([(f"encode_{name}", step) for name, step in numbers.steps], notes)
+    return EncodingSteps([(f"encode_{name}", step) for name, step in numbers.steps], notes)
 
 
 def _reads_text(step: Any) -> bool:
@@ -196,7 +202,7 @@ def _survives_gaps(steps: Sequence[Any]) -> bool:
     return True
 
 
-def _lone_text(reader: Any, columns: Columns, key: Key) -> Encoding:
+def _lone_text(reader: Any, columns: ColumnKinds, key: Key) -> EncodingSteps:
     from sklearn.compose import ColumnTransformer
     from sklearn.impute import SimpleImputer
 
@@ -211,10 +217,12 @@ def _lone_text(reader: Any, columns: Columns, key: Key) -> Encoding:
         )
     fill = SimpleImputer(strategy="constant", fill_value="", keep_empty_features=True)
     pick = ColumnTransformer([("text", fill, names)])
-    return Encoding([("encode", pick), ("encode_flat", FunctionTransformer(np.ravel))])
+    return EncodingSteps([("encode", pick), ("encode_flat", FunctionTransformer(np.ravel))])
 
 
-def _table_encoding(columns: Columns, impute: bool, scale: bool, is_tree: bool) -> Encoding:
+def _table_encoding(
+    columns: ColumnKinds, impute: bool, scale: bool, is_tree: bool
+) -> EncodingSteps:
     from sklearn.compose import ColumnTransformer
 
     parts: list[tuple[str, Any, Any]] = []
@@ -244,7 +252,7 @@ def _table_encoding(columns: Columns, impute: bool, scale: bool, is_tree: bool) 
         "Encoded as text, by character n-grams:": columns.texts,
     }
     notes = [f"{how} {listed(names)}" for how, names in treated.items() if names]
-    return Encoding([("encode", ColumnTransformer(parts, sparse_threshold=0))], notes)
+    return EncodingSteps([("encode", ColumnTransformer(parts, sparse_threshold=0))], notes)
 
 
 def _numbers(impute: bool, scale: bool, is_sparse: bool = False) -> Pipeline:

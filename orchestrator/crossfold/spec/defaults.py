@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 from crossfold.data.dataset import Dataset
 from crossfold.engine.candidates import Candidate, Model
-from crossfold.spec.columns import Columns
+from crossfold.spec.columns import ColumnKinds
 from crossfold.spec.schema import ModelSpec
 
 _SMALL = 3_000
@@ -24,11 +24,13 @@ _MAX_BOOSTED_COLUMNS = 2_000  # Summed over the classes, as each gets its own tr
 _COLUMNS_PER_TEXT = 30
 _NEED_PROBABILITIES = ("log_loss", "brier", "roc_auc_ov")
 
-Family = dict[str, Any]
+_ModelEntry = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class _Shape:
+class _DataShape:
+    """The measures of the data by which the default grids are chosen."""
+
     rows: int
     width: int
     n_classes: int
@@ -38,13 +40,15 @@ class _Shape:
         return "sklearn." + (classifier if self.n_classes else regressor)
 
 
-def default_families(
-    dataset: Dataset, columns: Columns, scoring: Sequence[str]
+def default_models(
+    dataset: Dataset, columns: ColumnKinds, scoring: Sequence[str]
 ) -> tuple[dict[str, ModelSpec], list[str]]:
-    """Every family, and the names of those that suit the data."""
+    """Every default model by name, and the names of those that suit the data."""
     n_classes = len(np.unique(dataset.y)) if dataset.task == "classification" else 0
-    shape = _Shape(len(dataset), columns.width + _COLUMNS_PER_TEXT * len(columns.texts), n_classes)
-    families = {
+    shape = _DataShape(
+        len(dataset), columns.width + _COLUMNS_PER_TEXT * len(columns.texts), n_classes
+    )
+    defaults = {
         "linear": _linear(shape),
         "forest": _forest(shape),
         "boosting": _boosting(shape),
@@ -60,22 +64,22 @@ def default_families(
         "neighbours": shape.rows <= _MEDIUM and dataset.weights is None,
     }
     if columns.lone_text:
-        families |= _for_text(shape)
+        defaults |= _for_text(shape)
         suits = {"linear": True, "svm": bool(n_classes)}
     if any(part in name for name in scoring for part in _NEED_PROBABILITIES):
         suits["svm"] = False
-    models = {name: ModelSpec.model_validate(family) for name, family in families.items()}
+    models = {name: ModelSpec.model_validate(entry) for name, entry in defaults.items()}
     return models, [name for name, suitable in suits.items() if suitable]
 
 
-def _linear(shape: _Shape) -> Family:
-    family = {
+def _linear(shape: _DataShape) -> _ModelEntry:
+    entry = {
         "estimator": shape.either("linear_model.LogisticRegression", "linear_model.Ridge"),
         "scale": True,
     }
     if shape.n_classes:
-        return {**family, "params": {"max_iter": 2000}, "grid": _logistic([0.01, 0.1, 1, 10])}
-    return {**family, "grid": {"alpha": [0.01, 0.1, 1, 10, 100, 1000]}}
+        return {**entry, "params": {"max_iter": 2000}, "grid": _logistic([0.01, 0.1, 1, 10])}
+    return {**entry, "grid": {"alpha": [0.01, 0.1, 1, 10, 100, 1000]}}
 
 
 def _logistic(values_of_c: list[float]) -> dict[str, list[float]]:
@@ -85,7 +89,7 @@ def _logistic(values_of_c: list[float]) -> dict[str, list[float]]:
     return {"C": values_of_c}
 
 
-def _forest(shape: _Shape) -> Family:
+def _forest(shape: _DataShape) -> _ModelEntry:
     params: dict[str, Any] = {}
     if not shape.n_classes:
         params["max_features"] = 0.4 if shape.width <= 100 else "sqrt"
@@ -103,7 +107,7 @@ def _forest(shape: _Shape) -> Family:
     }
 
 
-def _boosting(shape: _Shape) -> Family:
+def _boosting(shape: _DataShape) -> _ModelEntry:
     is_small = shape.rows <= _SMALL
     return {
         "estimator": shape.either(
@@ -117,17 +121,17 @@ def _boosting(shape: _Shape) -> Family:
     }
 
 
-def _svm(shape: _Shape, dataset: Dataset) -> Family:
-    family = {"estimator": shape.either("svm.SVC", "svm.SVR"), "scale": True}
+def _svm(shape: _DataShape, dataset: Dataset) -> _ModelEntry:
+    entry = {"estimator": shape.either("svm.SVC", "svm.SVR"), "scale": True}
     if shape.n_classes:
-        return {**family, "grid": {"C": [0.3, 1, 3, 10, 30]}}
+        return {**entry, "grid": {"C": [0.3, 1, 3, 10, 30]}}
     # C and epsilon are in the target's units, of which only the order of magnitude is used.
     power = round(float(np.log10(np.std(dataset.y) or 1)))
     grid = {"C": [float(f"{c}e{power}") for c in (0.1, 0.3, 1, 3, 10)]}
-    return {**family, "params": {"epsilon": float(f"0.05e{power}")}, "grid": grid}
+    return {**entry, "params": {"epsilon": float(f"0.05e{power}")}, "grid": grid}
 
 
-def _neighbours(shape: _Shape) -> Family:
+def _neighbours(shape: _DataShape) -> _ModelEntry:
     counts = [k for k in (3, 5, 9, 15, 25) if k <= shape.rows / 4] or [1]
     return {
         "estimator": shape.either(
@@ -138,7 +142,7 @@ def _neighbours(shape: _Shape) -> Family:
     }
 
 
-def _for_text(shape: _Shape) -> dict[str, Family]:
+def _for_text(shape: _DataShape) -> dict[str, _ModelEntry]:
     # Character n-grams need no word boundaries, so they suit any language.
     text = {
         "estimator": "sklearn.feature_extraction.text.TfidfVectorizer",

@@ -21,6 +21,8 @@ _MOST_LISTED_COUNTS = 100_000
 
 @dataclass(frozen=True)
 class Choice:
+    """A dimension that lists its values, each also as a summary shows it."""
+
     values: Sequence[Any]
     shown: Sequence[Any]
 
@@ -31,7 +33,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Range:
-    """From `low` to `high`, both included: `n` evenly spaced points, or else a distribution."""
+    """A dimension from `low` to `high`, both included: `n` even points, or a distribution."""
 
     kind: str
     """uniform, log or integer."""
@@ -41,7 +43,7 @@ class Range:
 
     @property
     def size(self) -> int | None:
-        """None where the range is continuous."""
+        """The number of points, or None where the range is continuous."""
         if self.kind != "integer":
             return self.n
         whole_numbers = int(self.high - self.low) + 1
@@ -106,7 +108,7 @@ def _read_range(entry: Mapping[str, Any], key: Key) -> Dimension:
 
 
 def _rounded(written: Range) -> Dimension:
-    """Finite, so that no search tries a whole number twice."""
+    """The range as distinct whole numbers, so that no search tries one twice."""
     if written.kind != "log" or (written.n or 0) > _MOST_LISTED_COUNTS:
         return Range("integer", int(written.low), int(written.high), written.n)
     n = written.n or ceil(_COUNTS_PER_DECADE * log10(written.high / written.low)) + 1

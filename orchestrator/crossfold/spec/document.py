@@ -107,7 +107,7 @@ def _inspect(root: Node, origin: str) -> dict[Key, int]:
 
 
 def _refuse_python_range(node: Node, place: str) -> None:
-    """Before its neighbours are read, since inside brackets YAML splits the call at its commas."""
+    """Refuses a call such as range(1, 9), before YAML's split at its commas causes other errors."""
     is_plain = isinstance(node, ScalarNode) and node.style is None
     if is_plain and (call := _PYTHON_RANGE.search(node.value)):
         raise InputError(

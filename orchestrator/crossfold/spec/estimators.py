@@ -70,7 +70,7 @@ def find_object(name: str, key: Key, also_valid: Iterable[str] = ()) -> Any:
 
 
 def construct(maker: Any, params: Mapping[str, Any], keys: Mapping[str, Key], key: Key) -> Any:
-    """`keys` locates each parameter in the spec, and `key` the estimator."""
+    """Makes an estimator. `keys` locates each parameter in the spec, and `key` the estimator."""
     if not callable(maker):
         return configure(clone(maker, safe=False), params, keys)
     accepted = arguments_of(maker)
@@ -129,7 +129,7 @@ def _check_among(name: str, valid: Collection[str], owner: str, key: Key) -> Non
 
 
 def like(default: Any, value: Any) -> Any:
-    """YAML has no tuples, so a list becomes one where the parameter holds one."""
+    """`value`, as a tuple if it is a list and `default` is a tuple, since YAML has none."""
     return tuple(value) if isinstance(default, tuple) and isinstance(value, list) else value
 
 

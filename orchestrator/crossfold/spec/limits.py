@@ -31,7 +31,7 @@ def check_size(n_candidates: int, n_folds: int, key: Key = ("models",)) -> None:
 
 
 def check_variants(n_variants: int, key: Key) -> None:
-    """Each combination of alternative estimators is built and checked, even in a random search."""
+    """Refuses too many combinations of estimators, as each is built even in a random search."""
     if n_variants > MAX_VARIANTS:
         raise InputError(
             f"The alternative steps, estimators and grids make {_count(n_variants)} combinations, "

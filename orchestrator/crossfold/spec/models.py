@@ -8,8 +8,8 @@ from typing import Any
 from crossfold.data.dataset import Dataset
 from crossfold.errors import InputError, suggest
 from crossfold.spec.assembly import assemble
-from crossfold.spec.columns import AN_ID, Columns, listed, sort_columns, uninformative
-from crossfold.spec.defaults import default_families
+from crossfold.spec.columns import AN_ID, ColumnKinds, listed, sort_columns, uninformative
+from crossfold.spec.defaults import default_models
 from crossfold.spec.estimators import find_object, parameters_of
 from crossfold.spec.limits import check_size
 from crossfold.spec.schema import ModelSpec, Spec
@@ -51,9 +51,11 @@ def _check_simplest(order: Sequence[str], grids: Mapping[str, Sequence[Grid]]) -
 
 
 @dataclass(frozen=True)
-class Selection:
+class SelectedModels:
+    """The models to search, and the columns that they read."""
+
     models: Mapping[str, ModelSpec]
-    columns: Columns
+    columns: ColumnKinds
     left_out: Mapping[str, list[str]]
     """A reason -> the columns left out for it."""
 
@@ -62,41 +64,41 @@ class Selection:
         return self.left_out.get(AN_ID, [])
 
 
-def select_models(spec: Spec, dataset: Dataset) -> Selection:
+def select_models(spec: Spec, dataset: Dataset) -> SelectedModels:
     has_chosen = bool(spec.models) or spec.data.features is not None
     reasons = {} if has_chosen else uninformative(dataset.X)
     columns = sort_columns(dataset.X, reasons)
-    families, suitable = default_families(dataset, columns, spec.scoring)
+    defaults, suitable = default_models(dataset, columns, spec.scoring)
     models = {
-        name: _completed(name, spec, families) for name in spec.only or spec.models or suitable
+        name: _completed(name, spec, defaults) for name in spec.only or spec.models or suitable
     }
     for name in spec.grid:
         models = _with_entry(models, name, spec.grid)
     left_out: dict[str, list[str]] = {}
     for column, reason in reasons.items():
         left_out.setdefault(reason, []).append(column)
-    return Selection(models, columns, left_out)
+    return SelectedModels(models, columns, left_out)
 
 
-def _completed(name: str, spec: Spec, families: Mapping[str, ModelSpec]) -> ModelSpec:
-    """A model that names no estimator takes it from its own name: a family's or a class's."""
+def _completed(name: str, spec: Spec, defaults: Mapping[str, ModelSpec]) -> ModelSpec:
+    """The model with its estimator, which by default is the one that its own name stands for."""
     written = spec.models.get(name, ModelSpec())
     if written.estimator or written.steps:
         return written
-    if family := families.get(name):
+    if default := defaults.get(name):
         changes = {field: getattr(written, field) for field in written.model_fields_set}
         settled = {*written.params, *map(_successor, written.params)}
-        grids = [{k: v for k, v in g.items() if k not in settled} for g in family.grid]
-        params = family.params | written.params
-        return family.model_copy(update={"grid": tuple(grids), **changes, "params": params})
+        grids = [{k: v for k, v in g.items() if k not in settled} for g in default.grid]
+        params = default.params | written.params
+        return default.model_copy(update={"grid": tuple(grids), **changes, "params": params})
     if name in spec.models:
         try:
-            find_object(name, ("models", name), families)
+            find_object(name, ("models", name), defaults)
         except InputError as error:
             error.problem = f"The model {name!r} needs an `estimator`, or `steps`. {error.problem}"
             raise
     else:
-        find_object(name, ("only",), [*spec.models, *families])
+        find_object(name, ("only",), [*spec.models, *defaults])
     return written.model_copy(update={"estimator": name})
 
 
@@ -125,12 +127,12 @@ def _with_entry(
 
 
 def _successor(name: str) -> str:
-    """scikit-learn 1.10 replaces logistic regression's C with alpha, and refuses the pair."""
+    """The name that replaces `name`: scikit-learn 1.10 has alpha for logistic regression's C."""
     return re.sub(r"(^|__)C$", r"\1alpha", name)
 
 
 def _parameters(label: str, model: ModelSpec) -> dict[str, Any]:
-    """Those that all of the model's alternatives have, with their values in the first."""
+    """The parameters that all of the model's alternatives have, with their values in the first."""
     variants = expand(model, ("models", label), exhaustive=False)
     first, *others = (parameters_of(variant.value) for variant in variants)
     shared = {name: first[name] for name in first if all(name in other for other in others)}

@@ -15,6 +15,8 @@ from crossfold.spec.schema import SearchOptions
 
 @dataclass(frozen=True, eq=False)
 class Grid:
+    """One estimator, and the dimensions along which it is searched."""
+
     model: Model
     dimensions: Mapping[str, Dimension]
     """By the names that the user wrote, in the order written."""
@@ -24,11 +26,11 @@ class Grid:
 
     @property
     def size(self) -> int | None:
-        """None where a dimension is continuous."""
+        """The number of candidates, or None where a dimension is continuous."""
         return prod(dimension.size or 0 for dimension in self.dimensions.values()) or None
 
     def candidate(self, chosen: Mapping[str, Any]) -> Candidate:
-        """`chosen` holds a position for each Choice, and a number for each Range."""
+        """The candidate at `chosen`: a position for each Choice, and a number for each Range."""
         params, shown = {}, dict(self.fixed)
         for name, dimension in self.dimensions.items():
             value = shown[name] = chosen[name]
@@ -38,13 +40,13 @@ class Grid:
         return Candidate(self.model, params, shown)
 
     def every_candidate(self) -> Iterator[Candidate]:
-        """In the order of scikit-learn's ParameterGrid."""
+        """Yields all candidates, in the order of scikit-learn's ParameterGrid."""
         names = sorted(self.dimensions)
         axes = [_points(self.dimensions[name]) for name in names]
         return (self.candidate(dict(zip(names, point, strict=True))) for point in product(*axes))
 
     def draws(self, random: Random) -> Iterator[Candidate]:
-        """Without repeats, until a finite grid is used up."""
+        """Yields candidates at random and without repeats, until a finite grid is used up."""
         dimensions = sorted(self.dimensions.items())
         while self.size is None:
             yield self.candidate({name: _draw(dimension, random) for name, dimension in dimensions})
@@ -81,6 +83,8 @@ def _shuffled(size: int, random: Random) -> Iterator[int]:
 
 @dataclass(frozen=True, eq=False)
 class SearchSpace:
+    """The grids of all models, and how candidates are taken from them."""
+
     grids: Mapping[str, Sequence[Grid]]
     """By the model's name, in the order of the spec."""
     options: SearchOptions
@@ -91,7 +95,7 @@ class SearchSpace:
 
     @property
     def models(self) -> list[Model]:
-        """One for each grid, so a name repeats where a model has several grids or alternatives."""
+        """The model of each grid. A name repeats where a model has several grids or variants."""
         return [grid.model for grids in self.grids.values() for grid in grids]
 
     @property
@@ -115,7 +119,7 @@ class SearchSpace:
         return sorted(drawn, key=lambda candidate: order[candidate.model.name])
 
     def _mixed(self, name: str) -> list[tuple[int, Grid]]:
-        """With fewer draws than grids, those written first must not get them all."""
+        """A model's grids, shuffled so that those written first do not get all of a few draws."""
         grids = list(enumerate(self.grids[name]))
         return Random(f"{self.seed}/{name}").sample(grids, len(grids))
 

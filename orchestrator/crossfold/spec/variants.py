@@ -31,6 +31,8 @@ _KEYWORDS = ("passthrough", "drop")
 
 @dataclass(frozen=True)
 class Variant:
+    """One estimator among those that a model as written stands for, with its own grid."""
+
     value: Any
     """The estimator or, while one is being put together, the value of one of its parameters."""
     shown: Mapping[str, Any] = field(default_factory=dict)
@@ -52,6 +54,8 @@ def expand(spec: EstimatorSpec, key: Key, exhaustive: bool) -> list[Variant]:
 
 @dataclass(frozen=True)
 class _Expansion:
+    """Expands one entry of a spec, and the entries inside it, into variants."""
+
     spec: EstimatorSpec
     key: Key
     exhaustive: bool
@@ -214,7 +218,7 @@ def holds_estimator(value: Any) -> bool:
 
 
 def read_text(text: str, key: Key) -> Any:
-    """YAML reads Python's (1, 2) as text, and inside brackets splits it at the comma."""
+    """The text, or the tuple that it spells. Refuses a tuple that YAML split at its comma."""
     if re.fullmatch(r"\([\d\s,.]*,[\d\s,.]*\)", text):
         try:
             return literal_eval(text)
@@ -230,7 +234,7 @@ def read_text(text: str, key: Key) -> Any:
 
 
 def shown(value: Any) -> Any:
-    """Ready for JSON."""
+    """A parameter's value as summaries show it, ready for JSON."""
     if describes_estimator(value):
         name = str(value.get("estimator") or "Pipeline").replace(":", ".").rpartition(".")[2]
         settings = {**(value.get("steps") or {}), **(value.get("params") or {})}

@@ -13,10 +13,10 @@ from crossfold.data.formats.text import BINARY_STARTS
 from crossfold.data.formats.workbook import read_workbook
 from crossfold.data.locations import Location
 from crossfold.data.options import DataOptions
-from crossfold.data.table import Table
+from crossfold.data.table import CellTable
 from crossfold.errors import DataOptionError, InputError
 
-Reader = Callable[[Location, DataOptions, Collection[str]], Iterator[Table]]
+Reader = Callable[[Location, DataOptions, Collection[str]], Iterator[CellTable]]
 """Yields a file's rows in batches. The last argument has names to expect in its header."""
 
 _SUFFIXES: dict[Reader, str] = {
@@ -33,7 +33,7 @@ READERS = {suffix: reader for reader, suffixes in _SUFFIXES.items() for suffix i
 
 def read_tables(
     location: Location, options: DataOptions, expected: Collection[str]
-) -> Generator[Table, None, None]:
+) -> Generator[CellTable, None, None]:
     """Yields at least one batch, and no empty one."""
     with _explained():
         batches = filter(len, _reader(location)(location, options, expected))

@@ -9,12 +9,12 @@ from dataclasses import replace
 from itertools import takewhile
 
 from crossfold.data.formats.dialect import Dialect
-from crossfold.data.formats.rows import Splitter, from_rows
+from crossfold.data.formats.rows import RowSplitter, from_rows
 from crossfold.data.formats.text import open_text
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
 from crossfold.data.options import ColumnType, DataOptions
-from crossfold.data.table import Table, unique_names
+from crossfold.data.table import CellTable, unique_names
 
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\w*)""", re.IGNORECASE)
 _COMMENTED = re.compile(r"""^((?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^%])*+)%.*""")
@@ -29,7 +29,7 @@ _BYTES_PER_STORED_BYTE = 15
 
 def read_arff(
     location: Location, options: DataOptions, expected: Collection[str]
-) -> Iterator[Table]:
+) -> Iterator[CellTable]:
     require_memory(location.size() * _BYTES_PER_STORED_BYTE)
     with open_text(location, options) as text:
         bare = (_COMMENTED.sub(r"\1", line) if "%" in line else line for line in text.stream)
@@ -39,7 +39,7 @@ def read_arff(
     if not attributes or any(line.startswith("{") for line in lines):
         raise ValueError("only ARFF with @attribute lines and dense rows is supported")
     quote = next((mark for line in lines for mark in re.findall("['\"]", line)), "'")
-    splitter = Splitter(Dialect(",", quote, "\\"), options, line=len(above) + 1)
+    splitter = RowSplitter(Dialect(",", quote, "\\"), options, line=len(above) + 1)
     names = unique_names([match[1].strip("'\"") for match in attributes])
     types = (_TYPES.get(match[2].lower(), "text") for match in attributes)
     rows = splitter.rows(iter(lines))

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
 from crossfold.data.options import ColumnType, DataOptions
-from crossfold.data.table import Table
+from crossfold.data.table import CellTable
 
 _SVMLIGHT_BYTES_PER_STORED_BYTE = 2
 
 
 def read_npz(
     location: Location, options: DataOptions, expected: Collection[str]
-) -> Iterator[Table]:
-    """The features are `X`, and every other array with a value for each row is a column."""
+) -> Iterator[CellTable]:
+    """Reads `X` as the features, and every other array with a value for each row as a column."""
     with location.open() as (content, _), ZipFile(content) as archive:
         require_memory(sum(member.file_size for member in archive.infolist()))
         content.seek(0)
@@ -42,8 +42,8 @@ def read_npz(
 
 def read_svmlight(
     location: Location, options: DataOptions, expected: Collection[str]
-) -> Iterator[Table]:
-    """Indices are kept as written, so that those of a second file line up with them."""
+) -> Iterator[CellTable]:
+    """Reads svmlight with its indices as written, so that those of a second file line up."""
     from sklearn.datasets import load_svmlight_file
 
     require_memory(location.size() * _SVMLIGHT_BYTES_PER_STORED_BYTE)
@@ -64,7 +64,7 @@ def _with_gaps(values: NDArray[Any], options: DataOptions) -> NDArray[Any]:
     return values
 
 
-def _table(matrix: Any, arrays: dict[str, Any], target: str) -> Table:
+def _table(matrix: Any, arrays: dict[str, Any], target: str) -> CellTable:
     lines = np.arange(1, matrix.shape[0] + 1)
     declared: dict[str, ColumnType] = dict.fromkeys(arrays, "text")
-    return Table(pa.table(arrays), lines, declared=declared, target=target, matrix=matrix)
+    return CellTable(pa.table(arrays), lines, declared=declared, target=target, matrix=matrix)

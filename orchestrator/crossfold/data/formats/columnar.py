@@ -12,7 +12,7 @@ from crossfold.data.formats.text import open_text
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
 from crossfold.data.options import DataOptions
-from crossfold.data.table import Table, folded
+from crossfold.data.table import CellTable, folded
 from crossfold.errors import InputError, suggest
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
@@ -27,19 +27,19 @@ _SAVE_AS_LINES = (
 
 def read_bundled(
     location: Location, options: DataOptions, expected: Collection[str]
-) -> Iterator[Table]:
+) -> Iterator[CellTable]:
     from sklearn import datasets
 
     if (name := location.stem.lower().replace("-", "_")) not in BUNDLED:
         raise InputError("There is no such set.", ("data", "path"), fix=suggest(name, BUNDLED))
     frame = getattr(datasets, f"load_{name}")(as_frame=True).frame
     task = "regression" if name == "diabetes" else "classification"
-    yield Table.of(pa.Table.from_pandas(frame, nthreads=1), target="target", task=task)
+    yield CellTable.of(pa.Table.from_pandas(frame, nthreads=1), target="target", task=task)
 
 
 def read_json_lines(
     location: Location, options: DataOptions, expected: Collection[str]
-) -> Iterator[Table]:
+) -> Iterator[CellTable]:
     require_memory(location.size() * _JSON_BYTES_PER_STORED_BYTE)
     with open_text(location, options) as text:
         if text.sample.lstrip().startswith("["):
@@ -48,7 +48,7 @@ def read_json_lines(
     if b"NaN" in data:  # As Python writes a gap.
         data = _STRING_OR_NAN.sub(lambda match: match[1] or b"null", data)
     arrow = _parsed_json(data)
-    table = Table.of(_flat(arrow), notes=text.notes)
+    table = CellTable.of(_flat(arrow), notes=text.notes)
     nested = len(arrow) == 1 and any(map(pa.types.is_nested, arrow.schema.types))
     if nested and set(map(folded, expected)).isdisjoint(map(folded, table.names)):
         keys = ", ".join(arrow.column_names[:5])
@@ -79,7 +79,7 @@ def _parsed_json(data: bytes) -> pa.Table:
 
 def read_parquet(
     location: Location, options: DataOptions, expected: Collection[str]
-) -> Iterator[Table]:
+) -> Iterator[CellTable]:
     from pyarrow.parquet import ParquetFile
 
     system, root = location.resolve()
@@ -102,7 +102,7 @@ def read_parquet(
                 arrow = _with_folder_keys(arrow, path.removeprefix(root))
                 share = (done + len(arrow) - start) / file.metadata.num_rows
                 progress = (number + share) / len(paths)
-                yield Table.of(arrow, done + 1, declared=declared, progress=progress)
+                yield CellTable.of(arrow, done + 1, declared=declared, progress=progress)
                 done += len(arrow)
 
 

@@ -20,13 +20,13 @@ from pyarrow import csv
 
 from crossfold.data.formats.dialect import Dialect, find_dialect
 from crossfold.data.formats.header import HEAD_ROWS, find_header
-from crossfold.data.formats.rows import Splitter, from_rows, tidied
+from crossfold.data.formats.rows import RowSplitter, from_rows, tidied
 from crossfold.data.formats.text import open_text, open_utf8
 from crossfold.data.locations import Location
 from crossfold.data.numbers import EITHER_MARK
 from crossfold.data.options import DataOptions
 from crossfold.data.roles import steering_options, visible_names
-from crossfold.data.table import Table
+from crossfold.data.table import CellTable
 from crossfold.data.text_cells import MISSING
 
 _WHOLE = r"^-?\d{1,18}$"
@@ -38,13 +38,15 @@ _FEED, _RETURN = b"\n\r"
 
 
 @dataclass(frozen=True)
-class Plain:
+class PlainColumns:
+    """The features whose numbers Arrow parses, because their text leaves nothing to decide."""
+
     types: dict[str, pa.DataType]
     gaps: frozenset[str] = frozenset([""])
     """Only the markers met so far, since Arrow looks for each in every cell."""
 
     @classmethod
-    def of(cls, head: Table, options: DataOptions) -> Self:
+    def of(cls, head: CellTable, options: DataOptions) -> Self:
         if any(isinstance(marker, str) for marker in options.missing):
             return cls({})
         names = visible_names(head)
@@ -53,8 +55,8 @@ class Plain:
         as_written = {names.get(column) for column in roles if column is not None}
         return cls({n: pa.int64() for n in features if n and n not in as_written}).after(head)
 
-    def after(self, text: Table) -> Self:
-        """What still holds once these rows have been seen."""
+    def after(self, text: CellTable) -> Self:
+        """The columns that are still plain once these rows have been seen."""
         if not self.types or not len(text):
             return self
         columns = text.cells.select(list(self.types)).columns
@@ -85,6 +87,8 @@ class Plain:
 
 @dataclass(frozen=True)
 class _Block:
+    """A stretch of the file that one thread parses."""
+
     data: bytearray
     """Whole lines in UTF-8, and then an empty one, which a quote left open would swallow."""
     progress: float
@@ -93,7 +97,7 @@ class _Block:
         return io.TextIOWrapper(io.BytesIO(self.data[:-1]), "utf_8_sig")
 
     def has_blank_line(self) -> bool:
-        """Without `re`, which is slow over a block, and holds up the other threads."""
+        """Whether a line is empty. `re` would be slow, and hold up the other threads."""
         codes = np.frombuffer(self.data, np.uint8)[:-1]
         ends = np.flatnonzero((codes == _FEED) | (codes == _RETURN))
         repeats = ends[1:][np.diff(ends) == 1]
@@ -108,15 +112,15 @@ class _Block:
         return int(np.count_nonzero(ends))
 
 
-_Job = tuple[_Block, Plain, Future[pa.Table | None]]
+_PendingBlock = tuple[_Block, PlainColumns, Future[pa.Table | None]]
 
 
 def read_delimited(
     location: Location, options: DataOptions, expected: Collection[str]
-) -> Iterator[Table]:
+) -> Iterator[CellTable]:
     with open_text(location, options) as text:
         dialect = find_dialect(text.sample, location.suffix, options, expected)
-        splitter = Splitter(dialect, options)
+        splitter = RowSplitter(dialect, options)
         # Fewer rows of a very wide table tell as much.
         count = min(HEAD_ROWS, max(text.sample.count("\n") + 1, 10))
         head = list(islice(splitter.rows(text.stream), count))
@@ -125,7 +129,7 @@ def read_delimited(
     header = find_header(head, options, expected, row_labels)
     rows = [row for row in head if row[0] >= header.first_line]
     splitter.line = rows[0][0] - 1 if rows else splitter.line
-    plain = Plain.of(from_rows(rows, header.names, "line"), options)
+    plain = PlainColumns.of(from_rows(rows, header.names, "line"), options)
     size, notes = location.size(), text.notes + header.notes
     # A wide table gets longer blocks, as each column of each block has a fixed cost.
     length = BLOCK_BYTES * max(1, min(len(header.names) // 600, size // BLOCK_BYTES // 7, 16))
@@ -134,7 +138,7 @@ def read_delimited(
             _Block(data, stored.tell() / size if size else 1.0)
             for data in _whole_lines(content, length, splitter.line)
         )
-        for table in _Parser(header.names, plain, splitter).tables(blocks):
+        for table in _BlockParser(header.names, plain, splitter).tables(blocks):
             yield replace(table, notes=notes, separator=dialect.separator)
 
 
@@ -160,11 +164,13 @@ def _whole_lines(content: Any, length: int, skip: int) -> Iterator[bytearray]:
             yield data
 
 
-class _Parser:
-    def __init__(self, names: list[str], plain: Plain, splitter: Splitter) -> None:
+class _BlockParser:
+    """Parses blocks in threads, and yields their tables in order."""
+
+    def __init__(self, names: list[str], plain: PlainColumns, splitter: RowSplitter) -> None:
         self._names, self._plain, self._splitter = names, plain, splitter
 
-    def tables(self, blocks: Iterator[_Block]) -> Iterator[Table]:
+    def tables(self, blocks: Iterator[_Block]) -> Iterator[CellTable]:
         threads = min(pa.cpu_count(), _MOST_THREADS)
         with ThreadPoolExecutor(threads) as pool:
             jobs = self._ahead(blocks, pool, threads)
@@ -177,16 +183,18 @@ class _Parser:
                     self._plain = self._plain.after(table)
                     yield table
 
-    def _ahead(self, blocks: Iterator[_Block], pool: ThreadPoolExecutor, n: int) -> Iterator[_Job]:
-        jobs: deque[_Job] = deque()
+    def _ahead(
+        self, blocks: Iterator[_Block], pool: ThreadPoolExecutor, n: int
+    ) -> Iterator[_PendingBlock]:
+        jobs: deque[_PendingBlock] = deque()
         for block in blocks:
             jobs.append((block, self._plain, pool.submit(self._parse, block, self._plain)))
             if len(jobs) > n:
                 yield jobs.popleft()
         yield from jobs
 
-    def _as_text(self, block: _Block, later: Iterator[_Block]) -> Iterator[Table]:
-        if self._plain.types and (arrow := self._parse(block, Plain({}))) is not None:
+    def _as_text(self, block: _Block, later: Iterator[_Block]) -> Iterator[CellTable]:
+        if self._plain.types and (arrow := self._parse(block, PlainColumns({}))) is not None:
             yield self._numbered(arrow, block)
             return
         begun = deque([(block, block.lines())], maxlen=1)
@@ -201,13 +209,15 @@ class _Parser:
             table = from_rows(list(self._splitter.rows(lines, more)), self._names, "line")
             yield tidied(replace(table, progress=block.progress), self._splitter.options)
 
-    def _numbered(self, arrow: pa.Table, block: _Block) -> Table:
+    def _numbered(self, arrow: pa.Table, block: _Block) -> CellTable:
         lines = np.arange(len(arrow)) + self._splitter.line + 1
         self._splitter.line += len(arrow)
-        return tidied(Table(arrow, lines, "line", progress=block.progress), self._splitter.options)
+        return tidied(
+            CellTable(arrow, lines, "line", progress=block.progress), self._splitter.options
+        )
 
-    def _parse(self, block: _Block, plain: Plain) -> pa.Table | None:
-        """Nothing, unless each line is one row and `plain` holds for it."""
+    def _parse(self, block: _Block, plain: PlainColumns) -> pa.Table | None:
+        """The block's rows, or None unless each line is one row and `plain` holds for it."""
         dialect, codes = self._splitter.dialect, np.frombuffer(block.data, np.uint8)
         quoted = dialect.quote and dialect.quote.encode() in block.data
         if dialect.separator == " " or (quoted and _has_padded_quote(codes, dialect)):

@@ -22,6 +22,8 @@ _QUOTED_WORDS = re.compile(r'"[^"]*"( "[^"]*")+')
 
 @dataclass(frozen=True)
 class Dialect:
+    """The characters that separate, quote and escape the cells of a text file."""
+
     separator: str
     quote: str
     escape: str | None = None
@@ -54,7 +56,7 @@ def find_dialect(
 
 
 def _separator(lines: list[str], expected: Collection[str]) -> str:
-    """The one that sets off an expected name in the header, the only one there is, or DuckDB's."""
+    """The mark that sets off an expected name in the header, the only mark, or DuckDB's guess."""
     if lines and _QUOTED_WORDS.fullmatch(lines[0]):
         return " "
     # Lines of one cell at the top are titles, which say nothing of the separator.

@@ -12,7 +12,7 @@ from crossfold.data.text_cells import MISSING
 from crossfold.errors import DataOptionError, InputError
 
 HEAD_ROWS = 100
-Row = tuple[int, Sequence[str]]
+NumberedRow = tuple[int, Sequence[str]]
 """A line number and its cells."""
 
 _LONG_NAME = 30
@@ -22,6 +22,8 @@ _RULER = re.compile(r"[-=_]+|[-=_+:]{3,}")
 
 @dataclass(frozen=True)
 class Header:
+    """The names of a file's columns, and where its data begins."""
+
     names: list[str]
     first_line: int
     """No data lies above this line."""
@@ -29,9 +31,12 @@ class Header:
 
 
 def find_header(
-    head: list[Row], options: DataOptions, expected: Collection[str], row_labels: bool = False
+    head: list[NumberedRow],
+    options: DataOptions,
+    expected: Collection[str],
+    row_labels: bool = False,
 ) -> Header:
-    """`head` has the first rows that the user has not skipped.
+    """Finds the header among `head`, the first rows that the user has not skipped.
 
     With `row_labels`, the header may lack a cell above the first column, as R writes it.
     """
@@ -77,7 +82,7 @@ def find_header(
 
 
 def _widened(names: list[str], below: list[list[str]], row_labels: bool) -> list[str]:
-    """With a blank name for each separator that ends the rows, or for the rows' labels."""
+    """The names, with a blank one for each separator that ends the rows, or for row labels."""
     if not any(any(row[len(names) :]) for row in below):
         return names + [""] * (max(map(len, below[:20]), default=0) - len(names))
     return ["", *names] if row_labels and _has_row_labels(names, below) else names
@@ -215,6 +220,6 @@ def _is_data(rows: list[list[str]], line: int) -> bool:
 
 
 def _counts_up(cells: list[str]) -> bool:
-    """As years do, and the names that pandas gives to the columns of an array."""
+    """Whether the cells count up, as years and pandas' names for an array's columns do."""
     whole = len(cells) > 2 and all(map(str.isdecimal, cells))
     return whole and all(int(b) - int(a) == 1 for a, b in pairwise(cells[:-1]))

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossfold.data.formats.dialect import Dialect
-from crossfold.data.formats.header import Row
+from crossfold.data.formats.header import NumberedRow
 from crossfold.data.options import DataOptions
-from crossfold.data.table import Table, blanks, is_text
+from crossfold.data.table import CellTable, blanks, is_text
 from crossfold.errors import DataOptionError
 
 
@@ -20,23 +20,23 @@ def skipped_lines(options: DataOptions) -> Sequence[int]:
     return range(1, skip + 1) if isinstance(skip, int) else skip
 
 
-def wanted_rows(rows: Iterable[Row], options: DataOptions) -> Iterator[Row]:
+def wanted_rows(rows: Iterable[NumberedRow], options: DataOptions) -> Iterator[NumberedRow]:
     skipped, every = skipped_lines(options), options.keeps_empty_rows
     return (r for r in rows if r[0] not in skipped and (every or any(map(str.strip, r[1]))))
 
 
-class Splitter:
+class RowSplitter:
     """Splits lines into rows of text, and counts them."""
 
     def __init__(self, dialect: Dialect, options: DataOptions, line: int = 0) -> None:
         csv.field_size_limit(2**31 - 1)
         self.dialect, self.options, self.line = dialect, options, line
 
-    def rows(self, lines: Iterator[str], more: Iterable[str] = ()) -> Iterator[Row]:
+    def rows(self, lines: Iterator[str], more: Iterable[str] = ()) -> Iterator[NumberedRow]:
         """The wanted rows that start in `lines`. The last may end in `more`."""
         return wanted_rows(self._all_rows(lines, more), self.options)
 
-    def _all_rows(self, lines: Iterator[str], more: Iterable[str]) -> Iterator[Row]:
+    def _all_rows(self, lines: Iterator[str], more: Iterable[str]) -> Iterator[NumberedRow]:
         style, skipped = self.dialect.for_csv(), skipped_lines(self.options)
         for line in lines:
             self.line = start = self.line + 1
@@ -91,7 +91,7 @@ def _swallows_rows(cells: list[str], separator: str, written: str) -> bool:
     return False
 
 
-def from_rows(rows: list[Row], names: list[str], unit: str) -> Table:
+def from_rows(rows: list[NumberedRow], names: list[str], unit: str) -> CellTable:
     width = len(names)
     if width > 1:  # A blank line is no row. One of separators alone is.
         rows = [row for row in rows if len(row[1]) > 1 or any(map(str.strip, row[1]))]
@@ -108,10 +108,10 @@ def from_rows(rows: list[Row], names: list[str], unit: str) -> Table:
     texts = [cell.strip() or None for column in zip(*padded, strict=True) for cell in column]
     cells, count = pa.array(texts, pa.large_string()), len(rows)
     columns = [cells.slice(position * count, count) for position in range(width)]
-    return Table(pa.table(columns, names), np.array([line for line, _ in rows], np.int64), unit)
+    return CellTable(pa.table(columns, names), np.array([line for line, _ in rows], np.int64), unit)
 
 
-def tidied(table: Table, options: DataOptions) -> Table:
+def tidied(table: CellTable, options: DataOptions) -> CellTable:
     """Drops blank and skipped rows, and stops at a second header."""
     blank = np.arange(len(table))
     for cells in table.cells.itercolumns():
@@ -125,7 +125,7 @@ def tidied(table: Table, options: DataOptions) -> Table:
     return table
 
 
-def _refuse_second_header(table: Table) -> None:
+def _refuse_second_header(table: CellTable) -> None:
     if not all(map(is_text, table.cells.itercolumns())):
         return
     named = [name for name in table.names if not name.startswith("Unnamed: ")][:4]

@@ -25,7 +25,9 @@ _JAPANESE = re.compile("[\u3040-\u9fff]")
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFile:
+    """An open text file, its first megabyte, and the encoding in which it is read."""
+
     stream: IO[str]
     """With no byte-order mark, and every kind of line end as a line feed."""
     sample: str
@@ -34,7 +36,7 @@ class Text:
 
 
 @contextmanager
-def open_text(location: Location, options: DataOptions) -> Iterator[Text]:
+def open_text(location: Location, options: DataOptions) -> Iterator[TextFile]:
     with location.open() as (content, _):
         sample = content.read(_SAMPLE_BYTES)
     if sample.startswith(BINARY_STARTS):
@@ -50,7 +52,7 @@ def open_text(location: Location, options: DataOptions) -> Iterator[Text]:
     if head.count("\0") > len(head) / 5:
         raise OSError(f"{_NOT_TEXT}, or set `encoding`")
     with location.open() as (content, _), io.TextIOWrapper(content, encoding) as stream:
-        yield Text(stream, head, encoding, tuple(notes))
+        yield TextFile(stream, head, encoding, tuple(notes))
 
 
 @contextmanager

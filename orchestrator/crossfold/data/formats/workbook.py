@@ -5,22 +5,22 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from crossfold.data.formats.header import HEAD_ROWS, Row, find_header
+from crossfold.data.formats.header import HEAD_ROWS, NumberedRow, find_header
 from crossfold.data.formats.rows import from_rows, tidied, wanted_rows
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
 from crossfold.data.options import DataOptions
-from crossfold.data.table import Table, folded
+from crossfold.data.table import CellTable, folded
 from crossfold.errors import DataOptionError, InputError, suggest
 
 _BYTES_PER_STORED_BYTE = 30
-_Range = tuple[tuple[int, int], tuple[int, int]]
+_CellRange = tuple[tuple[int, int], tuple[int, int]]
 """The first and the last cell, each as its row and column from 0."""
 
 
 def read_workbook(
     location: Location, options: DataOptions, expected: Collection[str]
-) -> Iterator[Table]:
+) -> Iterator[CellTable]:
     from python_calamine import CalamineWorkbook, MergedCellsNotSupported
 
     require_memory(location.size() * _BYTES_PER_STORED_BYTE)
@@ -41,8 +41,8 @@ def read_workbook(
     yield replace(tidied(table, options), notes=notes + header.notes)
 
 
-def _unmerged(rows: list[Row], sheet: Any, merged: list[_Range]) -> list[Row]:
-    """A sheet stores a merged cell's value once, though it holds for each row that it spans."""
+def _unmerged(rows: list[NumberedRow], sheet: Any, merged: list[_CellRange]) -> list[NumberedRow]:
+    """The rows with a merged cell's value, which is stored once, in each row that it spans."""
     filled = {number: list(cells) for number, cells in rows}
     values = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, right) in merged:
@@ -63,7 +63,7 @@ def _unmerged(rows: list[Row], sheet: Any, merged: list[_Range]) -> list[Row]:
     return list(filled.items())
 
 
-def _rows(sheet: Any, options: DataOptions) -> Iterator[Row]:
+def _rows(sheet: Any, options: DataOptions) -> Iterator[NumberedRow]:
     top = sheet.start[0] if sheet.start else 0
     rows = enumerate(sheet.to_python(), top + 1)
     return wanted_rows(((number, list(map(_text, row))) for number, row in rows), options)
