@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from crossfold.errors import InputError
+from crossfold.spec.dimensions import check_size
 from crossfold.spec.imports import import_object
-from crossfold.spec.limits import check_size
 from crossfold.spec.models import build_search
 from crossfold.spec.options import overrides_from_options
 from crossfold.spec.reading import read_spec

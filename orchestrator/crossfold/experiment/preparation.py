@@ -13,7 +13,7 @@ from crossfold.errors import InputError
 from crossfold.estimates.pooling import needs_pooling
 from crossfold.folds.checks import find_hazards
 from crossfold.folds.splits import Splits, make_splits
-from crossfold.spec.limits import check_size
+from crossfold.spec.dimensions import check_size
 from crossfold.spec.metrics import build_metrics, check_folds_give, check_models_give
 from crossfold.spec.models import build_search
 from crossfold.spec.reading import SpecFile

@@ -12,8 +12,10 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from crossfold.errors import InputError
 from crossfold.spec.imports import Key
-from crossfold.spec.limits import MAX_BYTES, MAX_DEPTH, MAX_VALUES
 
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 40
+MAX_VALUES = 200_000
 _TAG = "tag:yaml.org,2002:"
 _TOO_DEEP = f"Entries are nested more than {MAX_DEPTH} deep, or an alias refers to itself."
 _QUOTE_IT = "Put a value that starts with a symbol in quotes, as in '%d/%m/%Y' or '?'."

@@ -10,8 +10,8 @@ from crossfold.errors import InputError, suggest
 from crossfold.spec.assembly import assemble
 from crossfold.spec.columns import AN_ID, ColumnKinds, listed, sort_columns, uninformative
 from crossfold.spec.defaults import default_models
+from crossfold.spec.dimensions import check_size
 from crossfold.spec.estimators import find_object, parameters_of
-from crossfold.spec.limits import check_size
 from crossfold.spec.schema import ModelSpec, Spec
 from crossfold.spec.space import Grid, SearchSpace
 from crossfold.spec.variants import expand

@@ -11,16 +11,16 @@ from crossfold.credentials import note_credentials
 from crossfold.errors import InputError
 from crossfold.folds.options import SchemeOptions
 from crossfold.identity.folders import import_from
-from crossfold.spec.dimensions import read_dimension
+from crossfold.spec.dimensions import check_size, read_dimension
 from crossfold.spec.document import read_document
 from crossfold.spec.imports import Key
-from crossfold.spec.limits import check_size
-from crossfold.spec.problems import validate
-from crossfold.spec.schema import EstimatorSpec, Spec
+from crossfold.spec.schema import EstimatorSpec, Spec, as_list, validate
 
 
 @dataclass(frozen=True)
 class SpecFile:
+    """A validated spec, and where it and each of its entries came from."""
+
     spec: Spec
     path: Path | None
     folder: Path
@@ -104,7 +104,7 @@ def merge(
             old = {"kind": old}
         if at == ("data", "drop") and old is not None:
             # Replacing the list would let back in a column that the spec keeps from leaking.
-            merged[name] = [*_listed(old), *_listed(new)]
+            merged[name] = [*as_list(old), *as_list(new)]
         elif isinstance(old, Mapping) and isinstance(new, Mapping) and _same_kind(old, new):
             merged[name] = merge(old, new, at)
         else:
@@ -112,12 +112,8 @@ def merge(
     return merged
 
 
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 def _same_kind(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-    """One splitter's options mean nothing to another."""
+    """Whether two sections may be merged: one splitter's options mean nothing to another."""
     return "kind" not in old or "kind" not in new or bool(old["kind"] == new["kind"])
 
 

@@ -18,11 +18,9 @@ from sklearn.pipeline import Pipeline
 
 from crossfold.errors import InputError
 from crossfold.spec import estimators
-from crossfold.spec.dimensions import Choice, Dimension, Range, read_dimension
+from crossfold.spec.dimensions import Choice, Dimension, Range, check_variants, read_dimension
 from crossfold.spec.imports import Key
-from crossfold.spec.limits import check_variants
-from crossfold.spec.problems import validate
-from crossfold.spec.schema import EstimatorSpec
+from crossfold.spec.schema import EstimatorSpec, validate
 
 _ESTIMATOR_SLOT = re.compile(r"(^|_)(estimator|classifier|regressor|transformer)$")
 _NAMED_LISTS = ("steps", "estimators", "transformers", "transformer_list")

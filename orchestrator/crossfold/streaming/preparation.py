@@ -15,7 +15,7 @@ from crossfold.errors import InputError
 from crossfold.experiment.preparation import Experiment
 from crossfold.folds.schemes import Scheme, choose_scheme
 from crossfold.folds.splits import Splits
-from crossfold.spec.limits import check_size
+from crossfold.spec.dimensions import check_size
 from crossfold.spec.metrics import build_metrics, check_models_give
 from crossfold.spec.models import build_search
 from crossfold.spec.schema import Spec
