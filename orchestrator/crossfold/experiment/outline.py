@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 
 from crossfold.credentials import bare_urls, redact
 from crossfold.experiment.preparation import Experiment
-from crossfold.folds.overview import describe_folds
+from crossfold.folds.overview import FoldOverview, describe_folds
 
 _FOLDS_DRAWN = 12
 
@@ -47,7 +47,7 @@ def _held_as(X: Any) -> str:
     return "sparse" if issparse(X) else "array" if isinstance(X, np.ndarray) else "frame"
 
 
-def fold_diagram(experiment: Experiment) -> list[dict[str, Any]]:
+def fold_diagram(experiment: Experiment) -> list[FoldOverview]:
     if experiment.streams:  # The driver never holds a stream's rows.
         return []
     splits = experiment.splits
