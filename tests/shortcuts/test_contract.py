@@ -117,13 +117,6 @@ class Quantiles:
             yield position, constant.fit(split.X, split.y)
 
 
-@pytest.fixture
-def restored_registry():
-    before = list(REGISTRY)
-    yield
-    REGISTRY[:] = before
-
-
 def test_a_users_own_shortcut_is_used(restored_registry):
     crossfold.register_shortcut(Quantiles())
     grid = {"quantile": [0.1, 0.5, 0.9]}

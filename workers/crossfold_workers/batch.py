@@ -34,8 +34,6 @@ class Step:
     """Of the shortcuts that it has no link to, for reasons known without the data."""
     size: float
     """A guess at the relative cost: the number of members of an ensemble, else 1."""
-    may_overwrite: bool
-    """Whether it must be given a copy of input that other steps use too."""
     default_formula: str | None
     """The metric that the estimator's own `score` is known to compute."""
 

@@ -1,15 +1,81 @@
-"""Copies for code that may write to what it is given, where other candidates use the original."""
+"""Private copies. Any estimator, scorer or shortcut may write to its input, so none gets data
+that other candidates use. Marking data read-only would not do: compiled code can ignore the mark.
+"""
 
 import copy
-from collections.abc import Mapping
+import pickle
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
+
+import cloudpickle
+import numpy as np
+
+_IMMUTABLE = {str, bytes, int, float, bool, type(None), np.str_, np.int64, np.float64}
 
 
 def private_copy(data: Any) -> Any:
-    if isinstance(data, list) and all(isinstance(row, str) for row in data):
-        return list(data)
+    """A deep copy in the same memory layout, since layout decides how sums are rounded."""
+    if isinstance(data, np.ndarray) and (not data.dtype.hasobject or _immutable(data.flat)):
+        return data.copy(order="K")
+    if type(data) is list:
+        return list(data) if _immutable(data) else list(map(private_copy, data))
+    if type(data) is dict and _immutable(data.values()):
+        return dict(data)
+    if hasattr(data, "iloc") and (data.ndim > 1 or data.dtype == object):
+        # A frame's own copy changes the layout, and shares the objects in its cells.
+        buffers: list[pickle.PickleBuffer] = []
+        frame = cloudpickle.dumps(data, protocol=5, buffer_callback=buffers.append)
+        return pickle.loads(frame, buffers=[bytearray(buffer.raw()) for buffer in buffers])
     return copy.deepcopy(data)
 
 
-def private_arrays(params: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: private_copy(v) if hasattr(v, "shape") else v for k, v in params.items()}
+class PrivateCopies:
+    """The copies for one fit. Data that is asked for twice gives the same copy."""
+
+    def __init__(self) -> None:
+        self._made: dict[int, tuple[Any, Any]] = {}
+
+    def of(self, data: Any) -> Any:
+        if id(data) not in self._made:
+            self._made[id(data)] = (data, private_copy(data))
+        return self._made[id(data)][1]
+
+    def of_params(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Only data is copied. A callback, say, stays the caller's own object."""
+        return {name: self.of(v) if _is_data(v) else v for name, v in params.items()}
+
+    def changed(self) -> bool:
+        return not all(_same(*pair) for pair in self._made.values())
+
+
+def _immutable(values: Iterable[Any]) -> bool:
+    return _IMMUTABLE.issuperset(map(type, values))
+
+
+def _is_data(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return len(value) > 0 and (_immutable(value) or all(map(_is_data, value)))
+    return hasattr(value, "shape")
+
+
+def _same(original: Any, private: Any) -> bool:
+    with suppress(Exception):  # Not everything can be compared by value.
+        if _equal(original, private):
+            return True
+    with suppress(Exception):
+        return bool(cloudpickle.dumps(private_copy(original)) == cloudpickle.dumps(private))
+    return False
+
+
+def _equal(a: Any, b: Any) -> bool:
+    if isinstance(a, np.ndarray):
+        if a.dtype.hasobject:
+            return bool(a.tolist() == b.tolist())
+        return np.array_equal(a, b) or np.array_equal(a, b, equal_nan=True)
+    if hasattr(a, "tocsr"):
+        parts = ("data", "indices", "indptr") if hasattr(a, "indptr") else ()
+        alike = parts and all(_equal(getattr(a, part), getattr(b, part)) for part in parts)
+        # Estimators sort the indices in place, which changes no value.
+        return bool(alike or not (a != b).nnz)
+    return bool(a.equals(b) if hasattr(a, "equals") else a == b)

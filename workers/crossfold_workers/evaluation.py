@@ -4,7 +4,7 @@ import copy
 import random
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,14 +15,14 @@ import numpy as np
 from sklearn import config_context
 
 from crossfold_workers.batch import Batch, Family, Link, Recipe, Step
-from crossfold_workers.copies import private_copy
+from crossfold_workers.copies import PrivateCopies
 from crossfold_workers.declines import Declines, decline_of
-from crossfold_workers.fitting import fit_model, fit_transformer
+from crossfold_workers.fitting import fit_model, fit_transformer, transform
 from crossfold_workers.job import Job
 from crossfold_workers.notices import recording
-from crossfold_workers.reports import Began, Ended, Failure, Notice, Outcome, Report
-from crossfold_workers.scoring import Remembering
-from crossfold_workers.sharing import Sharing
+from crossfold_workers.reports import Began, Ended, Failure, Notice, Outcome, Report, Status
+from crossfold_workers.scoring import Remembering, Scoring
+from crossfold_workers.sharing import Sharing, Unshareable
 from crossfold_workers.shortcuts.cache import KEPT_BYTES, Cache
 from crossfold_workers.shortcuts.protocol import Split, Transformed
 from crossfold_workers.stages import FoldData, Stage
@@ -102,7 +102,6 @@ class _Walk:
         self._charges: dict[str, float] = defaultdict(float)
         self._members: dict[str, list[Recipe]] = defaultdict(list)
         self._opened: set[str] = set()
-        self._by_shortcut: set[str] = set()
         self._in_hand: list[Stage] = []
         self._waiting: dict[str, Recipe] = {}
 
@@ -112,7 +111,6 @@ class _Walk:
         self._waiting = {recipe.key: recipe for recipe in family.recipes}
         self._opened.clear()
         self._members.clear()
-        self._by_shortcut.clear()
         self._index = family.fold
         first = family.recipes[0]
         self._pairwise = first.pairwise
@@ -157,7 +155,7 @@ class _Walk:
         )
         for step, product in sharing.products(list(steps.values())):
             self._progressed = True
-            goes_on = self._follow(stage, step, product)
+            goes_on = self._follow(stage, step, product, sharing)
             del product  # It may be large, and the next is about to be fitted.
             self._lap = perf_counter()
             if goes_on and len(steps) == 1:
@@ -167,38 +165,88 @@ class _Walk:
                 self._descend(self._members[step.key])
         return False
 
-    def _follow(self, stage: Stage, step: Step, product: Any) -> bool:
+    def _follow(self, stage: Stage, step: Step, product: Any, sharing: Sharing) -> bool:
         """Finish the step's pairs, or else put its stage in hand and return True."""
         members = self._members[step.key]
-        seconds = stage.seconds + self._charges.pop(step.key, 0.0) / len(members)
-        notices = stage.notices + self._take_notices()
+        stage = replace(
+            stage,
+            seconds=stage.seconds + self._charges.pop(step.key, 0.0) / len(members),
+            seconds_alone=stage.seconds_alone + sharing.seconds_alone[step.key],
+            notices=stage.notices + self._take_notices(),
+        )
         for decline in step.declines:
             self._declines.add(decline, 1)
         if isinstance(product, Failure):
             for recipe in members:
-                failed = Outcome(recipe.key, self._index, "error", failures=(product,))
-                self._finish(replace(failed, fit_time=seconds, notices=notices))
+                self._finish(self._outcome(stage, recipe, "error", failures=(product,)))
+        elif isinstance(product, Unshareable):
+            for recipe in members:
+                self._finish(self._evaluate_alone(recipe, stage.seconds))
         elif step.key == members[0].key:
-            self._finish(self._score(stage, members[0], product, seconds, notices))
+            queries = map(sharing.copies.of, stage.queries)
+            self._finish(self._score(stage, members[0], product, queries, self._fold.scorings))
         else:
             if isinstance(product, Transformed):
                 product = Stage(step.key, product.train, stage.y, tuple(product.queries))
             self._opened.add(step.key)
             self._count(SHARED_STEPS, len(members), 1)
-            following = replace(product, depth=stage.depth + 1, seconds=seconds, notices=notices)
+            costs = {"seconds": stage.seconds, "seconds_alone": stage.seconds_alone}
+            following = replace(product, depth=stage.depth + 1, notices=stage.notices, **costs)
             self._in_hand.append(following)
             return True
         return False
 
     def _fit(self, stage: Stage, step: Step) -> Any:
-        params = self._fold.fit_params(step.arguments)
+        copies = PrivateCopies()
+        own, params = stage.private(copies), self._fit_params(step)
         if step.key == self._members[step.key][0].key:
-            return fit_model(step, stage, params, self._workspace.threads)
-        return fit_transformer(step, stage, params, keep=self._real_models)
+            product = fit_model(step, own, params, self._workspace.threads)
+        else:
+            product = fit_transformer(step, own, params, keep=self._real_models)
+        # A training score is taken on the rows as the fit of the whole pipeline has left them.
+        return Unshareable() if self._job.train_scores and copies.changed() else product
+
+    def _fit_params(self, step: Step) -> dict[str, Any]:
+        return PrivateCopies().of_params(self._fold.fit_params(step.arguments))
+
+    def _evaluate_alone(self, recipe: Recipe, spent: float) -> Outcome:
+        """Fit all steps on one copy of the fold, and only then transform the rows to score."""
+        start, copies, (*earlier, last) = perf_counter(), PrivateCopies(), recipe.steps
+        stage = root = self._fold.root.private(copies)
+        try:
+            for depth, step in enumerate(earlier, 1):
+                self.begin(step.key)
+                stage = fit_transformer(step, stage, self._fit_params(step), keep=True)
+                stage = replace(stage, depth=depth)
+            self.begin(last.key)
+            model = fit_model(last, stage, self._fit_params(last), self._workspace.threads)
+        except (Exception, SystemExit) as error:
+            model = Failure.of(error)
+        seconds, notices = perf_counter() - start, self._take_notices()
+        stage = replace(stage, seconds=spent + seconds, seconds_alone=seconds, notices=notices)
+        if isinstance(model, Failure):
+            return self._outcome(stage, recipe, "error", failures=(model,))
+        queries = list(map(copies.of, root.queries))
+        for _, fitted in () if self._real_models else stage.fitted:
+            if not hasattr(fitted, "fit_resample"):
+                queries = [transform(fitted, query) for query in queries]
+        test, train = self._fold.scorings
+        return self._score(stage, recipe, model, queries, (test, train.against(root.y)))
+
+    def _outcome(self, stage: Stage, recipe: Recipe, status: Status, **fields: Any) -> Outcome:
+        return Outcome(
+            recipe.key,
+            self._index,
+            status,
+            fit_time=stage.seconds_alone,
+            fit_share=stage.seconds,
+            notices=stage.notices + self._take_notices(),
+            **fields,
+        )
 
     def _split(self, stage: Stage, step: Step) -> Split:
         return Split(
-            key=f"{self._index}:{stage.key}",
+            key=stage.identity,
             X=stage.X,
             y=stage.y,
             fit_params=self._fold.fit_params(step.arguments),
@@ -209,7 +257,12 @@ class _Walk:
         )
 
     def _score(
-        self, stage: Stage, recipe: Recipe, model: Any, fit_time: float, notices: tuple[Notice, ...]
+        self,
+        stage: Stage,
+        recipe: Recipe,
+        model: Any,
+        queries: Iterable[Any],
+        scorings: Sequence[Scoring],
     ) -> Outcome:
         start = perf_counter()
         last = recipe.steps[-1]
@@ -220,13 +273,10 @@ class _Walk:
         if self._batch.keep_model:
             self._model = model
         if not len(self._job.folds[self._index].test):
-            return Outcome(recipe.key, self._index, "ok", fit_time=fit_time, notices=notices)
+            return self._outcome(stage, recipe, "ok")
         scores: list[dict[str, float]] = []
         failures, predictions, score_time = [], None, 0.0
-        for scoring, X in zip(self._fold.scorings, stage.queries, strict=True):
-            # Shortcuts know their queries by identity, and leave them unchanged.
-            if (last.may_overwrite and last.key not in self._by_shortcut) or self._real_models:
-                X = private_copy(X)
+        for scoring, X in zip(scorings, queries, strict=True):
             remembering = Remembering(model, last.estimator)
             side, side_failures = scoring(remembering, X, last.default_formula)
             if not scores:
@@ -234,17 +284,15 @@ class _Walk:
                 predictions = self._keep(remembering, X, side_failures)
             scores.append(side)
             failures += side_failures
-        return Outcome(
-            recipe.key,
-            self._index,
+        return self._outcome(
+            stage,
+            recipe,
             "ok",
-            scores[0],
-            scores[1] if self._job.train_scores else None,
-            fit_time,
-            score_time,
-            tuple(failures),
-            notices + self._take_notices(),
-            predictions,
+            scores=scores[0],
+            train_scores=scores[1] if self._job.train_scores else None,
+            score_time=score_time,
+            failures=tuple(failures),
+            predictions=predictions,
         )
 
     def _keep(self, model: Remembering, X: Any, failures: list[Failure]) -> Any:
@@ -283,15 +331,14 @@ class _Walk:
             np.random.seed(seed)
             random.seed(seed)
 
-    def charge(self, steps: Sequence[Step]) -> None:
-        now = perf_counter()
-        per_size = (now - self._lap) / sum(step.size for step in steps)
+    def charge(self, steps: Sequence[Step]) -> float:
+        before, self._lap = self._lap, perf_counter()
+        per_size = (self._lap - before) / sum(step.size for step in steps)
         for step in steps:
             self._charges[step.key] += per_size * step.size
-        self._lap = now
+        return self._lap - before
 
     def served(self, step: Step, link: Link, new_fit: bool) -> None:
-        self._by_shortcut.add(step.key)
         self._count(link.shortcut.name, 1, new_fit)
 
     def declined(self, steps: Sequence[Step], link: Link, error: Exception) -> None:

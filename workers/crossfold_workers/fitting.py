@@ -1,4 +1,4 @@
-"""The plain fit of one step, as a pipeline would make it."""
+"""The plain fit of one step, as a pipeline would make it. It may write to the stage's X and y."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from crossfold_workers.batch import Step
-from crossfold_workers.copies import private_arrays, private_copy
+from crossfold_workers.copies import private_copy
 from crossfold_workers.reports import Failure
 from crossfold_workers.stages import Stage
 
@@ -16,7 +16,7 @@ _FORESTS = "sklearn.ensemble._forest"
 
 
 def fit_model(step: Step, stage: Stage, params: Mapping[str, Any], threads: int = 1) -> Any:
-    X, y, params = _inputs(step, stage, params)
+    X, y = stage.X, stage.y
     model = _fresh(step)
     fit_on_cores(model, (X, y) if y is not None or stage.depth else (X,), params, threads)
     return model
@@ -36,7 +36,7 @@ def fit_on_cores(model: Any, data: tuple[Any, ...], params: Mapping[str, Any], c
 
 def fit_transformer(step: Step, stage: Stage, params: Mapping[str, Any], keep: bool) -> Stage:
     """The next stage. With `keep` it holds the fitted step instead of transformed queries."""
-    X, y, params = _inputs(step, stage, params)
+    X, y = stage.X, stage.y
     fitted = _fresh(step)
     queries = stage.queries
     if hasattr(fitted, "fit_resample"):
@@ -47,7 +47,7 @@ def fit_transformer(step: Step, stage: Stage, params: Mapping[str, Any], keep: b
         else:
             X = fitted.fit(X, y, **params).transform(X)
         if not keep:
-            queries = tuple(_transform(fitted, step, query) for query in queries)
+            queries = tuple(transform(fitted, query) for query in queries)
     kept = (*stage.fitted, (step.name, fitted)) if keep else ()
     return Stage(step.key, X, y, queries, fitted=kept)
 
@@ -62,19 +62,11 @@ def _fresh(step: Step) -> Any:
     return configure(*step.origin or (step.estimator, {}))
 
 
-def _inputs(
-    step: Step, stage: Stage, params: Mapping[str, Any]
-) -> tuple[Any, Any, Mapping[str, Any]]:
-    if step.may_overwrite:
-        return private_copy(stage.X), private_copy(stage.y), private_arrays(params)
-    return stage.X, stage.y, params
-
-
-def _transform(fitted: Any, step: Step, query: Any) -> Any:
+def transform(fitted: Any, query: Any) -> Any:
     if isinstance(query, Failure):
         return query
     try:
-        return fitted.transform(private_copy(query) if step.may_overwrite else query)
+        return fitted.transform(private_copy(query))
     except Exception as error:
         # As in a pipeline, this costs the scores but is no failure of the fit.
         return Failure.of(error)

@@ -49,11 +49,18 @@ class Outcome:
     scores: Mapping[str, float] = field(default_factory=dict)
     train_scores: Mapping[str, float] | None = None
     fit_time: float = 0.0
+    """What the fit would take if nothing were shared, as nearly as is known."""
     score_time: float = 0.0
     failures: tuple[Failure, ...] = ()
     notices: tuple[Notice, ...] = ()
     predictions: Any = None
     model: Any = None
+    fit_share: float | None = None
+    """Its share of the time that was really spent on fits, where that is known. Never stored."""
+
+    @property
+    def seconds_spent(self) -> float:
+        return (self.fit_time if self.fit_share is None else self.fit_share) + self.score_time
 
 
 class Decline(NamedTuple):

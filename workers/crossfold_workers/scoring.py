@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import get_tags
 
-from crossfold_workers.copies import private_arrays, private_copy
+from crossfold_workers.copies import PrivateCopies, private_copy
 from crossfold_workers.formulas import quick_scorer
 from crossfold_workers.job import Metric
 from crossfold_workers.reports import Failure
@@ -42,18 +42,23 @@ class Remembering:
         def respond(X: Any) -> Any:
             if name not in self._answers:
                 self._answers[name] = attribute(X)
-            return self._answers[name]
+            return private_copy(self._answers[name])  # A metric may write to it.
 
         respond.__name__ = name  # Scorers tell the kinds of prediction apart by it.
         return respond
 
 
 class Scoring:
+    """All metrics on one side of a fold."""
+
     def __init__(self, metrics: Sequence[Metric], y: Any, metadata: Mapping[str, Any]) -> None:
         self._metrics = [m for m in metrics if not (m.pooled and len(y) == 1)]
         self._y = y
         self._metadata = metadata
         self._quick: dict[tuple[str, str], Callable[[Any, Any], float | None] | None] = {}
+
+    def against(self, y: Any) -> "Scoring":
+        return Scoring(self._metrics, y, self._metadata)
 
     def __call__(
         self, model: Remembering, X: Any, default_formula: str | None
@@ -88,7 +93,7 @@ class Scoring:
                 if quick and (score := quick(model, X)) is not None:
                     return score
         data = (X,) if self._y is None else (X, private_copy(self._y))
-        params = private_arrays(params)
+        params = PrivateCopies().of_params(params)
         if metric.scorer:
             return metric.scorer(model.model if metric.inspects_model else model, *data, **params)
         if default:

@@ -1,12 +1,14 @@
 """A fold's data on its way through a pipeline."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 from sklearn.utils import _safe_indexing, indexable
 
+from crossfold_workers.copies import PrivateCopies
 from crossfold_workers.job import Indices, Job
 from crossfold_workers.reports import Failure, Notice
 from crossfold_workers.scoring import Scoring
@@ -25,7 +27,15 @@ class Stage:
     depth: int = 0
     fitted: tuple[tuple[str, Any], ...] = ()
     seconds: float = 0.0
+    """Each pair's share of the time spent."""
+    seconds_alone: float = 0.0
     notices: tuple[Notice, ...] = ()
+    identity: str = field(default_factory=lambda: uuid4().hex)
+    """Of this very data. Random steps give other data under the same `key` if fitted again."""
+
+    def private(self, copies: PrivateCopies) -> "Stage":
+        """With training data that a fit may write to."""
+        return replace(self, X=copies.of(self.X), y=copies.of(self.y))
 
     @property
     def intact(self) -> bool:
@@ -52,7 +62,7 @@ class FoldData:
 
         X_train = features(train)
         queries = (features(test), X_train)[: len(scored)]
-        self.root = Stage("", X_train, target(train), queries)
+        self.root = Stage("", X_train, target(train), queries, identity=f"fold {index}")
         self.whole = WholeData(job.X, job.y, train, scored, len(job.folds))
         self.scorings = [Scoring(job.metrics, target(rows), metadata(rows)) for rows in scored]
         self._metadata = metadata(train)

@@ -109,7 +109,7 @@ class Dispatcher:
 
     def _settle(self, flight: _Flight, outcome: Outcome) -> None:
         if recipe := flight.waiting.pop((outcome.candidate, outcome.fold), None):
-            self._backlog.timings.observe(recipe, outcome.fit_time + outcome.score_time)
+            self._backlog.timings.observe(recipe, outcome.seconds_spent)
             self._deliver(outcome)
 
     def _aftermath(self, ticket: Ticket, flight: _Flight, end: Ended | Died | Lost) -> list[Work]:

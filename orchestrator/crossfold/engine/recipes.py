@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.pipeline import Pipeline
 
 from crossfold.engine.candidates import Candidate, Model
 from crossfold.engine.steps import Configured, StepMaker
@@ -105,6 +106,9 @@ class Planner:
             elif not self._real_models and (
                 inner := self._take_apart(step, own_params, own_arguments, make)
             ):
+                # To the steps after it, a pipeline is a transformer: it cannot resample.
+                if name != pipeline.steps[-1][0] and not all(_transforms(c) for _, c, _ in inner):
+                    return None
                 named += inner
             else:
                 named.append((name, make(step, own_params), own_arguments))
@@ -135,7 +139,6 @@ class Planner:
                 links=tuple(_placed(link, place) for link in links),
                 declines=tuple(declines),
                 size=configured.size,
-                may_overwrite=configured.may_overwrite or pairwise,
                 default_formula=formula,
             )
             steps.append(step)
@@ -167,7 +170,11 @@ def _is_plain_pipeline(estimator: Any, arguments: Iterable[str]) -> bool:
 def _well_formed(pipeline: Any, steps: list[Any]) -> bool:
     resamples = not type(pipeline).__module__.startswith("sklearn.")
 
+    nests = not type(pipeline).__module__.startswith("imblearn.")
+
     def passes_rows_on(step: Any) -> bool:
+        if isinstance(step, Pipeline) and not nests:
+            return False
         if hasattr(step, "fit_resample"):
             return resamples and not hasattr(step, "transform")
         return _skipped(step) or hasattr(step, "transform")
@@ -178,6 +185,10 @@ def _well_formed(pipeline: Any, steps: list[Any]) -> bool:
         and hasattr(steps[-1], "fit")
         and all(map(passes_rows_on, steps[:-1]))
     )
+
+
+def _transforms(step: Configured) -> bool:
+    return hasattr(step.estimator, "transform") and not hasattr(step.estimator, "fit_resample")
 
 
 def _skipped(step: Any) -> bool:

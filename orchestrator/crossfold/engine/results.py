@@ -51,9 +51,11 @@ class Results:
         found = self._outcomes[key].get(fold)
         if not isinstance(found, bytes):
             return found
-        fit_time, score_time, *values = array("d", found)
+        fit_time, score_time, spent, *values = array("d", found)
         scores = dict(zip(self._metrics, values, strict=True))
-        return Outcome(key, fold, "ok", scores, None, fit_time, score_time)
+        return Outcome(
+            key, fold, "ok", scores, None, fit_time, score_time, fit_share=spent - score_time
+        )
 
     def reveal(self, candidate: Candidate, outcome: Outcome) -> bool:
         """Gives whether this is the first time."""
@@ -103,7 +105,8 @@ class Results:
             and not (outcome.failures or outcome.notices)
             and all(extra is None for extra in extras)
         )
-        numbers = array("d", [outcome.fit_time, outcome.score_time, *outcome.scores.values()])
+        times = (outcome.fit_time, outcome.score_time, outcome.seconds_spent)
+        numbers = array("d", [*times, *outcome.scores.values()])
         self._outcomes[outcome.candidate][outcome.fold] = numbers.tobytes() if plain else outcome
 
 

@@ -8,6 +8,7 @@ from functools import cache
 from numbers import Integral
 from typing import Any
 
+from numpy.random import Generator, RandomState
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
@@ -20,7 +21,7 @@ from crossfold_workers.reports import Decline
 from crossfold_workers.shortcuts import shortcuts_for
 from crossfold_workers.shortcuts.protocol import Shortcut
 
-# These leave their input alone unless told otherwise, and know `n_jobs=-1`.
+# These keep their parameters as plain attributes, and know `n_jobs=-1`.
 _KNOWN_LIBRARIES = {"builtins", "numpy", "sklearn", "imblearn", "skrub", "xgboost", "lightgbm"}
 
 
@@ -32,7 +33,6 @@ class Configured:
     links: tuple[Link, ...]
     declines: tuple[Decline, ...]
     size: float
-    may_overwrite: bool
     pairwise: bool
 
 
@@ -73,16 +73,14 @@ class StepMaker:
         else:
             estimator, origin = configure(base, params), (base, params)
             shallow = _params(estimator, deep=False)
-        may_overwrite = _may_overwrite(estimator)
-        size = shallow.get("n_estimators") or ("max_bins" in shallow and shallow.get("max_iter"))
+        plain = origin is None and all(type(value) in PLAIN for value in shallow.values())
         return Configured(
             estimator,
             origin,
             # Somebody else's class may leave a parameter out of its pickled state.
-            self._fingerprint(estimator, may_overwrite and _params(estimator)),
+            self._fingerprint(estimator, not plain and _params(estimator)),
             *self._links(estimator, shallow),
-            float(size) if isinstance(size, Integral) and int(size) > 0 else 1.0,
-            may_overwrite,
+            _size(shallow),
             hasattr(estimator, "__sklearn_tags__") and _pairwise(estimator),
         )
 
@@ -102,6 +100,9 @@ class StepMaker:
         shortcuts = self._shortcuts_for(type(estimator))
         if not shortcuts:
             return (), ()
+        if _draws_when_cloned(estimator):
+            reason = "the model draws a new seed from its random_state whenever it is cloned"
+            return (), tuple(Decline(shortcut.name, reason) for shortcut in shortcuts)
         described = {name: self._fingerprint.describe(value) for name, value in shallow.items()}
         if not self._is_valid(estimator, described):
             return (), ()
@@ -149,18 +150,20 @@ def _known(definition: Any) -> bool:
     return str(getattr(definition, "__module__", "")).partition(".")[0] in _KNOWN_LIBRARIES
 
 
-def _may_overwrite(value: Any) -> bool:
-    if type(value) in PLAIN:
-        return False
-    if isinstance(value, list | tuple):
-        return any(map(_may_overwrite, value))
-    if hasattr(value, "fit") or hasattr(value, "fit_resample"):
-        return not _known(type(value)) or any(
-            (name.startswith("copy") and not member) or _may_overwrite(member)
-            for name, member in vars(value).items()
-            if not name.startswith("_")
-        )
-    return callable(value) and not _known(value)
+def _size(shallow: Mapping[str, Any]) -> float:
+    size = shallow.get("n_estimators") or ("max_bins" in shallow and shallow.get("max_iter"))
+    size = size or getattr(shallow.get("estimator"), "n_estimators", None)
+    return float(size) if isinstance(size, Integral) and int(size) > 0 else 1.0
+
+
+def _draws_when_cloned(estimator: Any) -> bool:
+    """XGBoost takes a new seed from a generator each time that its parameters are read."""
+    return any(
+        _params(estimator, deep=False).get(name, value) is not value
+        if isinstance(value, RandomState | Generator)
+        else isinstance(value, BaseEstimator) and _draws_when_cloned(value)
+        for name, value in vars(estimator).items()
+    )
 
 
 def _params(value: Any, deep: bool = True) -> dict[str, Any]:

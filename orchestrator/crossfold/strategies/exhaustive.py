@@ -38,7 +38,7 @@ def _against_the_clock(contest: Contest, deadline: float) -> Strategy:
     rest = sorted(set(contest.folds).difference(first))
     results = yield Round(candidates, first, len(candidates) * len(rest), rest[:1])
     outcomes = (results.outcome(candidate, fold) for candidate in candidates for fold in first)
-    seconds = sum(outcome.fit_time + outcome.score_time for outcome in outcomes if outcome)
+    seconds = sum(outcome.seconds_spent for outcome in outcomes if outcome)
     # As on one core, since workers may come and go.
     if time.monotonic() + seconds / len(first) * len(rest) < deadline:
         yield Round(candidates, rest)

@@ -67,7 +67,7 @@ class Training:
                     if key.startswith(prefix)
                 }
                 constants = {"classes": self._reader.stream.classes} if _asks(estimator) else {}
-                new = Learner(fold, last, clone(estimator), own, constants, step.may_overwrite)
+                new = Learner(fold, last, clone(estimator), own, constants)
                 last = self._learners.setdefault((fold, step.key, prefix), new)
         assert last is not None
         return last

@@ -197,6 +197,9 @@ def lightgbm():
     yield from settings(name, regressor, SIZES, "plain", *each)
     each = ({"boosting_type": "dart"}, {"num_iterations": 2})
     yield from settings(name, regressor, SIZES, "plain", *each, fits=0)
+    dropping = {"subsample": 0.5, "subsample_freq": 1, "reg_alpha": 3, "min_child_samples": 3}
+    for estimator, data in ((classifier, "plain"), (classifier, "classes"), (regressor, "plain")):
+        yield from settings(name, estimator, {"n_estimators": [10, 25, 60]}, data, dropping)
     yield Case(name, "invalid sizes", regressor, {"n_estimators": [0, -1, 2, 3]}, served=2)
     grid = {"n_estimators": [2, 4], "max_depth": [1, 20, -1]}
     yield Case("LightGBM depth", "reached and not", classifier, grid, served=4)

@@ -112,27 +112,6 @@ def test_declines_with_nothing_to_share(served, labels):
     assert served(UnchangedBranches(), group, NUMBERS, labels) == []
 
 
-def add_column(frame):
-    frame["total"] = frame.sum(axis=1)
-    return frame
-
-
-@pytest.mark.parametrize(
-    ("first", "X"),
-    [
-        (StandardScaler(copy=False), NUMBERS),
-        (FunctionTransformer(add_column), pd.DataFrame(NUMBERS).add_prefix("x")),
-    ],
-)
-def test_declines_work_in_place_and_leaves_the_fold_intact(splits, labels, first, X):
-    split = next(splits(X, labels))
-    before = split.X.copy()
-    group = candidates(FeatureUnion([("first", first), ("pca", PCA())]), pca__n_components=[1, 2])
-    for _ in range(2):
-        assert list(UnchangedBranches().fit(group, split)) == []
-    np.testing.assert_array_equal(split.X, before)
-
-
 @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
 def test_shares_a_function_that_leaves_its_input_alone(served, labels, form):
     union = FeatureUnion([("own", FunctionTransformer(lambda X: X**2)), ("pca", PCA())])

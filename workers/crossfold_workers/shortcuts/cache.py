@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable
+from time import perf_counter
 from typing import Any
 
 KEPT_BYTES = 256 * 2**20
@@ -18,21 +19,36 @@ class Cache:
         self.budget = min(budget, LARGEST_BUDGET)
         self.size = 0
         self._limit = min(budget, KEPT_BYTES)
-        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._entries: OrderedDict[Hashable, tuple[Any, int, float]] = OrderedDict()
+        self._missed: dict[Hashable, float] = {}
+        self.seconds_saved = 0.0
+        """Grows with each hit by what the value took: the time from its miss to its `put`."""
 
     def get(self, key: Hashable) -> Any:
         """The value under `key`, or None."""
         if key not in self._entries:
+            self._missed[key] = self._clock()
             return None
+        self.seconds_saved += self._entries[key][2]
         self._entries.move_to_end(key)
         return self._entries[key][0]
 
     def put(self, key: Hashable, value: Any, nbytes: int) -> None:
+        now = self._clock()
+        seconds = now - self._missed.pop(key, now)
         self.size -= self._entries.pop(key, (None, 0))[1]
         if self.has_room(nbytes):
             self._shrink_to(self._limit - nbytes)
-            self._entries[key] = (value, nbytes)
+            self._entries[key] = (value, nbytes, seconds)
             self.size += nbytes
+
+    def clear(self) -> None:
+        self._entries.clear()
+        self._missed.clear()
+        self.size = 0
+
+    def _clock(self) -> float:
+        return perf_counter() + self.seconds_saved
 
     def has_room(self, nbytes: int, beside: int = 0) -> bool:
         """Whether a value of this size could be kept while `beside` bytes are in use."""

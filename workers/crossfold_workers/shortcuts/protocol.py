@@ -38,7 +38,7 @@ class WholeData:
 
 @dataclass(frozen=True)
 class Split:
-    """One fold's data as it reaches a step. Other candidates use it too: change nothing in it."""
+    """One fold's data as it reaches a step. It is a copy, and changing it declines the shortcut."""
 
     key: str
     """Identifies this fold after the steps so far, for entries of `cache`."""
@@ -53,6 +53,8 @@ class Split:
     """Lasts as long as this process works on this search."""
     fit: Callable[[Sequence[int]], Products]
     """Fits the estimators at these positions by the next shortcut that applies, or plainly."""
+    end_shared_work: Callable[[], object] = bool
+    """The time until this call, or else until the first result, counts for every estimator."""
 
 
 class Shortcut(Protocol):

@@ -33,7 +33,6 @@ class Learner:
     arguments: Mapping[str, str]
     """Keyword of `partial_fit` -> entry of `Part.columns`."""
     constants: Mapping[str, Any]
-    may_overwrite: bool
     seconds: float = 0.0
     failure: Failure | None = None
 
@@ -42,7 +41,7 @@ class Learner:
         return [*(self.before.chain if self.before else ()), self]
 
     def call(self, method: str, X: Any, *others: Any, **keywords: Any) -> Any:
-        X = private_copy(X) if self.may_overwrite else X
+        X = private_copy(X)
         if not is_dask_ml(self.estimator):
             return getattr(self.estimator, method)(X, *others, **keywords)
         # It has learnt from arrays, and may answer lazily even for rows in memory.

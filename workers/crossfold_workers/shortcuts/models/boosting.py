@@ -27,7 +27,8 @@ class Rounds(ABC):
         require_proof("sklearn")
 
     @abstractmethod
-    def shortener(self, model: Any) -> Shorten: ...
+    def shortener(self, model: Any, fit: Callable[..., Any]) -> Shorten:
+        """Fit `model` by calling `fit`, with any further keywords."""
 
     def varies(self, estimator: Any) -> Collection[str] | None:
         rounds = getattr(estimator, self.parameter)
@@ -39,8 +40,8 @@ class Rounds(ABC):
         if len(estimators) < 2:
             return
         order = sorted((getattr(e, self.parameter), i) for i, e in enumerate(estimators))
-        model = clone(estimators[order[-1][1]]).fit(split.X, split.y, **split.fit_params)
-        shorten = self.shortener(model)
+        model = clone(estimators[order[-1][1]])
+        shorten = self.shortener(model, partial(model.fit, split.X, split.y, **split.fit_params))
         yield from ((i, shorten(int(rounds))) for rounds, i in order)
 
 
@@ -75,7 +76,8 @@ class GradientBoostingSize(Rounds):
         "sklearn.ensemble.GradientBoostingRegressor",
     )
 
-    def shortener(self, model: Any) -> Shorten:
+    def shortener(self, model: Any, fit: Callable[..., Any]) -> Shorten:
+        fit()
         stages = _Stages(model)
         return lambda rounds: Predictor(model, partial(stages.answer, rounds))
 
@@ -93,7 +95,9 @@ class AdaBoostSize(Rounds):
     name = "AdaBoost size"
     classes = ("sklearn.ensemble.AdaBoostClassifier", "sklearn.ensemble.AdaBoostRegressor")
 
-    def shortener(self, model: Any) -> Shorten:
+    def shortener(self, model: Any, fit: Callable[..., Any]) -> Shorten:
+        fit()
+
         # Its staged methods add the weights in another order, which makes and breaks ties.
         def shorten(rounds: int) -> Predictor:
             shorter = copy(model)
@@ -118,7 +122,8 @@ class XGBoostSize(Rounds):
         }:
             raise Declined("a round may change earlier ones")
 
-    def shortener(self, model: Any) -> Shorten:
+    def shortener(self, model: Any, fit: Callable[..., Any]) -> Shorten:
+        fit()
         return lambda rounds: Predictor(
             model, lambda method, X: getattr(model, method)(X, iteration_range=(0, rounds))
         )
@@ -138,7 +143,10 @@ class LightGBMSize(Rounds):
         if found := sorted(name for name in extra if any(word in name for word in words)):
             raise Declined(f"{found[0]} may change the rounds")
 
-    def shortener(self, model: Any) -> Shorten:
+    def shortener(self, model: Any, fit: Callable[..., Any]) -> Shorten:
+        # A round that finds no split is dropped, and later rounds go on with other samples.
+        kept: list[int] = []
+        fit(callbacks=[lambda state: kept.append(state.model.current_iteration())])
         return lambda rounds: Predictor(
-            model, lambda method, X: getattr(model, method)(X, num_iteration=rounds)
+            model, lambda method, X: getattr(model, method)(X, num_iteration=kept[rounds - 1])
         )

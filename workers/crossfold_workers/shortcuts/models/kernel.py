@@ -56,7 +56,7 @@ class Kernel:
         order = np.argsort(y, kind="stable") if is_classifier(typical) else np.arange(len(y))
         params = {k: np.asarray(w)[order] for k, w in split.fit_params.items() if w is not None}
         split.cache.make_room(nbytes)
-        matrices = KernelMatrices(typical, X[order], gamma, split, nbytes)
+        matrices = KernelMatrices(typical, X, order, gamma, split, nbytes)
         train = matrices.of_training_rows()
         asked = {id(split.queries[n]): matrices.of_query(q, n) for n, q in enumerate(queries)}
         largest = 1.0
@@ -64,6 +64,7 @@ class Kernel:
             largest = np.max([(k.max(), -k.min()) for k in (train, *asked.values())])
         if not np.isfinite(largest):
             raise Declined("the kernel overflows")
+        split.end_shared_work()
         for i, estimator in enumerate(estimators):
             model = clone(estimator).set_params(kernel="precomputed")
             try:

@@ -5,6 +5,7 @@ It stops at a loose tolerance, so a last digit of the kernel can move a predicti
 """
 
 from collections.abc import Callable, Iterator
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,14 @@ _FEW_COLUMNS = 50
 
 
 class KernelMatrices:
-    def __init__(self, estimator: Any, train: Any, gamma: float, split: Split, busy: int) -> None:
+    """The kernels of one fold, with the training rows in a given order."""
+
+    def __init__(
+        self, estimator: Any, X: Any, order: Any, gamma: float, split: Split, busy: int
+    ) -> None:
         """`busy` bytes of the cache's budget are taken by the matrices themselves."""
-        self._estimator, self._train, self._gamma = estimator, train, gamma
+        self._estimator, self._train, self._gamma = estimator, X[order], gamma
+        self._rows = (split.key, sha256(order.tobytes()).digest())
         self._split, self._busy = split, busy
 
     def of_training_rows(self) -> Any:
@@ -70,7 +76,7 @@ class KernelMatrices:
         self, name: object, X: Any, compute: Callable[[slice], Any]
     ) -> Iterator[tuple[slice, Any]]:
         """Blocks that have a name are kept for the next `gamma`, if there is room."""
-        cache, key = self._split.cache, ("kernel", name, self._split.key)
+        cache, key = self._split.cache, ("kernel", name, self._rows)
         step = max(_BLOCK_VALUES // len(self._train), 16)
         spans = [slice(start, start + step) for start in range(0, len(X), step)]
         nbytes, blocks = 8 * len(X) * len(self._train), cache.get(key)

@@ -103,6 +103,9 @@ class _Search:
         return model.predict(X)
 
     def _query(self, X: Any) -> _Nearest:
+        # Private to scikit-learn, so only imported on the versions that this is proved on.
+        from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
+
         count = min(self.model.n_neighbors + SPARE, len(self._y))
         distances, indices = self.model.kneighbors(X, count)
         targets = self._y[indices]
@@ -110,7 +113,9 @@ class _Search:
         if not self._votes:
             # A mean also depends on the order of its terms.
             unsure = np.logical_or.accumulate(unsure, axis=1)
-        return _Nearest(distances, indices, targets, unsure, self._tree or self._sums_are_exact(X))
+        # Several threads divide the work by the number of rows asked, and so break ties.
+        separable = self._tree or (_openmp_effective_n_threads() == 1 and self._sums_are_exact(X))
+        return _Nearest(distances, indices, targets, unsure, separable)
 
     def _sums_are_exact(self, X: Any) -> bool:
         """A matrix product rounds by a row's position, unless it has nothing to round."""

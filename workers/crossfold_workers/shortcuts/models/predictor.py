@@ -1,7 +1,6 @@
 """The stand-in for a fitted estimator that shortcuts yield."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -37,5 +36,4 @@ class Predictor:
         if key not in self._results:
             # Holding the input keeps its id from being reused.
             self._results[key] = (self._answer(method, X), X)
-        # A user's metric may write to the array it is given.
-        return deepcopy(self._results[key][0])
+        return self._results[key][0]

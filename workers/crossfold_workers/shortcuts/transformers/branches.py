@@ -2,11 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import replace
 from typing import Any
-from uuid import uuid4
-
-import cloudpickle
 
 from crossfold_workers.shortcuts.protocol import Products, Split, Transformed
 from crossfold_workers.shortcuts.transformers.signature import signature
@@ -18,9 +14,6 @@ class UnchangedBranches:
 
     The composite itself still selects, weighs, stacks and names columns: only its shared branches
     are replaced, by stand-ins.
-
-    Declines fit parameters, groups with neither a repeated branch nor a vectorizer, and branches
-    that change their input in place, since the branches after them would see the change.
     """
 
     name = "unchanged branches fitted once"
@@ -31,19 +24,8 @@ class UnchangedBranches:
         return [name for name in shallow if hasattr(estimator, name)]
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
-        if not any(map(_may_overwrite, estimators)):
-            yield from _with_stand_ins(estimators, split)
-            return
-        # A pickle keeps memory layout. Under a new key, nothing cached from changed data is reused.
-        X, y, queries = inputs = cloudpickle.loads(
-            cloudpickle.dumps((split.X, split.y, split.queries))
-        )
-        private = replace(split, key=uuid4().hex, X=X, y=y, queries=queries)
-        untouched = signature(inputs)
-        for product in _with_stand_ins(estimators, private):
-            if signature(inputs) != untouched:
-                return
-            yield product
+        split.end_shared_work()  # Each composite counts its own branches, cached or not.
+        return _with_stand_ins(estimators, split)
 
 
 def _with_stand_ins(composites: Sequence[Any], split: Split) -> Products:
@@ -62,16 +44,6 @@ def _with_stand_ins(composites: Sequence[Any], split: Split) -> Products:
             composite.set_params(**{parameter: branches}, n_jobs=None)
             train = composite.fit_transform(split.X, split.y)
             yield position, Transformed(train, [composite.transform(q) for q in split.queries])
-
-
-def _may_overwrite(composite: Any) -> bool:
-    """Whether it is told to work in place, or runs code from outside scikit-learn."""
-    return any(
-        (name.endswith("__copy") and not value)
-        or (name.endswith("__func") and value is not None)
-        or (hasattr(value, "transform") and not type(value).__module__.startswith("sklearn."))
-        for name, value in composite.get_params().items()
-    )
 
 
 def _branches_parameter(composite: Any) -> str:

@@ -50,12 +50,13 @@ class StandIn:
         return self._names
 
     def _names(self, input_features: Any = None) -> Any:
-        names = self._split.cache.get(("names", self._key))
+        key = ("names", self._key, signature(input_features))
+        names = self._split.cache.get(key)
         if names is None:
             if self._fitted is None:
                 self._fit_plainly(self._selected())
             names = self._fitted.get_feature_names_out(input_features)
-            self._split.cache.put(("names", self._key), names, _bytes(names))
+            self._split.cache.put(key, names, _bytes(names))
         return names
 
     def _compute(self) -> Transformed:
