@@ -1,0 +1,3 @@
+class EveryOther:
+    def fit_resample(self, X, y):
+        return X[::2], y[::2]
