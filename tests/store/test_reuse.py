@@ -1,5 +1,7 @@
 """What a later run takes over from an earlier one, and what it never does."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy.stats import randint
@@ -110,3 +112,27 @@ def test_pairs_that_are_being_retried_show_as_pending(tmp_path):
     assert statuses(retry_failed=True, time_limit=1e-6) == ["ok", "pending"]
     assert statuses(retry_failed=True) == ["ok", "error"]
     assert len(fits_in(log)) == before + 5 + 1  # And the refit.
+
+    assert statuses() == ["ok", "error"]
+    assert len(fits_in(log)) == before + 5
+
+
+@pytest.mark.parametrize("order", [("error", "ignore"), ("ignore", "error"), ("always", "error")])
+def test_a_result_follows_the_warning_filters_of_its_own_run(tmp_path, order):
+    for action in order:
+        with warnings.catch_warnings(record=True):
+            warnings.resetwarnings()
+            warnings.filterwarnings(action, "asked to warn")
+            grid = {"fault": ["warn", None]}
+            scores = searched(Probe(), grid, n_jobs=1, out=tmp_path, error_score=-1)
+        assert scores[0] == ([-1] * 3 if action == "error" else reference(Probe()))
+
+
+def test_filters_that_raise_nothing_do_not_prevent_reuse(fits):
+    with warnings.catch_warnings():
+        warnings.resetwarnings()
+        assert fits({"value": [1]}) == 3
+        warnings.simplefilter("ignore", FutureWarning)
+        assert fits({"value": [1]}) == 0
+        with np.errstate(divide="raise"):
+            assert fits({"value": [1]}) == 3

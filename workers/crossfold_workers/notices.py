@@ -20,6 +20,12 @@ def current_filters() -> list[Filter]:
     ]
 
 
+def raising(filters: Sequence[Filter]) -> list[Filter]:
+    """The filters that decide which warnings are raised, and so can change a result."""
+    last = max((at for at, (action, *_) in enumerate(filters) if action == "error"), default=-1)
+    return [(each[0] == "error", *each[1:]) for each in filters[: last + 1]]
+
+
 def category_named(name: str) -> type[Warning] | None:
     module, _, attribute = name.rpartition(".")
     category = getattr(sys.modules.get(module), attribute, None)

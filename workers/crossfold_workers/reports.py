@@ -1,5 +1,6 @@
 """What a task tells the driver while it runs. Plain data: reading it imports no user code."""
 
+import re
 import traceback
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,6 +10,14 @@ from typing import Any, Literal, NamedTuple, Self
 import cloudpickle
 
 Status = Literal["ok", "error", "crashed", "timeout"]
+
+_MACHINE_FAULTS = (MemoryError, OSError, ImportError)
+# Compiled libraries have exceptions of their own, and wrappers pass on only an error's text.
+_MACHINE_FAULT_TEXT = re.compile(
+    r"MemoryError|OSError|\[Errno \d+\]|bad.alloc|out of memory|to allocate|can(no|')t allocate"
+    r"|no space left|can't start new thread|TerminatedWorkerError|BrokenProcessPool|CUDA error",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +30,8 @@ class Failure:
     """Pickled, for callers who asked for errors to be raised. Never stored."""
     misuse: bool = False
     """A scorer returned something other than a number, which no `error_score` excuses."""
+    transient: bool = False
+    """The machine may be at fault rather than the candidate, so another try could succeed."""
 
     @classmethod
     def of(cls, error: BaseException) -> Self:
@@ -28,7 +39,9 @@ class Failure:
         with suppress(Exception):
             pickled = cloudpickle.dumps(error)
         details = "".join(traceback.format_exception(error))
-        return cls(f"{type(error).__name__}: {error}", details, exception=pickled)
+        transient = isinstance(error, _MACHINE_FAULTS) or bool(_MACHINE_FAULT_TEXT.search(details))
+        cause = f"{type(error).__name__}: {error}"
+        return cls(cause, details, exception=pickled, transient=transient)
 
 
 class Notice(NamedTuple):
@@ -61,6 +74,11 @@ class Outcome:
     @property
     def seconds_spent(self) -> float:
         return (self.fit_time if self.fit_share is None else self.fit_share) + self.score_time
+
+    @property
+    def transient(self) -> bool:
+        """Whether a fault of the machine may have spoilt it."""
+        return self.status == "crashed" or any(failure.transient for failure in self.failures)
 
 
 class Decline(NamedTuple):

@@ -98,6 +98,8 @@ class Dispatcher:
                 flight.began = report
             case Outcome(status="ok") if flight.work[0].keep_model:
                 flight.held = report
+            case Outcome(transient=True) if not flight.work[0].alone:
+                self._try_again(flight, report)
             case Outcome():
                 self._settle(flight, report)
             case Refused():
@@ -111,6 +113,12 @@ class Dispatcher:
         if recipe := flight.waiting.pop((outcome.candidate, outcome.fold), None):
             self._backlog.timings.observe(recipe, outcome.seconds_spent)
             self._deliver(outcome)
+
+    def _try_again(self, flight: _Flight, outcome: Outcome) -> None:
+        """Once, alone and not urgently: what the machine lacked may be free by then."""
+        pair = (outcome.candidate, outcome.fold)
+        if flight.waiting.pop(pair, None):
+            self._backlog.add(replace(w, alone=True) for w in _narrowed(flight.work, pair.__eq__))
 
     def _aftermath(self, ticket: Ticket, flight: _Flight, end: Ended | Died | Lost) -> list[Work]:
         if isinstance(end, Died):

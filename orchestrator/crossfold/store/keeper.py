@@ -7,6 +7,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from crossfold.engine.candidates import Candidate
 from crossfold.errors import CrossfoldError
 from crossfold.identity.code import version_of
@@ -16,6 +18,7 @@ from crossfold.store.database import Enrolled, Entry, Store
 from crossfold.store.folders import MODEL, REPORT, RESULTS, STORE
 from crossfold.store.rows import pack_arrays
 from crossfold_workers.job import Job
+from crossfold_workers.notices import raising
 from crossfold_workers.reports import Outcome
 
 _LIBRARIES = ("crossfold", "sklearn", "numpy", "scipy", "pandas")
@@ -93,7 +96,7 @@ class RunKeeper:
     def _stands(self, entry: Entry) -> bool:
         """Whether trying the pair again could only give the same."""
         outcome = entry.outcome
-        if outcome.status == "crashed" or (outcome.failures and self._retry_failed):
+        if outcome.transient or (outcome.failures and self._retry_failed):
             return False
         more_time = (self._fit_timeout or math.inf) > (entry.fit_timeout or math.inf)
         return not (outcome.status == "timeout" and more_time)
@@ -117,7 +120,8 @@ def open_run(
     context = fingerprint(
         data, folds, job.metrics, job.metadata, job.train_scores, job.keep, job.seed
     )
-    context = digest(context, fingerprint(config, versions()))
+    errors = raising(job.warning_filters), np.geterr()
+    context = digest(context, fingerprint(config, errors, versions()))
     first = folders.run_folder(out, name, digest(context, search))
     with folders.holding(first):
         folder = folders.last_folder(first)

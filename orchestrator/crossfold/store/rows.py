@@ -20,7 +20,10 @@ def outcome_row(outcome: Outcome) -> tuple[Any, ...]:
     messages = None
     if outcome.failures or outcome.notices:
         failures = [(f.cause, f.details, f.metric) for f in outcome.failures]
-        messages = json.dumps({"failures": failures, "warnings": outcome.notices})
+        transient = [at for at, failure in enumerate(outcome.failures) if failure.transient]
+        messages = json.dumps(
+            {"failures": failures, "transient": transient, "warnings": outcome.notices}
+        )
     train_scores = None if outcome.train_scores is None else json.dumps(outcome.train_scores)
     return (
         outcome.candidate,
@@ -45,7 +48,10 @@ def outcome_from(row: Sequence[Any]) -> Outcome:
         train_scores and json.loads(train_scores),
         fit_time,
         score_time,
-        tuple(Failure(*failure) for failure in messages.get("failures", ())),
+        tuple(
+            Failure(cause, details, metric, transient=at in messages.get("transient", ()))
+            for at, (cause, details, metric) in enumerate(messages.get("failures", ()))
+        ),
         tuple(Notice(*notice) for notice in messages.get("warnings", ())),
     )
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing import Pipe
-from typing import IO
+from typing import IO, Any
 
 import psutil
 
@@ -17,6 +17,8 @@ from crossfold_workers.reports import Died, Lost
 
 TICK_SECONDS = 0.1
 _SIGN_OF_LIFE_SECONDS = 1.0
+_LONGEST_TICK = 3 * TICK_SECONDS
+"""Beyond this the supervisor itself was suspended, as when the whole machine sleeps."""
 
 
 class Supervisor:
@@ -84,21 +86,24 @@ class Supervisor:
         send: Callable[[list[bytes]], None],
         cancelled: Callable[[], bool],
     ) -> Died | Lost | None:
-        last_report = None  # Loading the job is not timed.
-        last_sent = time.monotonic()
+        awake: float | None = None  # Since the last report. Loading the job is not timed.
+        last_sent = now = time.monotonic()
         while not self._control.poll(TICK_SECONDS):
-            now = time.monotonic()
+            before, now = now, time.monotonic()
             silent = now - last_sent > _SIGN_OF_LIFE_SECONDS
-            if silent and not self._running():  # A process that it started may hold its pipe open.
+            # A process that it started may hold its pipe open.
+            if silent and self._status() == psutil.STATUS_ZOMBIE:
                 return _death(self.end())
             if (reports := self._reports()) or silent:
                 send(reports)
                 last_sent = now
             if reports:
-                last_report = now
-            elif timeout and last_report and now - last_report > timeout:
-                self.end()
-                return Died("timeout", f"Stopped after the fit timeout of {timeout:g} s")
+                awake = 0.0
+            elif timeout and awake is not None and self._status() != psutil.STATUS_STOPPED:
+                awake += min(now - before, _LONGEST_TICK)
+                if awake > timeout:
+                    self.end()
+                    return Died("timeout", f"Stopped after the fit timeout of {timeout:g} s")
             if cancelled():
                 self.end()
                 return Lost()
@@ -118,10 +123,10 @@ class Supervisor:
                 reports.append(payload)
         return reports
 
-    def _running(self) -> bool:
+    def _status(self) -> Any:
         with suppress(psutil.NoSuchProcess):
-            return bool(psutil.Process(self._pid).status() != psutil.STATUS_ZOMBIE)
-        return False
+            return psutil.Process(self._pid).status()
+        return psutil.STATUS_ZOMBIE
 
 
 def _death(code: int | None) -> Died | Lost:
