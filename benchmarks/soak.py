@@ -81,13 +81,15 @@ class Search:
         return None if self.driver.poll() is not None else int(fits_in(self._log)[-1][3])
 
     def audit(self) -> None:
-        [path] = self._folder.glob("crossfold-runs/*/store.sqlite")
-        with closing(sqlite3.connect(path, timeout=60)) as store:
-            rows = store.execute(
-                "SELECT candidate, fold, scores, fit_time, predictions FROM outcomes "
-                "WHERE status = 'ok'"
-            )
-            now = {row[:2]: row[2:] for row in rows}
+        now: dict[Any, Any] = {}
+        # A complete run with a crashed pair continues in a second folder.
+        for path in sorted(self._folder.glob("crossfold-runs/*-*/store.sqlite")):
+            with closing(sqlite3.connect(path, timeout=60)) as store:
+                rows = store.execute(
+                    "SELECT candidate, fold, scores, fit_time, predictions FROM outcomes "
+                    "WHERE status = 'ok'"
+                )
+                now |= {row[:2]: row[2:] for row in rows}
         self._tally["stored results lost"] += len(self._seen.keys() - now.keys())
         self._tally["stored results changed"] += sum(
             now.get(pair, result) != result for pair, result in self._seen.items()
@@ -110,7 +112,8 @@ class Search:
             for ours, theirs in zip(found[d], expected[d], strict=True)
         )
         self._tally.update(searches=1, pairs=pairs)
-        self._tally["fits repeated"] += len(fits_in(self._log)) - pairs - 1  # One is the refit.
+        refits = len(list(self._folder.glob("crossfold-runs/*-*/model.joblib")))
+        self._tally["fits repeated"] += len(fits_in(self._log)) - pairs - refits
 
     def _summary(self) -> Any:
         exit_code = self.driver.wait(300)

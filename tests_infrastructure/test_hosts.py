@@ -75,7 +75,9 @@ def test_kubernetes_job_then_cron_job_and_no_way_in_without_a_certificate(networ
     assert deployed.fits_on_folds(worker.folder) == deployed.PAIRS
 
     finish(nightly := site.start("nightly", from_kubernetes("cronjob.yaml", "crossfold-nightly")))
-    assert deployed.check_latest(site.out)["pairs"]["reused"] == deployed.PAIRS
+    deployed.check_latest(site.out)
+    [end] = [json.loads(line) for line in nightly.log.splitlines() if '"event": "end"' in line]
+    assert end["pairs"]["reused"] == deployed.PAIRS
     assert json.loads(nightly.log.splitlines()[0])["level"] == "info"
 
     for host in (scheduler, worker):
