@@ -135,10 +135,10 @@ class Sharing:
 
     def _unless_changed(self, link: Link, estimators: list[Any], split: Split) -> Products:
         """What a shortcut gives or caches after its data has changed is no plain fit's result."""
-        copies = self.copies
+        copies, once = self.copies, getattr(link.shortcut, "checked_once", False)
         try:
-            for product in link.shortcut.fit(estimators, split):
-                if copies.changed():
+            for count, product in enumerate(link.shortcut.fit(estimators, split)):
+                if not (once and count) and copies.changed():
                     raise Declined("the fit changes its input")
                 yield product
         finally:

@@ -60,11 +60,13 @@ class Split:
 class Shortcut(Protocol):
     """Gets the results of several candidates from one fit.
 
-    Three attributes are optional. `fit_params` names the keywords of an estimator's `fit` that the
+    Four attributes are optional. `fit_params` names the keywords of an estimator's `fit` that the
     shortcut is proved on; any other declines it.
     `always_shares` names those of `varies` that one fit is sure to
     cover, if the others depend on the data: leftovers that differ only in these stay together.
     `fits_each = True` tells `plan` that only a part of each fit is shared.
+    `checked_once = True` spares a comparison of the data for each result after the first, where
+    those and their predictions run no code that could write to it.
     """
 
     @property

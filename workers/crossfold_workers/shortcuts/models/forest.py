@@ -21,6 +21,7 @@ TRIAL_TREES = 8
 
 class ForestSize:
     name = "forest size"
+    checked_once = True
     classes = (
         "sklearn.ensemble.RandomForestClassifier",
         "sklearn.ensemble.RandomForestRegressor",

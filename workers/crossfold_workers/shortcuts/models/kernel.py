@@ -24,6 +24,7 @@ MOST_VOTERS = 50
 
 class Kernel:
     name = "kernel"
+    checked_once = True
     classes = ("sklearn.svm.SVC", "sklearn.svm.SVR", "sklearn.svm.NuSVC", "sklearn.svm.NuSVR")
     fits_each = True
     fit_params = ("sample_weight",)

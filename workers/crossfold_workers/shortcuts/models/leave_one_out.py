@@ -43,6 +43,7 @@ class _Decomposition:
 
 class RidgeLeaveOneOut:
     name = "ridge leave-one-out"
+    checked_once = True
     classes = ("sklearn.linear_model.Ridge",)
     fit_params = ("sample_weight",)  # Declined in `fit`, where the folds are known.
 

@@ -24,6 +24,7 @@ TIED_VOTE = 1e-5
 
 class Neighbours:
     name = "neighbours"
+    checked_once = True
     classes = ("sklearn.neighbors.KNeighborsClassifier", "sklearn.neighbors.KNeighborsRegressor")
 
     def varies(self, estimator: Any) -> Collection[str] | None:

@@ -33,6 +33,7 @@ def check_solver(estimator: Any) -> None:
 
 class RidgePenalty:
     name = "ridge penalty"
+    checked_once = True
     classes = ("sklearn.linear_model.Ridge", "sklearn.linear_model.RidgeClassifier")
     fit_params = ("sample_weight",)
 

@@ -16,6 +16,7 @@ _thread = threading.local()
 
 class TreeLimits:
     name = "tree limits"
+    checked_once = True
     classes = (
         "sklearn.tree.DecisionTreeClassifier",
         "sklearn.tree.DecisionTreeRegressor",

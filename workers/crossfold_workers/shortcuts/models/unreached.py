@@ -54,6 +54,7 @@ class Unreached(ABC):
 
 class IterationLimit(Unreached):
     name = "iteration limit"
+    checked_once = True
     parameter = "max_iter"
     classes = (
         "sklearn.linear_model.LogisticRegression",

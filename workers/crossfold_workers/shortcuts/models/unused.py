@@ -23,6 +23,7 @@ _UNUSED: dict[tuple[str, str], tuple[str, ...]] = {
 
 class UnusedParameters:
     name = "unused parameters"
+    checked_once = True
     classes = (
         "sklearn.svm.SVC",
         "sklearn.svm.SVR",
