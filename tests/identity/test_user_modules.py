@@ -215,6 +215,7 @@ def test_what_cannot_be_pickled_works_and_is_not_reused(tmp_path, caplog):
     module.SETTINGS.bonus = 2
     assert score_by(module.score, out=tmp_path) == 2
     assert "own_locked.CONNECTION cannot be sent" in caplog.text
+    assert "own_locked.CONNECTION and own_locked.SETTINGS, which cannot be compared" in caplog.text
     module.CONNECTION.execute("PRAGMA user_version = 10")
     assert score_by(module.score, out=tmp_path, n_jobs=1) == 12
     module.CONNECTION.close()

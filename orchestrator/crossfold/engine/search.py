@@ -92,6 +92,8 @@ class Engine(AbstractContextManager["Engine"]):
         self._planner = Planner(job, fingerprint, share)
         self._connect, self._watch = partial(connect, job, fingerprint.code), watch
         fingerprint([metric.scorer for metric in job.metrics])  # Finds the code that they need.
+        if keeper:
+            fingerprint.warn_if_unreadable()
         note_credentials(job.metrics, _single_metadata(job))
         self._backlog = Backlog(fuse=share)
         self._resources = ExitStack()

@@ -55,7 +55,7 @@ class Parcel:
         surroundings: Surroundings | None,
     ) -> Self:
         """`code_for` is given the classes and functions that the job holds."""
-        buffers = []
+        buffers: list[Any] = []
 
         def stays_inline(buffer: pickle.PickleBuffer) -> bool:
             if buffer.raw().nbytes >= _SMALL_BUFFER:
