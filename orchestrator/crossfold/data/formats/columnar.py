@@ -63,9 +63,7 @@ def _parsed_json(data: bytes) -> pa.Table:
     settings = ReadOptions(use_threads=False, block_size=min(len(data) + 1, 2**30))
     try:
         return read_json(pa.BufferReader(data), settings)
-    except pa.ArrowInvalid as error:
-        if " in row " in str(error):
-            raise
+    except pa.ArrowInvalid:
         for number, line in enumerate(data.splitlines(), 1):
             try:
                 json.loads(line.strip() or "{}", parse_constant=int)  # Which refuses Infinity.
