@@ -31,8 +31,10 @@ def leaks(folder):
         ("Server=db;UID=me;PWD=abc;", "Server=db;UID=me;PWD=***;"),
         ("key='host=db password=abc'", "key='host=db password=***'"),
         ("Authorization: Bearer abcdef0123456789", "Authorization: Bearer ***"),
+        ("key=" * 1100 + " pwd=abc", "key=" * 1100 + " pwd=***"),
         ("openai_key=sk-a1b2c3d4e5f6g7h8", "openai_key=***"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_a_credential_is_known_by_its_name(text, shown):
     assert redact(text) == shown

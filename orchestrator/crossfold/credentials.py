@@ -18,7 +18,7 @@ HIDDEN = "***"
 
 # The second form is a password with a slash in it, as cloud keys have; a port is not one.
 _USER = r"(?<=://)(?:[^\s/?]*@|[^\s/:@]+:(?!\d+/)[^\s@]*@)"
-_QUERY = r"(://[^\s?]*)\?([^\s'\"<>]*)"
+_QUERY = r"(://[^\s?]*)(?:\?[^\s'\"<>]*)?"
 _BEARER = r"(?<=\bBearer )[\w.~+/=-]{12,}"
 
 _SECRET = "password|passwd|passphrase|pwd|secret|credential|authorization|cookie"
@@ -29,7 +29,7 @@ _TOKEN_OF_TEXT = r"(?:^|_)(?:pad|unk|oov|mask|cls|sep|[bes]os|start|end|stop|unk
 _RANDOM_TEXT = r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z\d]{12})\S{16,}"
 _ENTRY = (
     rf"(?i)(?<![\w-])(?P<name>[\w-]*(?:{_SECRET}|key|token|auth|pass|sas|sig|signature)s?)"
-    r"""(?P<sign>=|['"]: ?)(?P<value>b?'(?:\\.|[^'\n])*'?|"(?:\\.|[^"\n])*"?|[^\s,;&'"()\[\]{}]+)"""
+    r"""(?:=|['"]: ?)(?P<value>b?'(?:\\.|[^'\n])*'?|"(?:\\.|[^"\n])*"?|[^\s,;&'"()\[\]{}]+)"""
 )
 _SHORTEST_VALUE = 4
 """A shorter one is hidden only under its name, as it may be part of any message."""
@@ -58,9 +58,13 @@ def redact(text: str) -> str:
     text = bare_urls(text)
     for value in sorted(filter(text.__contains__, tuple(_known)), key=len, reverse=True):
         # A short one may be an ordinary word's part by chance.
-        pattern = re.escape(value) if len(value) >= 8 else rf"\b{re.escape(value)}(?!\w)"
+        pattern = re.escape(value) if len(value) >= 8 else rf"(?<!\w){re.escape(value)}(?!\w)"
         text = re.sub(pattern, HIDDEN, text)
-    return re.sub(_BEARER, HIDDEN, re.sub(_ENTRY, _hide_entry, text))
+    parts, done = [], 0
+    for start, value in _named_credentials(text):
+        parts += [text[done:start], HIDDEN]
+        done = start + len(value)
+    return re.sub(_BEARER, HIDDEN, "".join(parts) + text[done:])
 
 
 def note_credentials(*values: Any) -> None:
@@ -116,10 +120,14 @@ def _entry_value(entry: re.Match[str]) -> str | None:
     return value if value and is_credential(entry["name"], value) else None
 
 
-def _hide_entry(entry: re.Match[str]) -> str:
-    value = _entry_value(entry)
-    written = entry["value"].replace(value, HIDDEN) if value else redact(entry["value"])
-    return entry["name"] + entry["sign"] + written
+def _named_credentials(text: str) -> Iterator[tuple[int, str]]:
+    """Each that is written as `name=value` or as a dict's entry, with where it starts."""
+    position, pattern = 0, re.compile(_ENTRY)
+    while entry := pattern.search(text, position):
+        position = entry.start("value")  # An ordinary value may hold further entries.
+        if value := _entry_value(entry):
+            yield text.index(value, position), value
+            position = entry.end()
 
 
 def _credentials_in(text: str) -> Iterator[str]:
@@ -128,7 +136,7 @@ def _credentials_in(text: str) -> Iterator[str]:
         for user in re.findall(_USER, text):
             yield user[:-1].partition(":")[2] or user[:-1] * bool(re.match(_RANDOM_TEXT, user))
     if "=" in text:
-        yield from filter(None, map(_entry_value, re.finditer(_ENTRY, text)))
+        yield from (value for _, value in _named_credentials(text))
 
 
 def _remember(*values: str) -> None:
