@@ -129,3 +129,20 @@ def test_a_nested_search_shows_progress_from_other_processes():
     np.testing.assert_array_equal(
         scores, reference.cross_val_score(reference.GridSearchCV(MODEL, GRID, cv=2), X, Y, cv=2)
     )
+
+
+def test_scores_are_reused_only_under_the_same_callbacks_within_fits(tmp_path):
+    def best(*callbacks):
+        search = GridSearchCV(Counter(), {"rounds": [2, 3]}, cv=2, n_jobs=1, out=tmp_path)
+        score = search.set_callbacks(*callbacks).fit(X, Y).best_score_
+        assert crossfold.load(tmp_path).best["mean"] == score
+        return score
+
+    assert [best(StopAtOnce(1)), best(), best(StopAtOnce(1))] == [1, 3, 1]
+    assert len(list(tmp_path.glob("Counter-*"))) == 2
+
+
+def test_a_pipeline_with_callbacks_of_its_own_tells_them_of_each_fit():
+    model = make_pipeline(StandardScaler(), Counter()).set_callbacks(diary := Diary())
+    GridSearchCV(model, {"counter__rounds": [2, 3]}, cv=2, n_jobs=1).fit(X, Y)
+    assert diary.entries.count(("teardown",)) == 2 * 2 + 1

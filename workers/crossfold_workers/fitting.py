@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from crossfold_workers.batch import Step
 from crossfold_workers.copies import private_copy
+from crossfold_workers.job import TASK
 from crossfold_workers.reports import Failure
 from crossfold_workers.stages import Stage
 
@@ -31,7 +32,9 @@ def fit_on_cores(model: Any, data: tuple[Any, ...], params: Mapping[str, Any], c
         if cores > 1 and type(last).__module__ == _FORESTS and last.n_jobs is None:
             restore.callback(setattr, last, "n_jobs", None)
             last.n_jobs = cores
-        model.fit(*data, **params)
+        if task := params.get(TASK):
+            restore.enter_context(task.propagate_callback_context(model))
+        model.fit(*data, **{name: value for name, value in params.items() if name != TASK})
 
 
 def fit_transformer(step: Step, stage: Stage, params: Mapping[str, Any], keep: bool) -> Stage:

@@ -14,6 +14,9 @@ from crossfold_workers.notices import Filter, current_filters
 
 Indices = NDArray[np.intp]
 
+TASK = "<task>"
+"""Among the arguments of a fit, the callback context that it joins. `fit` never gets it."""
+
 _PREDICTION_SCORER = type(get_scorer("accuracy"))
 
 
@@ -83,5 +86,7 @@ class Job:
     """Called with a fitted model and its test rows; the result becomes `Outcome.predictions`."""
     seed: int | None = None
     """Seeds the global generators before each fit, for estimators that have no seed."""
+    callback_tasks: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """The entry of `metadata` that a candidate has as its `TASK` -> its context on each fold."""
     config: Mapping[str, Any] = field(default_factory=get_config)
     warning_filters: Sequence[Filter] = field(default_factory=current_filters)

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import _safe_indexing, indexable
 
 from crossfold_workers.copies import PrivateCopies
-from crossfold_workers.job import Indices, Job
+from crossfold_workers.job import TASK, Indices, Job
 from crossfold_workers.reports import Failure, Notice
 from crossfold_workers.scoring import Scoring
 from crossfold_workers.shortcuts.protocol import WholeData
@@ -65,10 +65,13 @@ class FoldData:
         self.root = Stage("", X_train, target(train), queries, identity=f"fold {index}")
         self.whole = WholeData(job.X, job.y, train, scored, len(job.folds))
         self.scorings = [Scoring(job.metrics, target(rows), metadata(rows)) for rows in scored]
-        self._metadata = metadata(train)
+        self._metadata, self._tasks = metadata(train), job.callback_tasks
 
     def fit_params(self, arguments: Mapping[str, str]) -> dict[str, Any]:
-        return {keyword: self._metadata[name] for keyword, name in arguments.items()}
+        return {
+            keyword: self._tasks[name][self.index] if keyword == TASK else self._metadata[name]
+            for keyword, name in arguments.items()
+        }
 
 
 def count_rows(value: Any) -> int | None:

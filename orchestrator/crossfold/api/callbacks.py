@@ -1,30 +1,45 @@
 """Tells scikit-learn's callbacks of a search's tasks, in the tree that its own searches make."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.callback import AutoPropagatedCallback, ProgressBar
 from sklearn.utils import _safe_indexing, get_tags
 
 from crossfold.engine.candidates import Candidate
-from crossfold_workers.job import Job
+from crossfold_workers.job import TASK, Job
 
 
 def callbacks_of(estimator: Any) -> list[Any]:
     return getattr(estimator, "_skl_callbacks", [])
 
 
-def watches_fits(search: Any) -> bool:
-    """Whether a callback has to be inside each fit, which it may stop early."""
-    # A progress bar changes no fit, and is not worth the loss of sharing.
-    return hasattr(search.estimator, "set_callbacks") and any(
-        isinstance(callback, AutoPropagatedCallback)
-        and callback.max_propagation_depth != 0
-        and type(callback) is not ProgressBar
+def watched(search: Any, job: Job, candidates: list[Candidate]) -> tuple[Job, list[Candidate]]:
+    """The job and candidates, marked if a callback has to be inside each fit.
+
+    Such a callback may stop a fit early, so it is part of what identifies a result.
+    """
+    inner = [
+        callback
         for callback in callbacks_of(search)
-    )
+        if isinstance(callback, AutoPropagatedCallback)
+        and callback.max_propagation_depth != 0
+        # A progress bar changes no fit, and is not worth the loss of sharing.
+        and type(callback) is not ProgressBar
+    ]
+    if not (inner and hasattr(search.estimator, "set_callbacks")):
+        return job, candidates
+    marked, metadata = [], dict(job.metadata)
+    for at, candidate in enumerate(candidates):
+        metadata[name := f"task {at}"] = SimpleNamespace(callbacks=inner)
+        model = replace(candidate.model, arguments={**candidate.model.arguments, TASK: name})
+        marked.append(replace(candidate, model=model))
+    return replace(job, metadata=metadata), marked
 
 
 class SearchTasks:
@@ -36,30 +51,38 @@ class SearchTasks:
         self._data = {"estimator": search, "X": X, "y": y, "metadata": metadata}
         self._root = search._init_callback_context(max_subtasks=1 + (search.refit is not False))
         self._root.call_on_fit_task_begin(**self._data)
-        self._positions: dict[Candidate, int] = {}
+        self._pairs: dict[Candidate, list[Any]] = {}
 
-    @contextmanager
-    def searching(self, job: Job, candidates: Sequence[Candidate]) -> Iterator[None]:
-        self._job = job
-        if callbacks_of(self._search):
-            self._positions = {candidate: at for at, candidate in enumerate(candidates)}
-        self._pairs = self._root.subcontext(
-            "search", max_subtasks=len(candidates) * len(job.folds), sequential_subtasks=False
+    def begin_search(self, job: Job, candidates: Sequence[Candidate]) -> Job:
+        """Gives the job with the tasks that its fits join, if the candidates are `watched`."""
+        self._job, n_folds = job, len(job.folds)
+        self._all_pairs = self._root.subcontext(
+            "search", max_subtasks=len(candidates) * n_folds, sequential_subtasks=False
         )
-        self._pairs.call_on_fit_task_begin(estimator=self._search)
-        yield
-        self._pairs.call_on_fit_task_end(estimator=self._search)
+        self._all_pairs.call_on_fit_task_begin(estimator=self._search)
+        for at, candidate in enumerate(candidates if callbacks_of(self._search) else ()):
+            self._pairs[candidate] = [
+                self._all_pairs.subcontext("candidate-split-evaluation", at * n_folds + fold)
+                for fold in range(n_folds)
+            ]
+        marks = ((c.model.arguments.get(TASK), tasks) for c, tasks in self._pairs.items())
+        return replace(job, callback_tasks={name: tasks for name, tasks in marks if name})
 
     def evaluated(self, candidate: Candidate, fold: int) -> None:
         """A pair's task begins and ends when its outcome is known, as it may have no own fit."""
-        if not self._positions:
+        if not self._pairs:
             return
-        number = self._positions[candidate] * len(self._job.folds) + fold
-        task = self._pairs.subcontext("candidate-split-evaluation", number)
+        task = self._pairs[candidate][fold]
         # scikit-learn calls these only for a callback that asks for them.
         data = {name: partial(self._training, name, fold) for name in ("X", "y", "metadata")}
-        task.call_on_fit_task_begin(estimator=self._search, **data)
-        task.call_on_fit_task_end(estimator=self._search, **data)
+        with ExitStack() as stack:
+            if TASK in candidate.model.arguments:  # Leaves out those that the fit itself has told.
+                stack.enter_context(task.propagate_callback_context(clone(self._search.estimator)))
+            task.call_on_fit_task_begin(estimator=self._search, **data)
+            task.call_on_fit_task_end(estimator=self._search, **data)
+
+    def end_search(self) -> None:
+        self._all_pairs.call_on_fit_task_end(estimator=self._search)
 
     @contextmanager
     def refitting(self, best: Any = None) -> Iterator[None]:

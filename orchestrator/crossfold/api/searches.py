@@ -7,6 +7,7 @@ import numbers
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
 from crossfold.api import problem, tables
-from crossfold.api.callbacks import SearchTasks, watches_fits
+from crossfold.api.callbacks import SearchTasks, watched
 from crossfold.api.failures import report_failures
 from crossfold.api.session import Session
 from crossfold.api.verbose import print_outcome
@@ -60,8 +61,6 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, and refit the best candidate. The arguments are scikit-learn's."""
         note_credentials(self.get_params(deep=False) | {"client": None, "cv": None})
-        if watches_fits(self):
-            return super().fit(X, y, **params)  # type: ignore[no-any-return]
         self._validate_params()
         scorers = problem.named_scorers(self.estimator, self.scoring)
         self._check_refit_names(list(scorers))
@@ -151,7 +150,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
                 "No fits were performed. Was the CV iterator empty? Were there no candidates?"
             )
         problem.check_parameter_names(self.estimator, choices)
-        return job, [Candidate(model, choice, choice) for choice in choices]
+        return watched(self, job, [Candidate(model, choice, choice) for choice in choices])
 
     def _evaluate(
         self,
@@ -175,9 +174,12 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
 
         ranked_by = self.refit if isinstance(self.refit, str) else None
         outline = {"ranked_by": ranked_by} | ({"choice": None} if self.refit else {})
+        job = tasks.begin_search(job, candidates)
+        if job.callback_tasks:
+            session = replace(session, share=False)
         with session.engine(job, candidates, tell, outline) as engine:
-            with tasks.searching(job, candidates):
-                self._search(engine, candidates, folds)
+            self._search(engine, candidates, folds)
+            tasks.end_search()
             self._savings = engine.savings
             outcomes = [engine.results.outcome(c, fold) for c in candidates for fold in folds]
             report_failures(found := list(filter(None, outcomes)), self.error_score)

@@ -159,7 +159,7 @@ def _placed(link: Link, place: str) -> Link:
 
 def _is_plain_pipeline(estimator: Any, arguments: Iterable[str]) -> bool:
     known = (getattr(sys.modules.get(module), name, None) for module, name in _PIPELINES)
-    if type(estimator) not in known or estimator.verbose:
+    if type(estimator) not in known or estimator.verbose or hasattr(estimator, "_skl_callbacks"):
         return False
     # From scikit-learn 1.10 on, a pipeline transforms the argument `X_val` unless told otherwise.
     transformed, usual = estimator.transform_input, type(estimator)([]).transform_input
