@@ -1,15 +1,14 @@
 """A file's bytes as text."""
 
 import io
-import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO
 
+import chardet
 import pyarrow as pa
-from charset_normalizer import from_bytes
 
 from crossfold.data.locations import Location
 from crossfold.data.options import DataOptions
@@ -20,8 +19,9 @@ BINARY_STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"\x1f\x8b")
 _NOT_TEXT = "it is not text. Give it the extension of its format"
 _SAMPLE_BYTES = 2**20
 # Left to choose among all code pages, the library takes Windows-1252 for its neighbours.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932"]
-_JAPANESE = re.compile("[\u3040-\u9fff]")
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "shift_jis"]
+_CODECS = {None: "utf-8", "ascii": "utf-8", "shift_jis_2004": "cp932"}
+"""Where the library's answer is not the codec to read with. Windows' Shift_JIS is cp932."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def open_text(location: Location, options: DataOptions) -> Iterator[TextFile]:
     encoding = options.encoding or _encoding(sample)
     guessed = options.encoding is None and encoding.startswith("cp")
     notes = [f"Read the text as {encoding}; if it looks wrong, set `encoding`."] if guessed else []
-    if re.fullmatch("utf[-_]?8", encoding, re.IGNORECASE):
+    if re.fullmatch("utf[-_]?8([-_]sig)?", encoding, re.IGNORECASE):
         encoding = "utf_8_sig"
     head = io.TextIOWrapper(io.BytesIO(sample), encoding).read()
     if head.count("\0") > len(head) / 5:
@@ -65,13 +65,7 @@ def open_utf8(location: Location, encoding: str) -> Iterator[tuple[IO[bytes], IO
 
 
 def _encoding(sample: bytes) -> str:
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
-    if (best := matches.best()) is None:
-        raise UnicodeError("it is not UTF-8, UTF-16, Windows-1252 or Shift_JIS")
-    # The ranking goes by how natural the text looks. But text is not valid UTF-8 by chance, and
-    # Japanese has kana or kanji, which "°C" and "Größe" in Windows-1252 do not decode to.
-    if any("utf_8" in match.could_be_from_charset for match in matches):
-        return "utf_8"
-    return (
-        "cp1252" if best.encoding == "cp932" and not _JAPANESE.search(str(best)) else best.encoding
-    )
+    found = chardet.detect(
+        sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
+    )["encoding"]
+    return _CODECS.get(found) or str(found)
