@@ -8,6 +8,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info
 
 from support.probes import Probe, fits_in
@@ -77,3 +78,12 @@ class Homesick(Probe):
         if state["value"] != os.getpid():
             raise RuntimeError("not at home")
         super().__setstate__(state)
+
+
+class Swapping(GaussianNB):
+    """Once it is scored, `next.parquet` takes the place of the data."""
+
+    def predict(self, X):
+        if Path("next.parquet").exists():
+            Path("next.parquet").replace("table.parquet")
+        return super().predict(X)

@@ -1,8 +1,6 @@
 """Runs a batch: walks its recipes as a tree, so that what they have in common is fitted once."""
 
 import copy
-import random
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +9,6 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-import numpy as np
 from sklearn import config_context
 
 from crossfold_workers.batch import Batch, Family, Link, Recipe, Step
@@ -22,6 +19,7 @@ from crossfold_workers.job import Job
 from crossfold_workers.notices import recording
 from crossfold_workers.reports import Began, Ended, Failure, Notice, Outcome, Report, Status
 from crossfold_workers.scoring import Remembering, Scoring
+from crossfold_workers.seeding import seed_generators
 from crossfold_workers.sharing import Sharing, Unshareable
 from crossfold_workers.shortcuts.cache import KEPT_BYTES, Cache
 from crossfold_workers.shortcuts.protocol import Split, Transformed
@@ -327,9 +325,7 @@ class _Walk:
         self._opened.add(node)
         self._report(Began(self._index, node))
         if self._job.seed is not None:
-            seed = zlib.crc32(f"{self._job.seed} {self._index} {node}".encode())
-            np.random.seed(seed)
-            random.seed(seed)
+            seed_generators(self._job.seed, self._index, node)
 
     def charge(self, steps: Sequence[Step]) -> float:
         before, self._lap = self._lap, perf_counter()

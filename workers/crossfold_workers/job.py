@@ -11,6 +11,7 @@ from sklearn import get_config
 from sklearn.metrics import get_scorer
 
 from crossfold_workers.notices import Filter, current_filters
+from crossfold_workers.seeding import Seed
 
 Indices = NDArray[np.intp]
 
@@ -84,7 +85,7 @@ class Job:
     train_scores: bool = False
     keep: Callable[[Any, Any], Any] | None = None
     """Called with a fitted model and its test rows; the result becomes `Outcome.predictions`."""
-    seed: int | None = None
+    seed: Seed | None = None
     """Seeds the global generators before each fit, for estimators that have no seed."""
     callback_tasks: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """The entry of `metadata` that a candidate has as its `TASK` -> its context on each fold."""

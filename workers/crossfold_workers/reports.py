@@ -20,6 +20,10 @@ _MACHINE_FAULT_TEXT = re.compile(
 )
 
 
+class Mismatch(Exception):
+    """Raised where a library or the data is not what the driver identified. It ends the search."""
+
+
 @dataclass(frozen=True, slots=True)
 class Failure:
     cause: str

@@ -1,14 +1,12 @@
 """Runs a library call on the engine, with a store if it has an `out` folder."""
 
 import os
-import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from crossfold.api.failures import raise_if_fatal
 from crossfold.cluster.placement import Placement
@@ -20,6 +18,7 @@ from crossfold.identity.fingerprint import Fingerprint
 from crossfold.quantities import seconds
 from crossfold_workers.job import Job
 from crossfold_workers.reports import Outcome
+from crossfold_workers.seeding import Seed, draw_seed, generators_kept, seed_generators
 
 
 @dataclass(frozen=True)
@@ -43,12 +42,10 @@ class Session:
         if self.out is None:
             yield
             return
-        state = np.random.get_state()
-        np.random.seed(self._folder_seed())
-        try:
+        seed = self._seed
+        with generators_kept():
+            seed_generators(seed, 0, "splitters and samplers")
             yield
-        finally:
-            np.random.set_state(state)
 
     @contextmanager
     def engine(
@@ -61,9 +58,7 @@ class Session:
         """`outline` has further facts for the run's summary."""
         timeout = None if self.fit_timeout is None else seconds(self.fit_timeout)
         placement = Placement.for_n_jobs(self.n_jobs, self.client, timeout)
-        if not placement.this_process:
-            seed = self._folder_seed() if self.out else int(np.random.randint(2**31))
-            job = replace(job, seed=seed)
+        job = replace(job, seed=self._seed)
         fingerprint = Fingerprint()
 
         def watch(progress: Progress) -> None:
@@ -80,7 +75,7 @@ class Session:
                 run = open_run(
                     Path(self.out),
                     candidates[0].model.name,
-                    replace(job, seed=self._folder_seed()),
+                    job,
                     identify(candidates, fingerprint),
                     fingerprint,
                     fit_timeout=timeout,
@@ -106,15 +101,19 @@ class Session:
         choice = {"position": list(engine.results.keys).index(winner), "mean": mean, "std": std}
         keeper.store.set_facts(outline=keeper.store.fact("outline") | {"choice": choice})
 
-    def _folder_seed(self) -> int:
+    @cached_property
+    def _seed(self) -> Seed:
+        """Drawn from the caller's generators. A folder keeps its first, so that it can resume."""
+        drawn = draw_seed()
+        if self.out is None:
+            return drawn
         from crossfold.store.files import write_text
 
-        assert self.out is not None
         path = Path(self.out, "seed")
         try:
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                write_text(path, str(secrets.randbits(31)))
-            return int(path.read_text())
+                write_text(path, " ".join(map(str, drawn)))
+            return tuple(map(int, path.read_text().strip().split(" ")))
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot use {path}: {error}. Choose another `out` folder.") from error

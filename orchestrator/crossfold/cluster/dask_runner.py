@@ -39,6 +39,7 @@ from crossfold_workers.job import Job
 from crossfold_workers.processes.parcel import Order, Parcel, Surroundings
 from crossfold_workers.processes.tasks import dismiss, run_batch
 from crossfold_workers.reports import Died, Ended, Lost, Refused, Report
+from crossfold_workers.versions import versions_of
 
 log = logging.getLogger("crossfold")
 
@@ -149,6 +150,7 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
             threads,
             None if refit else self._placement.fit_timeout,
             inherits=None,
+            versions=versions_of(self._code.libraries),
             seats=seats,
         )
         needs, ticket = Needs(seats, tuple(batch.resources.items())), Ticket()

@@ -1,4 +1,7 @@
-"""Which workers there are, and whether they can be trusted to give the driver's scores."""
+"""Which workers there are, and whether they can run the driver's tasks at all.
+
+The tasks themselves check the versions of the search's libraries.
+"""
 
 import asyncio
 import time

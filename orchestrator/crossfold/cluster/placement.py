@@ -16,6 +16,7 @@ from crossfold.identity.code import Code
 from crossfold.streaming.stream import Stream
 from crossfold_workers.job import Job
 from crossfold_workers.processes.launcher import close_launcher, launcher
+from crossfold_workers.seeding import generators_kept
 
 if TYPE_CHECKING:
     from crossfold.cluster.own import OwnCluster
@@ -93,7 +94,8 @@ class Placement:
                 yield streaming
             return
         if self.this_process:
-            yield ThisProcess(replace(job, seed=None))
+            with generators_kept():
+                yield ThisProcess(job)
             return
         if self.local and launcher().forked:
             launcher().preload(sorted(code.libraries))

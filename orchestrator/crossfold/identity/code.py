@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
 from typing import Any
 
-from crossfold.identity.modules import Modules, version_of
+from crossfold.identity.modules import Modules
 from crossfold.identity.uses import Uses
 from crossfold_workers.content import digest, home_of, importable
 from crossfold_workers.processes.user_modules import Source
@@ -23,6 +23,7 @@ from crossfold_workers.processes.variables import (
     members_of,
     pickle_variable,
 )
+from crossfold_workers.versions import version_of
 
 __all__ = ["Code", "version_of"]
 

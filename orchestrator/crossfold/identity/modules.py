@@ -1,4 +1,4 @@
-"""The texts of the user's own modules, and the versions of libraries."""
+"""The texts of the user's own modules."""
 
 import ast
 import hashlib
@@ -8,7 +8,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 from crossfold.identity.folders import user_file
 from crossfold_workers.content import PLAIN, code_within, digest
 from crossfold_workers.processes.user_modules import Source
+from crossfold_workers.versions import version_of
 
 
 class Modules:
@@ -106,27 +106,6 @@ class Modules:
             self._syntax[module] = digest(ast.dump(tree))
             self._compiled[module] = compile(tree, str(path), "exec", dont_inherit=True)
             self._imports[module].update(_imported_names(tree, self.package_of(module)))
-
-
-def version_of(package: str) -> str:
-    if package in sys.stdlib_module_names or package == "__main__":
-        return ""
-    if version := getattr(sys.modules.get(package), "__version__", None):
-        return str(version)
-    return _installed_version(package)
-
-
-@cache
-def _installed_version(package: str) -> str:
-    if package.startswith("crossfold"):
-        return importlib.metadata.version("crossfold")
-    with suppress(importlib.metadata.PackageNotFoundError):
-        return importlib.metadata.version(package)
-    names = _distributions().get(package, [])
-    return " ".join(importlib.metadata.version(name) for name in names)
-
-
-_distributions = cache(importlib.metadata.packages_distributions)
 
 
 def _imported_names(tree: ast.AST, package: str) -> Iterator[str]:

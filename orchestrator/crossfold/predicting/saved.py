@@ -13,10 +13,11 @@ import joblib
 
 from crossfold.errors import CrossfoldError, InputError
 from crossfold.identity.folders import import_from
-from crossfold.identity.modules import Modules, version_of
+from crossfold.identity.modules import Modules
 from crossfold.store.files import replacing, write_text
 from crossfold.store.folders import MODEL
 from crossfold_workers.content import NotingPickler
+from crossfold_workers.versions import version_of
 
 NEEDS = "model.json"
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from crossfold.engine.candidates import Candidate
 from crossfold.errors import CrossfoldError
-from crossfold.identity.code import version_of
 from crossfold.identity.fingerprint import Fingerprint, digest
 from crossfold.store import folders
 from crossfold.store.database import Enrolled, Entry, Store
@@ -20,6 +19,7 @@ from crossfold.store.rows import pack_arrays
 from crossfold_workers.job import Job
 from crossfold_workers.notices import raising
 from crossfold_workers.reports import Outcome
+from crossfold_workers.versions import version_of
 
 _LIBRARIES = ("crossfold", "sklearn", "numpy", "scipy", "pandas")
 _SETTINGS_THAT_CHANGE_NO_SCORE = ("display", "print_changed_only")

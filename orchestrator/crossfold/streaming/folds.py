@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,13 +18,23 @@ from crossfold.streaming.site import Site
 from crossfold.streaming.stream import Stream
 from crossfold_workers.job import Fold
 from crossfold_workers.predictions import Array
-from crossfold_workers.streaming.parts import BUCKETS, HELD_OUT, MOST_CLASSES, Count, Deal, count
+from crossfold_workers.streaming.parts import (
+    BUCKETS,
+    FEATURES,
+    HELD_OUT,
+    MOST_CLASSES,
+    Count,
+    Deal,
+    count,
+)
 
 SPLITTERS = (KFold, StratifiedKFold, GroupKFold)
 
 
 @dataclass(frozen=True)
 class Survey:
+    """What one read of all partitions found."""
+
     counts: Sequence[Count]
     classes: Counter[Any] | None
     buckets: Counter[int]
@@ -32,6 +42,17 @@ class Survey:
     @property
     def rows(self) -> int:
         return sum(each.rows for each in self.counts)
+
+    @property
+    def content(self) -> str:
+        return digest(*(repr(each.content) for each in self.counts))
+
+    def without_features(self) -> "Survey":
+        counts = [
+            replace(each, content={k: v for k, v in each.content.items() if k != FEATURES})
+            for each in self.counts
+        ]
+        return replace(self, counts=counts)
 
 
 def survey(partitions: Sequence[Partition], classify: bool, site: Site) -> Survey:
@@ -51,6 +72,7 @@ def make_stream(
     source: str = "",
     test_size: float = 0,
     test_seed: int = 0,
+    check_files: Callable[[], None] = lambda: None,
 ) -> Stream:
     """`source` identifies whatever of the partitions the survey did not read."""
     n_folds, shuffle = splitter.n_splits, splitter.shuffle
@@ -64,25 +86,35 @@ def make_stream(
         raise InputError(message, ("test", "size") if held else ("cv",))
     if by_group:
         table = _balance(found.buckets, n_folds, held, seed, shuffle)
-        deals = [Deal(number, by_bucket=table) for number in range(len(partitions))]
+        deals = [Deal(at, each.content, by_bucket=table) for at, each in enumerate(found.counts)]
         held = sum(rows for bucket, rows in found.buckets.items() if table[bucket] == HELD_OUT)
     else:
         stratify = type(splitter) is StratifiedKFold
         strata = [each.classes or {} if stratify else {None: each.rows} for each in found.counts]
         quotas = _quotas(strata, n_folds, held, shuffle)
-        deals = [Deal(number, seed, quota, shuffle) for number, quota in enumerate(quotas)]
+        deals = [
+            Deal(at, found.counts[at].content, seed, quota, shuffle)
+            for at, quota in enumerate(quotas)
+        ]
     parts = [delayed(deal.apply)(*each) for deal, each in zip(deals, partitions, strict=True)]
     classes = None if found.classes is None else np.array(sorted(found.classes))
     how = repr((type(splitter).__name__, n_folds, shuffle, seed, held, source))
-    identity = digest(how, *(each.content for each in found.counts))
-    stream = Stream(parts, found.rows - held, n_folds, classes, identity)
+    identity = digest(how, found.content)
+    stream = Stream(parts, found.rows - held, n_folds, classes, identity, check_files=check_files)
     return replace(stream, test=replace(stream, rows=held)) if held else stream
 
 
-def held_out(partitions: Sequence[Partition], found: Survey, source: str) -> Stream:
+def held_out(
+    partitions: Sequence[Partition], found: Survey, source: str, check_files: Callable[[], None]
+) -> Stream:
     """A final test set from files of its own."""
-    parts = [delayed(Deal(number).apply)(*each) for number, each in enumerate(partitions)]
-    return Stream(parts, found.rows, 1, None, digest(source, *(c.content for c in found.counts)))
+    parts = [
+        delayed(Deal(at, found.counts[at].content).apply)(*each)
+        for at, each in enumerate(partitions)
+    ]
+    return Stream(
+        parts, found.rows, 1, None, digest(source, found.content), check_files=check_files
+    )
 
 
 def job_folds(n_folds: int) -> list[Fold]:

@@ -1,7 +1,8 @@
 """Parquet files as partitions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import dask.dataframe as dd
 
@@ -18,6 +19,10 @@ from crossfold.streaming.abilities import CannotStream
 from crossfold.streaming.folds import Survey, survey
 from crossfold.streaming.partitions import Partition, partitions
 from crossfold.streaming.site import reading, site_for
+from crossfold_workers.reports import Mismatch
+from crossfold_workers.streaming.parts import CHANGED
+
+_CONTENT_TAGS = ("ETag", "etag", "generation", "md5Hash", "Content-MD5", "Digest")
 
 
 def first_rows(location: Location, options: DataOptions) -> tuple[Dataset, Roles]:
@@ -39,13 +44,15 @@ class Files:
     """The same without the features."""
     found: Survey
     source: str
-    """Changes when a file does."""
+    """Identifies what the survey did not read."""
+    check: Callable[[], None]
+    """Raises if `source` no longer holds."""
 
 
 def read_files(
     location: Location, features: list[str], columns: dict[str, str], classify: bool
 ) -> Files:
-    """Reads only the `columns`, which steer the folds."""
+    """Reads the `columns`, which steer the folds, and the features of files that have no stamp."""
 
     def read(features: list[str]) -> list[Partition]:
         frame = dd.read_parquet(
@@ -59,9 +66,30 @@ def read_files(
         ).dropna(subset=[columns["y"]])
         return partitions(frame[features], {key: frame[c] for key, c in columns.items()}, site)
 
+    def check() -> None:
+        with reading():
+            system.invalidate_cache()
+            parquet_parts(system, root)  # One listing saves an object store a request a file.
+            if stamps and stamps != [_stamp(system, path) for path in paths]:
+                raise Mismatch(f"{location} {CHANGED}")
+
     with site_for(Placement()) as site, reading():
         system, root = location.resolve()
+        system.invalidate_cache()
         paths = parquet_parts(system, root)
+        stamps = [_stamp(system, path) for path in paths]
+        stamps = stamps if all(stamps) else []
         whole, narrow = read(features), read([columns["y"]])
-        source = repr((features, columns, [system.ukey(path) for path in paths]))
-        return Files(paths, whole, narrow, survey(narrow, classify, site), source)
+        found = survey(narrow if stamps else whole, classify, site)
+        found = found.without_features() if stamps else found
+        return Files(paths, whole, narrow, found, repr((features, columns, stamps)), check)
+
+
+def _stamp(system: Any, path: str) -> tuple[Any, ...]:
+    """What is sure to change when the file does, or nothing. A URL, size or date is not."""
+    info = system.info(path)
+    if "ino" in info:
+        return path, info["size"], info["ino"], info["mtime"], info["created"]
+    tags = [str(info[name]) for name in _CONTENT_TAGS if info.get(name)]
+    strong = [tag for tag in tags if not tag.startswith("W/")]
+    return (path, info["size"], *strong) if strong else ()

@@ -62,8 +62,8 @@ def prepare_stream(spec: Spec, name: str | None) -> Experiment:
     data, found = _with_all_labels(sample, files.found, spec.data)
     scheme, test_size = _scheme(spec, data), (spec.test and spec.test.size) or 0
     stream, narrow = (
-        make_stream(parts, found, scheme.splitter, files.source, test_size, spec.seed)
-        for parts in (files.whole, files.narrow)
+        make_stream(parts, seen, scheme.splitter, files.source, test_size, spec.seed, files.check)
+        for parts, seen in ((files.whole, found), (files.narrow, found.without_features()))
     )
     stream, notes = replace(stream, narrow=narrow), [_NOTE, *roles.notes]
     if stream.test:
@@ -146,7 +146,7 @@ def _test_files(path: str, features: list[str], columns: dict[str, str], train: 
         error.source, error.key = str(location), ("test", "path")
         error.fix = f"{error.fix} A streamed test set is Parquet with the data's columns.".strip()
         raise
-    return held_out(test.whole, test.found, test.source)
+    return held_out(test.whole, test.found, test.source, test.check)
 
 
 def _with_all_labels(

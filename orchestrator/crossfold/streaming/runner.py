@@ -13,6 +13,7 @@ from sklearn import config_context
 
 from crossfold.cluster.placement import Placement
 from crossfold.engine.runner import Receive, Ticket
+from crossfold.errors import CrossfoldError
 from crossfold.identity.code import Code
 from crossfold.streaming.abilities import CannotStream
 from crossfold.streaming.scoring import score
@@ -22,8 +23,9 @@ from crossfold.streaming.training import Reader, Training
 from crossfold_workers.batch import Batch, Recipe
 from crossfold_workers.evaluation import SHARED_STEPS
 from crossfold_workers.job import Job
-from crossfold_workers.reports import Began, Died, Ended, Lost, Outcome, Report
-from crossfold_workers.streaming.learners import Learner
+from crossfold_workers.reports import Began, Died, Ended, Lost, Mismatch, Outcome, Report
+from crossfold_workers.streaming.learners import Learner, Settings
+from crossfold_workers.versions import versions_of
 
 
 class StreamRunner:
@@ -82,6 +84,8 @@ class StreamRunner:
             with config_context(**self._job.config):
                 for news in self._evaluate(batches):
                     self._inbox.put(news)
+        except Mismatch as error:
+            raise CrossfoldError(str(error)) from None
         except WorkerDied as error:
             fault = Died("crashed", str(error))
         except WorkDropped:
@@ -94,13 +98,15 @@ class StreamRunner:
             self._inbox.put((ticket, fault or Ended(savings, -1, frozenset(), has_result=True)))
 
     def _evaluate(self, batches: Mapping[Ticket, Batch]) -> Iterator[tuple[Ticket, Report]]:
-        training, pairs = Training(self._reader), dict[Learner, tuple[Ticket, Recipe]]()
+        training = Training(self._reader, self._job.seed)
+        pairs: dict[Learner, tuple[Ticket, Recipe]] = {}
         for ticket, batch in batches.items():
             yield ticket, Began(batch.families[0].fold, batch.families[0].recipes[0].path[0])
             for family in batch.families:
                 pairs |= {training.add(r, family.fold): (ticket, r) for r in family.recipes}
         self._site.expect(len(pairs), batch.resources)
         training.run()
+        self._job.X.check_files()
         scored_on, unscored = self._job.X.test if batch.keep_model else self._job.X, {}
         for learner, (ticket, recipe) in pairs.items():
             if failure := learner.failure:
@@ -123,7 +129,8 @@ class StreamRunner:
             for name in (self._code.sources.keys() & sys.modules.keys()) - registered:
                 cloudpickle.register_pickle_by_value(sys.modules[name])
                 undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
-            return bytes(cloudpickle.dumps((self._job.config, contents)))
+            settings = Settings(self._job.config, versions_of(self._code.libraries))
+            return bytes(cloudpickle.dumps((settings, contents)))
 
 
 @contextmanager

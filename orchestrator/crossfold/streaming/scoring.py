@@ -58,6 +58,7 @@ def score(
             parts.append(part)
             for learner, one in zip(group, given, strict=True):
                 answers[learner].append(one)
+        stream.check_files()
         fold = None
         for learner in group:
             if learner.fold != fold:

@@ -12,6 +12,7 @@ from dask.threaded import get as threaded_get
 
 from crossfold.cluster.placement import Placement
 from crossfold.errors import CrossfoldError, IncompleteError, InputError
+from crossfold_workers.reports import Mismatch
 
 
 class WorkerDied(CrossfoldError):
@@ -74,7 +75,7 @@ def reading() -> Iterator[None]:
     """A candidate's errors are caught in its task, so any other is the data's."""
     try:
         yield
-    except CrossfoldError:
+    except (CrossfoldError, Mismatch):
         raise
     except Exception as error:
         from crossfold.credentials import redact

@@ -1,6 +1,6 @@
 """What stands in a job for its data. It imports nothing, so that any search may look for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,8 @@ class Stream:
     """Has the rows of the final test set."""
     narrow: "Stream | None" = None
     """The same rows and folds without the features."""
+    check_files: Callable[[], None] = lambda: None
+    """Raises if a file has changed. Each read checks the content that the survey saw."""
 
     def __getstate__(self) -> str:
         """What a fingerprint sees. Dask's keys are no guide to the content."""

@@ -20,10 +20,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from crossfold.errors import IncompleteError
+from crossfold.spec.estimators import set_seeds
 from crossfold.streaming.abilities import classifies, is_stateless, steps_of, with_steps
 from crossfold.streaming.site import Site, WorkerDied, reading
 from crossfold.streaming.stream import Stream
 from crossfold_workers.batch import Recipe
+from crossfold_workers.seeding import Seed, seed_for
 from crossfold_workers.streaming.learners import (
     Crew,
     Learner,
@@ -42,7 +44,7 @@ class Reader:
     stream: Stream
     site: Site
     pack: Callable[[Any], bytes]
-    """Pickles something for workers, along with scikit-learn's settings."""
+    """Pickles something for workers, along with its `Settings`."""
 
     @cached_property
     def head(self) -> Part:
@@ -52,8 +54,8 @@ class Reader:
 
 
 class Training:
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+    def __init__(self, reader: Reader, seed: Seed | None) -> None:
+        self._reader, self._seed = reader, seed
         self._learners: dict[tuple[int, str, str], Learner] = {}
 
     def add(self, recipe: Recipe, fold: int) -> Learner:
@@ -68,6 +70,9 @@ class Training:
                 }
                 constants = {"classes": self._reader.stream.classes} if _asks(estimator) else {}
                 new = Learner(fold, last, clone(estimator), own, constants)
+                if self._seed is not None:
+                    # Learners run in threads, which share the global generators.
+                    set_seeds(new.estimator, next(seed_for(self._seed, fold, step.key + prefix)))
                 last = self._learners.setdefault((fold, step.key, prefix), new)
         assert last is not None
         return last

@@ -17,8 +17,9 @@ from crossfold_workers.processes.journal import JournalWriter, Kind
 from crossfold_workers.processes.parcel import Order, Surroundings, load_job
 from crossfold_workers.processes.threads import limit_threads
 from crossfold_workers.processes.user_modules import ShippedModules
-from crossfold_workers.reports import Refused
+from crossfold_workers.reports import Mismatch, Refused
 from crossfold_workers.stages import Stage
+from crossfold_workers.versions import check_versions
 
 LEAK_BYTES = 512 * 2**20
 
@@ -59,6 +60,7 @@ class FitProcess:
             stages = self._control.recv_bytes()
             self._journal.rewind()
             try:
+                check_versions(order.versions)
                 self._modules.add({**sources, **order.sources})
                 sources = {}
                 workspace = workspace or Workspace(
@@ -98,6 +100,8 @@ class FitProcess:
 
 
 def _loading_failure(error: Exception) -> str:
+    if isinstance(error, Mismatch):
+        return str(error).rstrip(".")
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     module = frame.f_globals.get("__name__")
     where = "" if module == __name__ or isinstance(error, ImportError) else f" (in module {module})"

@@ -15,6 +15,7 @@ from crossfold_workers.content import NotingPickler
 from crossfold_workers.job import Job
 from crossfold_workers.processes.journal import unnamed_file
 from crossfold_workers.processes.user_modules import UserCode
+from crossfold_workers.versions import Versions
 
 _ALIGNMENT = 64
 _SMALL_BUFFER = 2**16
@@ -100,6 +101,8 @@ class Order:
     fit_timeout: float | None
     inherits: int | None
     """The ticket of the task whose stages this one starts from."""
+    versions: Versions
+    """Of the driver's libraries, which the fit process must have too."""
     seats: int = 1
     """How many of its worker's threads it stands for."""
     cache_bytes: int = 0

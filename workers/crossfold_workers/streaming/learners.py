@@ -15,12 +15,25 @@ from sklearn.base import BaseEstimator
 
 from crossfold_workers.copies import private_copy
 from crossfold_workers.predictions import Array
-from crossfold_workers.reports import Failure
+from crossfold_workers.reports import Failure, Mismatch
 from crossfold_workers.streaming.parts import Part
+from crossfold_workers.versions import Versions, check_versions
 
 
 def is_dask_ml(step: Any) -> bool:
     return type(step).__module__.startswith("dask_ml.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What travels with the learners to each task, whichever worker takes it."""
+
+    config: Mapping[str, Any]
+    versions: Versions
+
+    def applied(self) -> Any:
+        check_versions(self.versions)
+        return config_context(**self.config)
 
 
 @dataclass(eq=False)
@@ -58,7 +71,7 @@ class Learner:
         start = perf_counter()
         try:
             yield
-        except not_its_fault:
+        except (Mismatch, *not_its_fault):
             raise
         except Exception as error:
             self.failure = Failure.of(error)
@@ -94,16 +107,16 @@ class Crew(BaseEstimator):  # type: ignore[misc]
         [part] = X
         if part.number <= self.taught:  # Dask ran the task again.
             return self
-        config, learners = pickle.loads(self.pickled)
+        settings, learners = pickle.loads(self.pickled)
         inputs = _Inputs(part, testing=False)
-        with config_context(**config):
+        with settings.applied():
             for learner in (learner for learner in learners if not learner.failure):
                 with learner.at_work():
                     rows, columns = inputs(learner)
                     keywords = {key: columns[name] for key, name in learner.arguments.items()}
                     if len(y := columns["y"]):
                         learner.call("partial_fit", rows, y, **keywords, **learner.constants)
-        self.pickled, self.taught = cloudpickle.dumps((config, learners)), part.number
+        self.pickled, self.taught = cloudpickle.dumps((settings, learners)), part.number
         return self
 
     fit = partial_fit
@@ -114,8 +127,8 @@ def first_rows(parts: Sequence[Part]) -> Part:
 
 
 def training_rows(pickled: bytes, parts: Sequence[Part]) -> tuple[Any, Array]:
-    config, learner = pickle.loads(pickled)
-    with config_context(**config):
+    settings, learner = pickle.loads(pickled)
+    with settings.applied():
         X, columns = _Inputs(parts[0], testing=False)(learner)
     return np.asarray(X), columns["y"]
 
@@ -129,9 +142,9 @@ class Answer:
 
 def answer(pickled: bytes, parts: Sequence[Part]) -> tuple[Part, list[Answer]]:
     """The partition without its features, and each learner's responses to its test rows."""
-    [part], (config, questions) = parts, pickle.loads(pickled)
+    [part], (settings, questions) = parts, pickle.loads(pickled)
     inputs, answers = _Inputs(part, testing=True), []
-    with config_context(**config):
+    with settings.applied():
         for learner, methods in questions:
             learner.seconds, responses = 0.0, {}
             with learner.at_work():

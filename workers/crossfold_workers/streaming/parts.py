@@ -1,5 +1,6 @@
 """Counts a partition's rows, and deals them to the folds."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,15 +9,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from dask.tokenize import tokenize
+from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing
 
 from crossfold_workers.predictions import Array
+from crossfold_workers.reports import Mismatch
 
 HELD_OUT = -1
 """The fold of the final test set. Nothing trains on its rows, and it is the refit's own fold."""
 MOST_CLASSES = 10_000
 BUCKETS = 2**14
 """Groups are counted by a hash, so that any number of them takes the same memory."""
+FEATURES = "X"
+CHANGED = "has changed since the search began. Run it again on data that stays the same."
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,8 @@ class Count:
     classes: Counter[Any] | None
     """In order of appearance. None if they are too many, or were not asked for."""
     buckets: Counter[int]
-    content: str
+    content: Mapping[str, str]
+    """A hash of `FEATURES`, and one of each column."""
 
 
 def count(classify: bool, X: Any, columns: Mapping[str, Any]) -> Count:
@@ -61,7 +67,26 @@ def count(classify: bool, X: Any, columns: Mapping[str, Any]) -> Count:
     classes = Counter(y.tolist()) if classify and y.ndim == 1 else None
     buckets = Counter(_buckets(columns["groups"]).tolist() if "groups" in columns else ())
     few = classes is not None and len(classes) <= MOST_CLASSES
-    return Count(X.shape[0], classes if few else None, buckets, tokenize(X, columns))
+    content = {name: _hash(value) for name, value in {FEATURES: X, **columns}.items()}
+    return Count(X.shape[0], classes if few else None, buckets, content)
+
+
+def _hash(value: Any) -> str:
+    """Of the values, and not of their layout in memory, which a move between workers changes."""
+    if isinstance(value, pd.DataFrame):
+        return str(tokenize([(name, _hash(column)) for name, column in value.items()]))
+    if issparse(value):
+        rows = value.tocsr().sorted_indices()
+        return str(tokenize(rows.shape, *map(_hash, (rows.data, rows.indices, rows.indptr))))
+    if not isinstance(value, np.ndarray | pd.Series):
+        return str(tokenize(value))
+    cells = np.asarray(value)
+    if cells.dtype.hasobject:
+        if pd.api.types.infer_dtype(cells.ravel()) == "mixed":  # Such as lists.
+            return str(tokenize(cells.tolist()))
+        cells = pd.util.hash_pandas_object(pd.Series(cells.ravel(), dtype=str), index=False)
+    content = hashlib.sha256(np.ascontiguousarray(cells).reshape(-1).view(np.uint8).data)
+    return f"{value.dtype} {value.shape} {content.hexdigest()[:24]}"
 
 
 def _buckets(groups: Any) -> Array:
@@ -76,6 +101,8 @@ class Deal:
     """How one partition's rows are dealt to the folds."""
 
     number: int
+    content: Mapping[str, str]
+    """What the survey found, which every later read must find too."""
     seed: int = 0
     quotas: Mapping[Any, Array] = field(default_factory=dict)
     """A class, or None for all rows -> how many are held out, then how many each fold gets."""
@@ -84,6 +111,9 @@ class Deal:
 
     def apply(self, X: Any, given: Mapping[str, Any]) -> list[Part]:
         """A list, as that is what a partition of a Dask bag is."""
+        read = {FEATURES: X, **given}
+        if any(_hash(read[name]) != found for name, found in self.content.items()):
+            raise Mismatch(f"Partition {self.number} of the data {CHANGED}")
         columns = {name: np.asarray(column) for name, column in given.items()}
         if self.by_bucket is not None:
             return [Part(self.number, X, columns, self.by_bucket[_buckets(columns["groups"])])]

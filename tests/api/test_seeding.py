@@ -1,0 +1,85 @@
+"""The caller's global generators decide the fits' draws, wherever the fits run."""
+
+import random
+import sys
+from types import SimpleNamespace
+
+import dask.array as da
+import numpy as np
+import pytest
+from sklearn.linear_model import SGDClassifier
+
+from crossfold import GridSearchCV
+from support.probes import Probe
+from support.searches_on_probes import IRIS, searched
+
+
+def generator_named(name):
+    if name == "torch":
+        import torch
+
+        return torch
+    return np.random if name == "numpy" else random
+
+
+class Draws(Probe):
+    """Its score is what its fit drew from the generator that `value` names."""
+
+    def fit(self, X, y):
+        self.drawn_ = generator_named(self.value).random()
+        return self
+
+    def score(self, X, y):
+        return self.drawn_
+
+
+@pytest.fixture
+def torch(monkeypatch):
+    """The part of PyTorch that seeding uses."""
+    own = random.Random()
+    names = {"manual_seed": own.seed, "get_rng_state": own.getstate, "set_rng_state": own.setstate}
+    fake = SimpleNamespace(seed=own.seed, random=own.random, **names)
+    fake.randint = lambda limit, shape: own.randrange(limit)
+    fake.cuda = SimpleNamespace(is_initialized=bool)
+    monkeypatch.setitem(sys.modules, "torch", fake)
+    return fake
+
+
+def draws(name, seed, **options):
+    """Only that generator is seeded. Gives the fits' draws, then the caller's next."""
+    generator = generator_named(name)
+    generator.seed(seed)
+    [scores] = searched(Draws(), {"value": [name]}, **{"n_jobs": 1, **options})
+    return scores, generator.random()
+
+
+@pytest.mark.parametrize("name", ["numpy", "random", "torch"])
+def test_seeding_one_generator_repeats_its_draws(name, torch, tmp_path):
+    scores, after = draws(name, 0)
+    assert len(set(scores)) == 3
+    assert draws(name, 0) == (scores, after)
+    assert draws(name, 1)[0] != scores
+    # The second run fits nothing, and still leaves the caller's generator the same.
+    assert [draws(name, 0, out=tmp_path) for _ in range(2)] == [(scores, after)] * 2
+
+
+def test_other_processes_draw_the_same():
+    assert draws("numpy", 0, n_jobs=2) == draws("numpy", 0)
+    assert "torch" not in sys.modules
+
+
+def test_an_unseeded_script_draws_anew_except_in_its_folder(tmp_path):
+    assert draws("random", None)[0] != draws("random", None)[0]
+    first, second = (draws("random", None, out=tmp_path) for _ in range(2))
+    assert first[0] == second[0]
+    assert first[1] != second[1]
+
+
+def test_a_streamed_search_repeats():
+    def scores(seed):
+        np.random.seed(seed)
+        search = GridSearchCV(SGDClassifier(), {"alpha": [0.1, 0.01, 0.001]}, cv=2, n_jobs=2)
+        search.fit(*(da.from_array(each, chunks=150) for each in IRIS))
+        return search.cv_results_["mean_test_score"].tolist(), search.best_estimator_.coef_.tolist()
+
+    assert scores(0) == scores(0) != scores(1)

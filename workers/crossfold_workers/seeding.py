@@ -1,0 +1,49 @@
+"""Seeds the global generators for each fit, so that estimators with no seed of their own repeat."""
+
+import random
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import cycle
+
+import numpy as np
+
+Seed = int | tuple[int, ...]
+"""One number for all generators, or one each for NumPy's, Python's and PyTorch's."""
+
+_LIMIT = 2**31
+
+
+def draw_seed() -> tuple[int, ...]:
+    """From each generator its own, so that it is enough to seed those that the fits use."""
+    numbers = int(np.random.randint(_LIMIT)), random.randrange(_LIMIT)
+    torch = sys.modules.get("torch")
+    return (*numbers, int(torch.randint(_LIMIT, ()))) if torch else numbers
+
+
+def seed_for(seed: Seed, fold: int, fit: str) -> Iterator[int]:
+    """The numbers for one fit, in the order of the generators."""
+    numbers = cycle([seed] if isinstance(seed, int) else seed)
+    return (zlib.crc32(f"{number} {fold} {fit}".encode()) for number in numbers)
+
+
+def seed_generators(seed: Seed, fold: int, fit: str) -> None:
+    numbers = seed_for(seed, fold, fit)
+    np.random.seed(next(numbers))
+    random.seed(next(numbers))
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(next(numbers))
+
+
+@contextmanager
+def generators_kept() -> Iterator[None]:
+    """Leave the global generators as they were found."""
+    with ExitStack() as restore:
+        restore.callback(np.random.set_state, np.random.get_state(legacy=False))
+        restore.callback(random.setstate, random.getstate())
+        if torch := sys.modules.get("torch"):
+            restore.callback(torch.set_rng_state, torch.get_rng_state())
+            if torch.cuda.is_initialized():
+                restore.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+        yield

@@ -1,0 +1,61 @@
+"""The versions of libraries, and the check that a process which fits has the driver's."""
+
+import importlib
+import importlib.metadata
+import socket
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cache
+
+from crossfold_workers.reports import Mismatch
+
+Versions = Mapping[str, tuple[str, bool]]
+"""Package -> its version, and whether it was imported: its metadata may spell that differently."""
+
+_UNDER_EVERY_FIT = ("sklearn", "numpy", "scipy", "pandas")
+
+
+def version_of(package: str) -> str:
+    if package in sys.stdlib_module_names or package == "__main__":
+        return ""
+    if version := getattr(sys.modules.get(package), "__version__", None):
+        return str(version)
+    return _installed_version(package)
+
+
+def versions_of(modules: Iterable[str]) -> Versions:
+    packages = {*_UNDER_EVERY_FIT, *(module.partition(".")[0] for module in modules)}
+    return {p: (version, p in sys.modules) for p in sorted(packages) if (version := version_of(p))}
+
+
+def check_versions(drivers: Versions) -> None:
+    """A package that is missing here passes: if a fit needs it, the import says so."""
+    differences = []
+    for package, (wanted, imported) in drivers.items():
+        if version_of(package) == wanted:
+            continue
+        if imported:
+            with suppress(ImportError):
+                importlib.import_module(package)
+        found = version_of(package) if imported else _installed_version(package)
+        if found and found != wanted:
+            differences.append(f"{package} {found} (driver: {wanted})")
+    if differences:
+        raise Mismatch(
+            f"The host {socket.gethostname()} has {', '.join(differences)}, so its scores could "
+            "differ. Install the driver's versions, and restart whatever has imported others."
+        )
+
+
+@cache
+def _installed_version(package: str) -> str:
+    if package.startswith("crossfold"):
+        return importlib.metadata.version("crossfold")
+    with suppress(importlib.metadata.PackageNotFoundError):
+        return importlib.metadata.version(package)
+    names = _distributions().get(package, [])
+    return " ".join(importlib.metadata.version(name) for name in names)
+
+
+_distributions = cache(importlib.metadata.packages_distributions)
