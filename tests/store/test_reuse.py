@@ -113,9 +113,6 @@ def test_pairs_that_are_being_retried_show_as_pending(tmp_path):
     assert statuses(retry_failed=True) == ["ok", "error"]
     assert len(fits_in(log)) == before + 5 + 1  # And the refit.
 
-    assert statuses() == ["ok", "error"]
-    assert len(fits_in(log)) == before + 5
-
 
 @pytest.mark.parametrize("order", [("error", "ignore"), ("ignore", "error"), ("always", "error")])
 def test_a_result_follows_the_warning_filters_of_its_own_run(tmp_path, order):

@@ -23,9 +23,6 @@ from crossfold_workers.processes.variables import (
     members_of,
     pickle_variable,
 )
-from crossfold_workers.versions import version_of
-
-__all__ = ["Code", "version_of"]
 
 log = logging.getLogger("crossfold")
 
