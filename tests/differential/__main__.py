@@ -10,6 +10,7 @@ from collections import Counter
 from crossfold_workers.shortcuts import REGISTRY
 from differential.cases import draw_case
 from differential.comparison import compare
+from differential.description import describe
 
 
 def main():
@@ -29,7 +30,7 @@ def main():
         if verdict.differences:
             differing.append(seed)
             print(f"Seed {seed} differs:", *verdict.differences[:3], sep="\n  ")
-            print(case.describe(), flush=True)
+            print(describe(case), flush=True)
         if done % 250 == 0 or done == arguments.cases:
             each = (time.process_time() - start) / done
             print(f"{done} cases, {len(differing)} differ, {each:.3f} CPU s each", flush=True)

@@ -1,18 +1,17 @@
 """One seed gives one case: a problem, folds, scorers, and the function that is called."""
 
 import copy
-import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn import config_context, model_selection
+from sklearn import model_selection
 from sklearn.metrics import make_scorer
 from sklearn.pipeline import Pipeline
 
 from differential.chance import Chance
 from differential.problems import ARRANGEMENTS, Problem
 from differential.space import trimmed
+from differential.user_code import digest, digest_of_model
 
 FAILED = -123456.0
 """An `error_score` that tells a failure from a score that is not a number."""
@@ -32,22 +31,7 @@ class Case:
     params: dict
     n_jobs: int
 
-    def describe(self):
-        problem, data = self.problem, self.problem.data
-        with config_context(print_changed_only=True), np.printoptions(threshold=8):
-            parts = {
-                "call": f"{self.function} with n_jobs={self.n_jobs}, {self.arrangement}",
-                "estimator": problem.estimator.__repr__(N_CHAR_MAX=5000),
-                "grids": problem.grids,
-                "options": self.options,
-                "fit parameters": list(self.params),
-                "data": f"{np.shape(data.X)}, {', '.join(data.traits)}",
-            }
-            lines = (f"  {k}: {' '.join(str(v).split())}" for k, v in parts.items())
-            # XGBoost lists every parameter, also those that are not set.
-            return re.sub(r"\w+=None, ", "", "\n".join(lines))
-
-    def candidate(self, params) -> Any:
+    def candidate(self, params):
         return copy.deepcopy(self.problem.estimator).set_params(**copy.deepcopy(params))
 
 
@@ -96,19 +80,6 @@ def _folds(chance, data):
         model_selection.TimeSeriesSplit(2, test_size=data.rows // 4),
         [(repeated, rows[:12])],
     )
-
-
-def digest(y, response, sample_weight=None):
-    """A score that moves with every single prediction, also where labels are text."""
-    values = np.asarray(response).ravel()
-    if values.dtype.kind in "OU":
-        values = np.char.str_len(values.astype(str))
-    return float(np.mean(np.cos(np.arange(len(values))) * values.astype(float)))
-
-
-def digest_of_model(estimator, X, y):
-    """A scorer that is a plain function."""
-    return digest(y, estimator.predict(X))
 
 
 def _scoring(chance, problem):

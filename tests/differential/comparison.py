@@ -11,8 +11,10 @@ from sklearn import model_selection
 from threadpoolctl import ThreadpoolController
 
 import crossfold
-from differential.cases import FAILED, digest_of_model
+from differential.cases import FAILED
+from differential.description import written
 from differential.rounding import explained_by_rounding
+from differential.user_code import digest_of_model
 
 BOUND = 1e-9
 
@@ -93,12 +95,12 @@ def judge(case, expected, actual):
         for pair in map(tuple, np.argwhere(~close)):
             candidate, gap = expected.candidates[pair[0]], abs(found[pair] - wanted[pair])
             real = _real(found[pair]) and _real(wanted[pair])
-            if real and explained_by_rounding(case, candidate, name, gap):
+            doubtful = real and not verdict.differences  # One difference settles the case.
+            if doubtful and explained_by_rounding(case, candidate, name, gap):
                 verdict.rounded = True
             else:
-                verdict.differences.append(
-                    f"{name} of {candidate} on fold {pair[1]} is {found[pair]}, not {wanted[pair]}"
-                )
+                where = f"{name} on fold {pair[1]} of {written(candidate)}"
+                verdict.differences.append(f"{found[pair]}, not {wanted[pair]}, is the {where}")
     if expected.search and not verdict.differences:
         verdict.differences += _winner_differences(case, expected, actual)
     return verdict
@@ -107,7 +109,8 @@ def judge(case, expected, actual):
 def _ending(answer):
     if answer.error is None:
         return "gave scores"
-    return f"raised {type(answer.error).__name__} (...{str(answer.error).strip()[-300:]})"
+    last_line = str(answer.error).strip().split("\n")[-1]
+    return f"raised {type(answer.error).__name__} ({last_line})"
 
 
 def _real(scores):

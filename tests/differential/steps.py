@@ -4,7 +4,6 @@ import numpy as np
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.under_sampling import RandomUnderSampler
 from sklearn import feature_selection, preprocessing
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
@@ -14,6 +13,7 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from differential.space import Space, draw_space
+from differential.user_code import Scribbler, centring_scores, coarse_scores, doubled_in_place
 
 BOTH = [True, False]
 
@@ -36,11 +36,6 @@ def components(chance, data):
         return draw_space(chance, TruncatedSVD(n_iter=1), {"n_components": [1, 2]}, {})
     settings = {"whiten": BOTH, "svd_solver": ["full", "covariance_eigh", "randomized", "arpack"]}
     return draw_space(chance, PCA(), {"n_components": [1, 2, 3, 5, 0.6, 0.95, None]}, settings)
-
-
-def coarse_scores(X, y):
-    """Scores of features, with ties."""
-    return np.arange(X.shape[1]) % 2
 
 
 def selector(chance, data):
@@ -106,35 +101,6 @@ def transformer(chance, data):
     return chance.one(scaler, components, components, selector, branches, nested)(chance, data)
 
 
-def centring_scores(X, y):
-    """Scores of features, which centre the caller's columns."""
-    X -= X.mean(axis=0)
-    return np.abs(X).max(axis=0)
-
-
-def doubled_in_place(X):
-    X *= 2
-    return X
-
-
-class Scribbler(TransformerMixin, BaseEstimator):
-    """Overwrites one argument of `fit`, and has no parameter that could warn of it."""
-
-    def __init__(self, argument="X"):
-        self.argument = argument
-
-    def fit(self, X, y):
-        values = np.asarray(y) if self.argument == "y" else getattr(X, "data", X)
-        values = np.asarray(values)
-        if values.flags.writeable:
-            values[:] = values[::-1].copy()
-        self.fitted_ = True
-        return self
-
-    def transform(self, X):
-        return X
-
-
 def writing_step(chance, data):
     ridge = (RidgeClassifier if data.classify else Ridge)(copy_X=False)
     space = chance.one(
@@ -144,7 +110,7 @@ def writing_step(chance, data):
         Space(preprocessing.FunctionTransformer(doubled_in_place)),
         Space(preprocessing.StandardScaler(copy=False)),
         Space(SimpleImputer(copy=False)),
-        Space(PCA(copy=False), {"n_components": [1, 2]}),
+        Space(PCA(copy=False, random_state=0), {"n_components": [1, 2]}),
         Space(Scribbler(chance.one("X", "y"))),
     )
     return branches(chance, data, space) if chance.maybe(0.3) else space
