@@ -1,5 +1,6 @@
 """A case in words. Estimators' own `repr` cuts long lists of parameters short."""
 
+import copy
 import inspect
 
 import numpy as np
@@ -31,9 +32,12 @@ def written(value):
     if not hasattr(value, "get_params"):
         return getattr(value, "__name__", None) or repr(value)
     defaults = {k: p.default for k, p in inspect.signature(type(value)).parameters.items()}
+    # XGBoost's `get_params` draws from a RandomState, and gives the number in its place.
+    params = copy.deepcopy(value).get_params(deep=False)
+    params = {name: vars(value).get(name, item) for name, item in params.items()}
     changed = (
         f"{name}={written(item)}"
-        for name, item in value.get_params(deep=False).items()
+        for name, item in params.items()
         if repr(item) != repr(defaults.get(name))
     )
     return f"{type(value).__name__}({', '.join(changed)})"

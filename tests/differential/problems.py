@@ -153,6 +153,8 @@ def stopped_early(chance):
         space.estimator.set_params(early_stopping_rounds=chance.one(1, 2, None))
         params["verbose"] = False
     else:
+        # One fit with DART turns the callback off for all that follow in the same process.
+        space.grid.pop("boosting_type", None)
         params["callbacks"] = [lightgbm.early_stopping(chance.one(1, 2), verbose=False)]
     return Problem(data, space.estimator, [space.grid], params)
 
