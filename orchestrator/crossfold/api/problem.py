@@ -102,7 +102,8 @@ def make_job(
         )
         for name, given in _given(scoring).items()
     ]
-    model = Model(type(estimator).__name__, estimator, arguments("fit", routed.fit))
+    # All fits start from the first clone, as in scikit-learn: XGBoost draws a seed for each one.
+    model = Model(type(estimator).__name__, clone(estimator), arguments("fit", routed.fit))
     return Job(X, y, folds, metrics, metadata, **options), model
 
 

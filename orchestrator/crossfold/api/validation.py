@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import joblib
@@ -34,7 +35,7 @@ from crossfold.api.searches import Search
 from crossfold.api.session import Session
 from crossfold.api.verbose import print_outcome
 from crossfold.credentials import hiding_credentials, note_credentials
-from crossfold.engine.candidates import Candidate
+from crossfold.engine.candidates import Candidate, Model
 from crossfold.engine.search import Engine
 from crossfold.strategies.exhaustive import exhaustive
 from crossfold_workers.job import Fold
@@ -178,8 +179,8 @@ class _Call:
             estimator, self.X, self.y, [], scoring, self.routed, **options
         )
         job = replace(job, folds=self.folds)
-        plan: nesting.Plan = {Candidate(model, {}, {}): range(len(self.folds))}
-        if self.session.share and not models:
+        plan = _clone_for_folds(estimator, model, len(self.folds))
+        if self.session.share and not models and len(plan) == 1:
             job, plan = nesting.take_apart(self.session, estimator, job, self.routed) or (job, plan)
         show = partial(print_outcome, self.verbose, len(self.folds))
         with self.session.engine(job, list(plan), show) as engine:
@@ -190,13 +191,28 @@ class _Call:
         return outcomes
 
 
+def _clone_for_folds(estimator: Any, first: Model, n_folds: int) -> nesting.Plan:
+    """scikit-learn clones for each fold. That matters where each clone draws a seed of its own."""
+    clones = (replace(first, estimator=clone(estimator)) for _ in range(1, n_folds))
+    second = next(clones, first)
+    if _seeds(second.estimator) == _seeds(first.estimator):
+        return {Candidate(first, {}, {}): range(n_folds)}
+    return {Candidate(model, {}, {}): [i] for i, model in enumerate((first, second, *clones))}
+
+
+def _seeds(estimator: Any) -> list[Any]:
+    params = estimator.get_params(deep=True) if hasattr(estimator, "get_params") else {}
+    return [v for k, v in params.items() if k.endswith("random_state") and isinstance(v, Integral)]
+
+
 def _fit(
     engine: Engine, plan: nesting.Plan, show: Callable[[Candidate, Outcome], None]
 ) -> list[Outcome]:
-    [(candidate, folds)] = plan.items()
-    outcomes = engine.fit(candidate, folds)
-    for outcome in outcomes:
-        show(candidate, outcome)
+    outcomes = []
+    for candidate, folds in plan.items():
+        for outcome in engine.fit(candidate, folds):
+            show(candidate, outcome)
+            outcomes.append(outcome)
     return outcomes
 
 
