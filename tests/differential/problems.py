@@ -11,6 +11,7 @@ from sklearn.model_selection import LeaveOneOut
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, SVR, NuSVR
+from xgboost import XGBModel
 
 from differential import models, steps
 from differential.data import Data, draw_data
@@ -100,6 +101,11 @@ def resampled(chance):
 
 
 def _alternatives(chance, data, spaces, **options):
+    for space in spaces:
+        # In a grid, XGBoost draws from a generator for each pair, so scores depend on `n_jobs`.
+        inner = getattr(space.estimator, "estimator", space.estimator)
+        if isinstance(inner, XGBModel):
+            inner.random_state = chance.randrange(100)
     first = {"scale": Space(steps.scaler(chance, data).estimator)} if chance.maybe(0.3) else {}
     problem = _pipeline(data, first | {"model": Space(spaces[0].estimator)}, **options)
     problem.grids = [{"model": [space.estimator]} | space.under("model") for space in spaces]
