@@ -69,8 +69,9 @@ def test_a_search_stores_and_shows_no_credential(tmp_path, capsys):
     )
     with pytest.warns(match="Refused|fits failed|non-finite") as warned:
         search.fit(X, Y)
+    failing = crossfold.GridSearchCV(estimator, grid | {"fails": [True]}, n_jobs=1)
     with pytest.raises(PermissionError) as raised:
-        search.set_params(error_score="raise", out=None).fit(X, Y)
+        failing.set_params(error_score="raise").fit(X, Y)
     said = [*(str(w.message) for w in warned), *traceback.format_exception(raised.value)]
     said = " ".join([*said, *capsys.readouterr(), search._ranking_html()])
     assert "Refused *** and *** at postgres://db/x" in said
