@@ -4,6 +4,7 @@ import importlib
 import sys
 import warnings
 
+import dask.array as da
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
@@ -195,6 +196,29 @@ def test_a_traceback_quotes_the_source(module):
     with warnings.catch_warnings(record=True, action="always") as caught:
         score_by(module.fails)
     assert any('raise ValueError("on this very line")' in str(each.message) for each in caught)
+
+
+STREAMED = """
+from sklearn.base import BaseEstimator, RegressorMixin
+LEVEL = 1
+class Level(RegressorMixin, BaseEstimator):
+    def partial_fit(self, X, y):
+        self.level_ = LEVEL
+        return self
+    fit = partial_fit
+    def predict(self, X): return X[:, 0] + self.level_
+"""
+
+
+def test_a_streamed_search_leaves_the_users_class_as_it_was(tmp_path):
+    write(tmp_path, {"own_level.py": STREAMED})
+    sys.path.insert(0, str(tmp_path))
+    module = importlib.import_module("own_level")
+    X, y = da.zeros((40, 1), chunks=10), da.zeros(40, chunks=10)
+    search = crossfold.GridSearchCV(module.Level(), {}, cv=2, scoring="neg_mean_absolute_error")
+    for level in (2, 3):
+        module.LEVEL = level
+        assert search.fit(X, y).best_score_ == -level
 
 
 UNPICKLABLE = """

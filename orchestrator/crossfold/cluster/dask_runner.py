@@ -39,6 +39,7 @@ from crossfold_workers.job import Job
 from crossfold_workers.processes.parcel import Order, Parcel, Surroundings
 from crossfold_workers.processes.tasks import dismiss, run_batch
 from crossfold_workers.reports import Died, Ended, Lost, Refused, Report
+from crossfold_workers.unpickling import loads
 from crossfold_workers.versions import versions_of
 
 log = logging.getLogger("crossfold")
@@ -180,7 +181,7 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
             while task.worker in self._members.threads:
                 if concurrent.futures.wait([download], timeout=_TEND_EVERY).done:
                     with suppress(*_CLUSTER_FAULTS):
-                        return (pickled := download.result()) and pickle.loads(pickled)
+                        return (pickled := download.result()) and loads(pickled)
                     break
                 self._tend()
         finally:

@@ -1,6 +1,5 @@
 """Trains and questions many steps on one read of a partition."""
 
-import pickle
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from crossfold_workers.copies import private_copy
 from crossfold_workers.predictions import Array
 from crossfold_workers.reports import Failure, Mismatch
 from crossfold_workers.streaming.parts import Part
+from crossfold_workers.unpickling import loads
 from crossfold_workers.versions import Versions, check_versions
 
 
@@ -107,7 +107,7 @@ class Crew(BaseEstimator):  # type: ignore[misc]
         [part] = X
         if part.number <= self.taught:  # Dask ran the task again.
             return self
-        settings, learners = pickle.loads(self.pickled)
+        settings, learners = loads(self.pickled)
         inputs = _Inputs(part, testing=False)
         with settings.applied():
             for learner in (learner for learner in learners if not learner.failure):
@@ -127,7 +127,7 @@ def first_rows(parts: Sequence[Part]) -> Part:
 
 
 def training_rows(pickled: bytes, parts: Sequence[Part]) -> tuple[Any, Array]:
-    settings, learner = pickle.loads(pickled)
+    settings, learner = loads(pickled)
     with settings.applied():
         X, columns = _Inputs(parts[0], testing=False)(learner)
     return np.asarray(X), columns["y"]
@@ -142,7 +142,7 @@ class Answer:
 
 def answer(pickled: bytes, parts: Sequence[Part]) -> tuple[Part, list[Answer]]:
     """The partition without its features, and each learner's responses to its test rows."""
-    [part], (settings, questions) = parts, pickle.loads(pickled)
+    [part], (settings, questions) = parts, loads(pickled)
     inputs, answers = _Inputs(part, testing=True), []
     with settings.applied():
         for learner, methods in questions:
