@@ -162,6 +162,13 @@ def stopped_early(chance):
         # One fit with DART turns the callback off for all that follow in the same process.
         space.grid.pop("boosting_type", None)
         params["callbacks"] = [lightgbm.early_stopping(chance.one(1, 2), verbose=False)]
+    if name == "LightGBM" and chance.maybe(0.6):
+        # A depth that only the discarded trees reach still decides where the fit stops.
+        space.estimator = type(space.estimator)(
+            num_leaves=chance.randint(5, 8), learning_rate=0.5, min_child_samples=1, verbose=-1
+        ).set_params(n_estimators=10, n_jobs=1, random_state=0)
+        space.grid = {"max_depth": [-1, 3, 4]}
+        params["eval_set"] = [(data.X[rows], data.y[rows][::-1])]
     return Problem(data, space.estimator, [space.grid], params)
 
 
@@ -175,10 +182,10 @@ def leave_one_out(chance):
 
 def threaded_ties(chance):
     """Enough rows for scikit-learn to divide a neighbour query between threads by its size."""
-    X = chance.arrays.integers(2, size=(2700, chance.randint(16, 20))).astype(float)
+    X = chance.arrays.integers(2, size=(4300, chance.randint(16, 20))).astype(float)
     data = Data(True, X, chance.arrays.integers(2, size=len(X)), traits=["binary columns"])
     grid = {"n_neighbors": chance.some([1, 2, 3, 5], 2)}
-    cv = [(np.arange(600), np.arange(600, len(X)))]
+    cv = [(np.arange(2200), np.arange(2200, len(X)))]
     return Problem(data, KNeighborsClassifier(), [grid], cv=cv, scoring="accuracy", threads=2)
 
 
