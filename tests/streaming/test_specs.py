@@ -1,4 +1,5 @@
 import json
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 
@@ -32,6 +33,7 @@ def test_the_command_line_equals_a_plain_loop_and_resumes(table, tmp_path):
     expected = looped_scores(model, X, y, splits, 150, "roc_auc", weights)
     assert_allclose(summary["candidates"][0]["scores"]["roc_auc"], expected)
     assert summary["data"]["rows"] == 600
+    warnings.resetwarnings()  # As in the command's process. Filters that raise prevent reuse.
     again = crossfold.run(path, out=tmp_path / "crossfold-runs")
     assert again.summary["pairs"] == {"total": 3, "computed": 0, "reused": 3, "failed": 0}
     winner = looped(model, X, y, np.arange(600), 150, weights)
@@ -76,7 +78,10 @@ def test_quantities_that_begin_with_one_value(table, tmp_path):
         ({"models": {"sgd": SGD | {"threads": 2}}}, "`threads` of its own"),
         ({"models": {"sgd": SGD | {"params": {}}}, "scoring": "neg_log_loss"}, "predict_proba"),
         ({"test": {"size": 598}}, "the test set leaves 2"),
-        ({"test": {"path": "absent.parquet"}}, r"\(FileNotFoundError: /.*test set is Parquet"),
+        (
+            {"test": {"path": "absent.parquet"}},
+            r"\(FileNotFoundError: .*absent.*test set is Parquet",
+        ),
         ({"data": {"time": "amount"}}, "`time` does not work"),
         ({"data": {"path": "sklearn:iris"}}, "Only Parquet"),
     ],

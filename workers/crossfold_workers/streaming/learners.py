@@ -71,7 +71,9 @@ class Learner:
         start = perf_counter()
         try:
             yield
-        except (Mismatch, *not_its_fault):
+        except Mismatch:
+            raise
+        except not_its_fault:
             raise
         except Exception as error:
             self.failure = Failure.of(error)
