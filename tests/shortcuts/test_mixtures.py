@@ -57,7 +57,7 @@ def test_a_nesting_that_its_library_refuses_fails_alike(pipeline):
     errors = []
     for library in (model_selection, crossfold):
         with pytest.raises((TypeError, ValueError)) as caught:
-            library.GridSearchCV(pipeline, {}, n_jobs=1, error_score="raise").fit(X, Y)
+            library.GridSearchCV(pipeline, {}, n_jobs=1, refit=False, error_score="raise").fit(X, Y)
         errors.append(repr(caught.value))
     assert errors[0] == errors[1]
 
