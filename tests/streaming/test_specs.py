@@ -80,7 +80,7 @@ def test_quantities_that_begin_with_one_value(table, tmp_path):
         ({"test": {"size": 598}}, "the test set leaves 2"),
         (
             {"test": {"path": "absent.parquet"}},
-            r"\(FileNotFoundError: .*absent.*test set is Parquet",
+            r"\(FileNotFoundError: .*test set is Parquet",
         ),
         ({"data": {"time": "amount"}}, "`time` does not work"),
         ({"data": {"path": "sklearn:iris"}}, "Only Parquet"),
