@@ -3,6 +3,7 @@
 import json
 import signal
 import time
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -95,6 +96,7 @@ def test_resources_that_no_worker_has_end_the_run(cluster, numbered, tmp_path):
 )
 def test_a_stop_within_a_pass_keeps_those_before(cluster, numbered, tmp_path, stop, exit_code):
     first, second, gate = (tmp_path / name for name in ("first", "second", "gate"))
+    warnings.resetwarnings()  # As in the command's process. Filters that raise prevent reuse.
     # Other resources make another pass. The time limit only needs one.
     models = {"slow": witness(second, gate, **GPU)} | ({"quick": witness(first)} if stop else {})
     path, out = write_spec(tmp_path, **numbered(models)), tmp_path / "crossfold-runs"
