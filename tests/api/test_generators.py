@@ -24,6 +24,7 @@ def search(library):
 def test_a_search_has_scikit_learns_seed():
     theirs, ours = (search(library).fit(X, Y) for library in (model_selection, crossfold))
     assert ours.best_score_ == pytest.approx(theirs.best_score_, abs=1e-9)
+    np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
 
 
 @pytest.mark.parametrize("models", [False, True])

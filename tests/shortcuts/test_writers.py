@@ -75,6 +75,12 @@ def test_a_scorer_that_reads_the_model_sees_the_writes_too():
     same_scores(pipeline, {"a__with_mean": [True, False]}, **options)
 
 
+def test_the_refit_leaves_the_callers_data_alone():
+    data = X.copy()
+    crossfold.GridSearchCV(Ridge(copy_X=False), {}, cv=2, n_jobs=1).fit(data, Y)
+    np.testing.assert_array_equal(data, X)
+
+
 class Vandal:
     name = "vandal"
     classes = ("sklearn.dummy.DummyRegressor",)

@@ -28,6 +28,7 @@ from crossfold.credentials import hiding_credentials, note_credentials
 from crossfold.engine.candidates import Candidate
 from crossfold.engine.search import Engine
 from crossfold.strategies.exhaustive import exhaustive
+from crossfold_workers.copies import PrivateCopies
 from crossfold_workers.fitting import configure, fit_on_cores
 from crossfold_workers.job import Job
 from crossfold_workers.reports import Outcome
@@ -87,9 +88,10 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
             with tasks.refitting():
                 self._keep_best(*refit(session, job, candidates[self.best_index_]))
         elif self.refit:
-            best = configure(self.estimator, self.best_params_)
+            best = configure(candidates[0].model.estimator, self.best_params_)
             with tasks.refitting(best):
-                self._refit(best, X, y, routed.fit)
+                own = PrivateCopies()
+                self._refit(best, own.of(X), own.of(y), own.of_params(routed.fit))
         self.scorer_ = scorers.get("", scorers)
         self.cv_results_ = results
         tasks.end()
