@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -49,7 +49,24 @@ def compare(case):
         if case.options.get("refit") and not _has_sound_winner(expected):
             case.options["refit"] = False
             expected = _answer(model_selection, case)
+        if isinstance(expected.error, AttributeError) and isinstance(case.options["scoring"], dict):
+            expected = _each_metric_alone(case)
         return judge(case, expected, _answer(crossfold, case, n_jobs=case.n_jobs))
+
+
+def _each_metric_alone(case):
+    """Among several metrics, one that a candidate has no method for stops scikit-learn's search.
+
+    Crossfold promises that each scores as it does alone.
+    """
+    scores = {}
+    for name, scorer in case.options["scoring"].items():
+        alone = replace(case, options=case.options | {"scoring": {name: scorer}})
+        answer = _answer(model_selection, alone)
+        if answer.error:
+            return answer
+        scores |= answer.scores
+    return Answer(None, answer.candidates, scores)
 
 
 @cache
