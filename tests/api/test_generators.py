@@ -21,7 +21,7 @@ def search(library):
     return library.GridSearchCV(booster(), {"max_depth": [1, 2]}, cv=2, n_jobs=1)
 
 
-def test_a_search_has_scikit_learns_seed():
+def test_a_search_and_its_refit_have_scikit_learns_seed():
     theirs, ours = (search(library).fit(X, Y) for library in (model_selection, crossfold))
     assert ours.best_score_ == pytest.approx(theirs.best_score_, abs=1e-9)
     np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
