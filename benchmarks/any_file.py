@@ -20,7 +20,7 @@ def with_scikit_learn(arguments: list[str]) -> None:
 
     from crossfold.cli.inspecting import plan
     from crossfold.cli.options import read_source
-    from crossfold.experiment.preparation import prepare
+    from crossfold.runs.preparation import prepare
 
     options = plan.make_context("plan", arguments).params
     experiment = prepare(read_source(**{k: options[k] for k in options.keys() - _NOT_OF_THE_SPEC}))

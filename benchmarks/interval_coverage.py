@@ -20,11 +20,11 @@ from sklearn.model_selection import (
 )
 from threadpoolctl import threadpool_limits
 
-from crossfold.estimates.correction import corrected_estimate
-from crossfold.estimates.results import Estimate
-from crossfold_workers.formulas import FORMULAS, Tally, Truth
+from crossfold.search.statistics.correction import corrected_estimate
+from crossfold.search.statistics.results import Estimate
 from crossfold_workers.job import Fold, Metric
-from crossfold_workers.predictions import Array
+from crossfold_workers.scoring.formulas import FORMULAS, Tally, Truth
+from crossfold_workers.scoring.predictions import Array
 
 N_FEATURES, N_CANDIDATES, N_FRESH = 30, 100, 10_000
 SPLITTERS = {

@@ -27,8 +27,8 @@ from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 import crossfold
-from crossfold.cluster.placement import cores
-from crossfold.store.keeper import RunKeeper
+from crossfold.cluster.backend import cores
+from crossfold.runs.store.result_store import RunStore
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
@@ -198,7 +198,7 @@ def storing_cost(out: Path) -> Iterator[str]:
 
     grid, data = small_trees.SEARCH.grid, load_breast_cancer(return_X_y=True)
     models = {"tree": {"estimator": "sklearn.tree.DecisionTreeClassifier", "grid": grid}}
-    with patch.multiple(RunKeeper, record=timed(RunKeeper.record), commit=timed(RunKeeper.commit)):
+    with patch.multiple(RunStore, record=timed(RunStore.record), commit=timed(RunStore.commit)):
         began = time.perf_counter()
         crossfold.run({"data": {"path": "sklearn:breast_cancer"}, "models": models}, out=out)
     whole = (time.perf_counter() - began) * cores()

@@ -23,7 +23,7 @@ def from_kubernetes(file, name):
     return Container(container["command"], {v["name"]: v["value"] for v in container["env"]})
 
 
-class Site:
+class StreamScheduler:
     """Only paths and the scheduler's name differ from the files."""
 
     def __init__(self, network, folder):
@@ -51,7 +51,7 @@ def finish(driver, seconds=120):
 
 
 def test_compose_with_a_worker_cut_off(network, tmp_path):
-    site = Site(network, tmp_path)
+    site = StreamScheduler(network, tmp_path)
     site.start("scheduler", from_compose("scheduler"))
     workers = [site.start(name, from_compose("worker")) for name in ("one", "two")]
     for worker in workers:
@@ -67,7 +67,7 @@ def test_compose_with_a_worker_cut_off(network, tmp_path):
 
 
 def test_kubernetes_job_then_cron_job_and_no_way_in_without_a_certificate(network, tmp_path):
-    site = Site(network, tmp_path)
+    site = StreamScheduler(network, tmp_path)
     scheduler = site.start("scheduler", from_kubernetes("cluster.yaml", "crossfold-scheduler"))
     worker = site.start("worker", from_kubernetes("cluster.yaml", "crossfold-worker"))
     finish(site.start("job", from_kubernetes("job.yaml", "crossfold-search")))

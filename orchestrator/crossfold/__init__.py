@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crossfold.api.racing import RacingSearchCV as RacingSearchCV
+    from crossfold.api.runs import Run as Run
+    from crossfold.api.runs import load as load
+    from crossfold.api.runs import run as run
     from crossfold.api.searches import GridSearchCV as GridSearchCV
     from crossfold.api.searches import RandomizedSearchCV as RandomizedSearchCV
     from crossfold.api.validation import cross_val_predict as cross_val_predict
     from crossfold.api.validation import cross_val_score as cross_val_score
     from crossfold.api.validation import cross_validate as cross_validate
-    from crossfold.runs import Run as Run
-    from crossfold.runs import load as load
-    from crossfold.runs import run as run
     from crossfold_workers.shortcuts import register_shortcut as register_shortcut
     from crossfold_workers.shortcuts.protocol import Declined as Declined
 
@@ -21,7 +21,7 @@ _EXPORTS = {
     "crossfold.api.searches": ("GridSearchCV", "RandomizedSearchCV"),
     "crossfold.api.racing": ("RacingSearchCV",),
     "crossfold.api.validation": ("cross_validate", "cross_val_score", "cross_val_predict"),
-    "crossfold.runs": ("Run", "load", "run"),
+    "crossfold.api.runs": ("Run", "load", "run"),
     "crossfold_workers.shortcuts": ("register_shortcut",),
     "crossfold_workers.shortcuts.protocol": ("Declined",),
 }

@@ -26,7 +26,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from crossfold import GridSearchCV, RandomizedSearchCV
-from crossfold.engine.backlog import Backlog
+from crossfold.search.engine.backlog import Backlog
 from support.probes import Probe, ProbeStep, fits_in
 
 FRAME, LABELS = load_wine(return_X_y=True, as_frame=True)

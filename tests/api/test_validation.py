@@ -153,7 +153,7 @@ def test_stored_predictions_come_back_as_they_were(model, target, method, tmp_pa
     options = {"cv": sk.KFold(3, shuffle=True, random_state=0), "method": method}
     expected = sk.cross_val_predict(model, X, target, **options)
     crossfold.cross_val_predict(model, X, target, n_jobs=1, out=tmp_path, **options)
-    monkeypatch.setattr("crossfold_workers.evaluation.Workspace.evaluate", None)
+    monkeypatch.setattr("crossfold_workers.fitting.evaluation.Workspace.evaluate", None)
     resumed = crossfold.cross_val_predict(model, X, target, n_jobs=1, out=tmp_path, **options)
     assert type(resumed) is type(expected)
     if sparse.issparse(expected):

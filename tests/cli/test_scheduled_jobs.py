@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 import crossfold as package
 from crossfold.cli import cli
 from crossfold.errors import CrossfoldError
-from crossfold.store.folders import STORE, find_run, publish
+from crossfold.runs.store.folders import STORE, find_run, publish
 from support.commands import crossfold, write_spec
 
 

@@ -8,8 +8,8 @@ import psutil
 import pytest
 from distributed import Security
 
+from crossfold.cluster.backend import Backend
 from crossfold.cluster.clients import client_for
-from crossfold.cluster.placement import Placement
 from crossfold.errors import IncompleteError
 from support.clusters import Cluster
 from support.commands import crossfold, summary_of
@@ -57,8 +57,8 @@ def test_a_scheduler_that_is_not_there(tmp_path, limit):
 @pytest.mark.parametrize("text", ["", "{}"])
 def test_a_scheduler_file_with_no_address(tmp_path, text):
     (file := tmp_path / "scheduler.json").write_text(text)
-    placement = Placement(scheduler_file=str(file), worker_wait=0.1)
-    with pytest.raises(IncompleteError, match="no scheduler's address"), client_for(placement):
+    backend = Backend(scheduler_file=str(file), worker_wait=0.1)
+    with pytest.raises(IncompleteError, match="no scheduler's address"), client_for(backend):
         pass
 
 

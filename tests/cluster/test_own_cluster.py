@@ -12,9 +12,9 @@ from dask_jobqueue import SLURMCluster
 
 import crossfold
 from crossfold.cluster.arguments import arguments_for
-from crossfold.cluster.options import ClusterOptions
-from crossfold.cluster.own import OwnCluster
+from crossfold.cluster.managed import ManagedCluster
 from crossfold.errors import InputError
+from crossfold.spec.cluster_options import ClusterOptions
 from support.clusters import SCHEDULER_LOG_ONLY
 from support.commands import write_spec
 from support.searches_on_probes import GatedSearch
@@ -41,7 +41,7 @@ class Recording:
 
 @pytest.fixture
 def recording(monkeypatch):
-    monkeypatch.setattr("crossfold.cluster.own.import_object", lambda name, key: Recording)
+    monkeypatch.setattr("crossfold.cluster.managed.import_object", lambda name, key: Recording)
     calls = []
     return calls, {"kind": "a:Recording", "params": {"calls": calls}}
 
@@ -90,7 +90,7 @@ def test_it_is_not_started_if_the_caller_says_where_or_nothing_is_left(tmp_path)
 
 def test_one_without_tls_is_closed_before_it_gets_workers(recording):
     calls, section = recording
-    cluster = OwnCluster(ClusterOptions(**section, workers=1))
+    cluster = ManagedCluster(ClusterOptions(**section, workers=1))
     with closing(cluster), pytest.raises(InputError, match="encrypt: false"):
         cluster.started()
     assert calls == ["close"]
@@ -99,7 +99,7 @@ def test_one_without_tls_is_closed_before_it_gets_workers(recording):
 def test_it_grows_at_once_and_shrinks_after_a_lull_within_its_limits(recording, monkeypatch):
     calls, section = recording
     options = ClusterOptions(**section, workers={"min": 2, "max": 5}, encrypt=False)
-    with closing(OwnCluster(options)) as cluster:
+    with closing(ManagedCluster(options)) as cluster:
         cluster.started()
         for second, wanted in [(0, 3), (1, 100), (2, 0), (20, 5), (40, 0), (60, 0)]:
             with monkeypatch.context() as patch:

@@ -8,7 +8,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from crossfold import GridSearchCV
 from crossfold.errors import CrossfoldError
-from crossfold_workers.reports import Mismatch
+from crossfold_workers.messages import Mismatch
 from crossfold_workers.versions import check_versions, versions_of
 from support.clusters import Cluster
 from support.probes import Probe, fits_in

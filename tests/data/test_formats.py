@@ -8,8 +8,8 @@ import pytest
 from sklearn.datasets import load_wine
 
 from crossfold.data.load import load_dataset, load_like, read_batches
-from crossfold.data.options import DataOptions
 from crossfold.errors import InputError
+from crossfold.spec.data_options import DataOptions
 
 
 def read(path, **options):

@@ -5,8 +5,8 @@ import pytest
 
 from crossfold.credentials import redact
 from crossfold.data.load import load_dataset
-from crossfold.data.options import DataOptions
 from crossfold.errors import InputError
+from crossfold.spec.data_options import DataOptions
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 from crossfold.data.load import load_dataset
-from crossfold.data.options import DataOptions
 from crossfold.errors import InputError
+from crossfold.spec.data_options import DataOptions
 
 
 def text(frame, **options):

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from crossfold_workers.reports import Failure
+from crossfold_workers.messages import Failure
 from support.commands import summary_of, write_spec
 from support.probes import Probe, fits_in
 from support.searches_on_probes import reference, searched

@@ -4,7 +4,7 @@ import pytest
 from sklearn.svm import SVC
 
 from crossfold.errors import InputError
-from crossfold.spec.imports import import_object
+from crossfold.imports import import_object
 
 
 @pytest.mark.parametrize("name", ["sklearn.svm.SVC", "sklearn.svm:SVC", "sklearn:svm.SVC"])

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from crossfold.errors import InputError
+from crossfold.imports import import_object
+from crossfold.models.building import build_search
 from crossfold.spec.dimensions import check_size
-from crossfold.spec.imports import import_object
-from crossfold.spec.models import build_search
-from crossfold.spec.options import overrides_from_options
+from crossfold.spec.overrides import overrides_from_options
 from crossfold.spec.reading import read_spec
 from support.specs import numeric
 

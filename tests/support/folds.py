@@ -3,8 +3,8 @@
 import numpy as np
 
 from crossfold.data.dataset import Dataset
-from crossfold.folds.options import SchemeOptions, TestOptions
-from crossfold.folds.splits import make_splits
+from crossfold.data.folds.splits import make_splits
+from crossfold.spec.fold_options import SchemeOptions, TestOptions
 
 
 def dataset(y, X=None, **columns):

@@ -5,7 +5,7 @@ from sklearn.base import clone
 from sklearn.metrics import get_scorer
 
 from crossfold_workers.job import Fold, Metric
-from crossfold_workers.predictions import KeepPredictions
+from crossfold_workers.scoring.predictions import KeepPredictions
 
 
 def named(name):

@@ -11,8 +11,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from crossfold.data.dataset import Dataset
+from crossfold.models.building import build_search
 from crossfold.spec.document import parse_yaml
-from crossfold.spec.models import build_search
 from crossfold.spec.reading import read_spec
 
 

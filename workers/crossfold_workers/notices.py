@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from crossfold_workers.reports import Notice
+from crossfold_workers.messages import Notice
 
 Filter = tuple[Any, str, str, str, int]
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 
-from crossfold_workers.reports import Mismatch
+from crossfold_workers.messages import Mismatch
 
 Versions = Mapping[str, tuple[str, bool]]
 """Package -> its version, and whether it was imported: its metadata may spell that differently."""

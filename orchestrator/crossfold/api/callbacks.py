@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.callback import AutoPropagatedCallback, ProgressBar
 from sklearn.utils import _safe_indexing, get_tags
 
-from crossfold.engine.candidates import Candidate
+from crossfold.models.candidates import Candidate
 from crossfold_workers.job import TASK, Job
 
 

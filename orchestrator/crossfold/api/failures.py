@@ -9,8 +9,8 @@ from contextlib import suppress
 from sklearn.exceptions import FitFailedWarning
 
 from crossfold.errors import CrossfoldError
+from crossfold_workers.messages import Failure, Outcome
 from crossfold_workers.notices import category_named
-from crossfold_workers.reports import Failure, Outcome
 
 
 def raise_if_fatal(outcome: Outcome, error_score: float | str) -> None:

@@ -15,10 +15,10 @@ from crossfold.api.callbacks import callbacks_of
 from crossfold.api.failures import report_failures
 from crossfold.api.searches import GridSearchCV, RandomizedSearchCV
 from crossfold.api.session import Session
-from crossfold.engine.candidates import Candidate, Model
-from crossfold.strategies.exhaustive import exhaustive
+from crossfold.models.candidates import Candidate, Model
+from crossfold.search.strategies.exhaustive import exhaustive
 from crossfold_workers.job import Fold, Job
-from crossfold_workers.reports import Outcome
+from crossfold_workers.messages import Outcome
 
 Plan = Mapping[Candidate, Sequence[int]]
 """Each candidate's folds. Together they are all the folds, in order."""

@@ -12,10 +12,10 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from crossfold.credentials import redact
-from crossfold.engine.candidates import Model
 from crossfold.errors import InputError, suggest
+from crossfold.models.candidates import Model
+from crossfold_workers.fitting.stages import count_rows
 from crossfold_workers.job import Fold, Job, Metric, takes_weights
-from crossfold_workers.stages import count_rows
 
 Params = Mapping[str, Any]
 

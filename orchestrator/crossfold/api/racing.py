@@ -13,17 +13,17 @@ from sklearn.model_selection import TimeSeriesSplit
 from crossfold.api import problem, tables
 from crossfold.api.searches import EXTRA_KEYWORDS, GridSearchCV
 from crossfold.api.session import Session
-from crossfold.engine.candidates import Candidate
-from crossfold.engine.recipes import Planner
-from crossfold.engine.search import Engine
-from crossfold.identity.fingerprint import Fingerprint
-from crossfold.strategies.contest import Contest
-from crossfold.strategies.race import Race
-from crossfold.strategies.scoreboard import Scoreboard
-from crossfold_workers.formulas import FORMULAS
+from crossfold.models.candidates import Candidate
+from crossfold.search.engine.engine import Engine
+from crossfold.search.engine.recipes import Planner
+from crossfold.search.identity.fingerprint import Fingerprint
+from crossfold.search.strategies.race import Race
+from crossfold.search.strategies.score_table import ScoreTable
+from crossfold.search.strategies.state import SearchState
 from crossfold_workers.job import Job, Metric
-from crossfold_workers.predictions import KeepPredictions
-from crossfold_workers.reports import Outcome
+from crossfold_workers.messages import Outcome
+from crossfold_workers.scoring.formulas import FORMULAS
+from crossfold_workers.scoring.predictions import KeepPredictions
 
 
 class RacingSearchCV(GridSearchCV):
@@ -43,13 +43,13 @@ class RacingSearchCV(GridSearchCV):
     ) -> tuple[Job, list[Candidate]]:
         job, candidates = super()._prepare(session, X, y, routed)
         board = self._scoreboard(job, candidates, routed)
-        self._contest = Contest(board, range(len(job.folds)), candidates)
+        self._state = SearchState(board, range(len(job.folds)), candidates)
         keep = KeepPredictions(board.classes, [board.metric]) if board.has_predictions else None
         return replace(job, keep=keep), candidates
 
     def _scoreboard(
         self, job: Job, candidates: list[Candidate], routed: problem.Routed
-    ) -> Scoreboard:
+    ) -> ScoreTable:
         metric = self._racing_metric(job, candidates)
         y, weights = np.asarray(job.y), metric.arguments.get("sample_weight")
         by_row = (
@@ -62,7 +62,7 @@ class RacingSearchCV(GridSearchCV):
             blocks = np.unique(np.asarray(groups), return_inverse=True)[1]
         elif by_row and isinstance(self.cv, TimeSeriesSplit):
             blocks = np.arange(len(y)) // isqrt(len(y))
-        return Scoreboard(
+        return ScoreTable(
             job.folds,
             metric,
             y,
@@ -84,13 +84,13 @@ class RacingSearchCV(GridSearchCV):
         return metric
 
     def _search(self, engine: Engine, candidates: list[Candidate], folds: range) -> None:
-        results = engine.run(Race().search(self._contest))
+        results = engine.run(Race().search(self._state))
         if self.out is not None:
-            from crossfold.store.keeper import RunKeeper
-            from crossfold.strategies.standing import store_standing
+            from crossfold.runs.store.result_store import RunStore
+            from crossfold.runs.store.standing import store_standing
 
-            assert isinstance(results.keeper, RunKeeper)
-            store_standing(results.keeper, results, self._contest)
+            assert isinstance(results.keeper, RunStore)
+            store_standing(results.keeper, results, self._state)
 
     def _choose(self, results: dict[str, Any], outcomes: Sequence[Outcome | None]) -> None:
         super()._choose(results, outcomes)
@@ -103,8 +103,8 @@ class RacingSearchCV(GridSearchCV):
     def _tabulate(
         self, candidates: list[Candidate], outcomes: list[Outcome | None], names: list[str]
     ) -> dict[str, Any]:
-        dropped = self._contest.dropped
-        del self._contest  # It holds the labels, which a pickled search should not.
+        dropped = self._state.dropped
+        del self._state  # It holds the labels, which a pickled search should not.
         nothing = dict.fromkeys(names, np.nan)
         blank = Outcome("", -1, "ok", nothing, nothing)
         with warnings.catch_warnings():

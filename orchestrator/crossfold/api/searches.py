@@ -23,15 +23,15 @@ from crossfold.api.callbacks import SearchTasks, watched
 from crossfold.api.failures import report_failures
 from crossfold.api.session import Session
 from crossfold.api.verbose import print_outcome
-from crossfold.cluster.placement import Placement
+from crossfold.cluster.backend import Backend
 from crossfold.credentials import hiding_credentials, note_credentials
-from crossfold.engine.candidates import Candidate
-from crossfold.engine.search import Engine
-from crossfold.strategies.exhaustive import exhaustive
+from crossfold.models.candidates import Candidate
+from crossfold.search.engine.engine import Engine
+from crossfold.search.strategies.exhaustive import exhaustive
 from crossfold_workers.copies import PrivateCopies
-from crossfold_workers.fitting import configure, fit_on_cores
+from crossfold_workers.fitting.plain import configure, fit_on_cores
 from crossfold_workers.job import Job
-from crossfold_workers.reports import Outcome
+from crossfold_workers.messages import Outcome
 
 EXTRA_KEYWORDS = """
 
@@ -70,7 +70,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         )
         streamed = None
         if hasattr(type(X), "to_delayed"):
-            from crossfold.streaming.library import stream_or_load
+            from crossfold.api.streaming import stream_or_load
 
             streamed, (X, y, params) = stream_or_load(self, session, scorers, X, y, params)
         if streamed:
@@ -83,7 +83,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         tasks = SearchTasks(self, X, y, params.get("sample_weight"))
         results = self._evaluate(session, job, candidates, list(scorers), tasks)
         if self.refit and streamed:
-            from crossfold.streaming.library import refit
+            from crossfold.api.streaming import refit
 
             with tasks.refitting():
                 self._keep_best(*refit(session, job, candidates[self.best_index_]))
@@ -117,7 +117,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         return bundle
 
     def _ranking_html(self) -> str:
-        from crossfold.report.notebook import search_table
+        from crossfold.runs.report.notebook import search_table
 
         return search_table(self.cv_results_, self.refit) if hasattr(self, "cv_results_") else ""
 
@@ -238,9 +238,9 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         self.best_params_ = results["params"][best]
 
     def _refit(self, best: Any, X: Any, y: Any, params: problem.Params) -> None:
-        placement = Placement.for_n_jobs(self.n_jobs, self.client, None)
+        backend = Backend.for_n_jobs(self.n_jobs, self.client, None)
         start = time.perf_counter()
-        fit_on_cores(best, (X,) if y is None else (X, y), params, placement.local_workers)
+        fit_on_cores(best, (X,) if y is None else (X, y), params, backend.local_workers)
         self._keep_best(best, time.perf_counter() - start)
 
     def _keep_best(self, best: Any, seconds: float) -> None:

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from crossfold.api.failures import raise_if_fatal
-from crossfold.cluster.placement import Placement
+from crossfold.cluster.backend import Backend
 from crossfold.data.locations import local_path
-from crossfold.engine.candidates import Candidate
-from crossfold.engine.search import Engine, Progress
 from crossfold.errors import InputError
-from crossfold.identity.fingerprint import Fingerprint
-from crossfold.quantities import seconds
+from crossfold.models.candidates import Candidate
+from crossfold.search.engine.engine import Engine, Progress
+from crossfold.search.identity.fingerprint import Fingerprint
+from crossfold.text import seconds
 from crossfold_workers.job import Job
-from crossfold_workers.reports import Outcome
+from crossfold_workers.messages import Outcome
 from crossfold_workers.seeding import Seed, draw_seed, generators_kept, seed_generators
 
 
@@ -57,7 +57,7 @@ class Session:
     ) -> Iterator[Engine]:
         """`outline` has further facts for the run's summary."""
         timeout = None if self.fit_timeout is None else seconds(self.fit_timeout)
-        placement = Placement.for_n_jobs(self.n_jobs, self.client, timeout)
+        backend = Backend.for_n_jobs(self.n_jobs, self.client, timeout)
         job = replace(job, seed=self._seed)
         fingerprint = Fingerprint()
 
@@ -67,10 +67,10 @@ class Session:
                 if on_outcome:
                     on_outcome(candidate, outcome)
 
-        with placement.prepared(), ExitStack() as resources:
+        with backend.prepared(), ExitStack() as resources:
             keeper = None
             if self.out is not None:
-                from crossfold.store.keeper import identify, open_run
+                from crossfold.runs.store.result_store import identify, open_run
 
                 run = open_run(
                     Path(self.out),
@@ -86,7 +86,7 @@ class Session:
                 sizes = {"n_folds": len(job.folds), "n_candidates": len(candidates)}
                 keeper.begin({"metrics": metrics, **sizes, **outline})
             engine = Engine(
-                job, fingerprint, placement.connect, share=self.share, keeper=keeper, watch=watch
+                job, fingerprint, backend.connect, share=self.share, keeper=keeper, watch=watch
             )
             yield resources.enter_context(engine)
 
@@ -94,10 +94,10 @@ class Session:
         """Make the folder, if there is one, name the winner that the search chose."""
         if self.out is None:
             return
-        from crossfold.store.keeper import RunKeeper
+        from crossfold.runs.store.result_store import RunStore
 
         keeper = engine.results.keeper
-        assert isinstance(keeper, RunKeeper)
+        assert isinstance(keeper, RunStore)
         choice = {"position": list(engine.results.keys).index(winner), "mean": mean, "std": std}
         keeper.store.set_facts(outline=keeper.store.fact("outline") | {"choice": choice})
 
@@ -107,7 +107,7 @@ class Session:
         drawn = draw_seed()
         if self.out is None:
             return drawn
-        from crossfold.store.files import write_text
+        from crossfold.runs.store.files import write_text
 
         path = Path(self.out, "seed")
         try:

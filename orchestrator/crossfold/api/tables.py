@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from crossfold_workers.reports import Outcome
+from crossfold_workers.messages import Outcome
 
 Floats = NDArray[np.float64]
 

@@ -35,13 +35,13 @@ from crossfold.api.searches import Search
 from crossfold.api.session import Session
 from crossfold.api.verbose import print_outcome
 from crossfold.credentials import hiding_credentials, note_credentials
-from crossfold.engine.candidates import Candidate, Model
-from crossfold.engine.search import Engine
-from crossfold.strategies.exhaustive import exhaustive
+from crossfold.models.candidates import Candidate, Model
+from crossfold.search.engine.engine import Engine
+from crossfold.search.strategies.exhaustive import exhaustive
+from crossfold_workers.fitting.stages import count_rows
 from crossfold_workers.job import Fold
-from crossfold_workers.predictions import Answer, KeepAnswer
-from crossfold_workers.reports import Outcome
-from crossfold_workers.stages import count_rows
+from crossfold_workers.messages import Outcome
+from crossfold_workers.scoring.predictions import Answer, KeepAnswer
 
 
 @hiding_credentials()

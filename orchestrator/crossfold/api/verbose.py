@@ -1,8 +1,8 @@
 """The lines that `verbose=2` and above print for each pair."""
 
 from crossfold.credentials import redact
-from crossfold.engine.candidates import Candidate
-from crossfold_workers.reports import Outcome
+from crossfold.models.candidates import Candidate
+from crossfold_workers.messages import Outcome
 
 
 def print_outcome(verbose: int, n_folds: int, candidate: Candidate, outcome: Outcome) -> None:

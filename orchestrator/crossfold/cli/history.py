@@ -19,6 +19,6 @@ def runs(path: Path, as_json: bool) -> None:
     """
     from crossfold.cli import terminal
     from crossfold.cli.history_view import history
-    from crossfold.summary.history import read_history
+    from crossfold.runs.summary.history import read_history
 
     terminal.present(read_history(path), as_json, history)

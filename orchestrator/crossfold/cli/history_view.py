@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from crossfold.cli.layout import Line, table
-from crossfold.summary.wording import Facts, describe_candidate, score_text
+from crossfold.runs.summary.wording import Facts, describe_candidate, score_text
 
 _HEADER = ("", "started", "run", "status", "rows", "score (change), winner")
 

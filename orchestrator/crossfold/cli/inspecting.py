@@ -22,8 +22,8 @@ def plan(no_share: bool, as_json: bool, **source: Any) -> None:
     spec_file = options.read_source(**source)
 
     from crossfold.cli import terminal, views
-    from crossfold.experiment.planning import plan_experiment
-    from crossfold.experiment.preparation import prepare
+    from crossfold.runs.planning import plan_experiment
+    from crossfold.runs.preparation import prepare
 
     with terminal.keeping_stdout_clean():
         planned = plan_experiment(prepare(spec_file), share=not no_share)
@@ -43,9 +43,9 @@ def folds(as_json: bool, **source: Any) -> None:
     spec_file = options.read_source(**source)
 
     from crossfold.cli import terminal, views
-    from crossfold.experiment.preparation import split_data
-    from crossfold.folds.checks import find_hazards
-    from crossfold.folds.overview import describe_folds
+    from crossfold.data.folds.checks import find_hazards
+    from crossfold.data.folds.overview import describe_folds
+    from crossfold.runs.preparation import split_data
 
     with terminal.keeping_stdout_clean(), spec_file.located():
         splits = split_data(spec_file.spec)
@@ -70,8 +70,8 @@ def init(**source: Any) -> None:
     """
     spec_file = options.read_source(**source)
 
+    from crossfold.cli.template import commented_spec
     from crossfold.data.load import load_dataset
-    from crossfold.spec.template import commented_spec
 
     with spec_file.located():
         text = commented_spec(spec_file.spec, load_dataset(spec_file.spec.data))
@@ -91,8 +91,8 @@ def show(path: Path, as_json: bool) -> None:
       crossfold show crossfold-runs
     """
     from crossfold.cli import terminal, views
-    from crossfold.store.folders import find_run
-    from crossfold.summary.reading import read_summary
+    from crossfold.runs.store.folders import find_run
+    from crossfold.runs.summary.reading import read_summary
 
     terminal.present(read_summary(find_run(path)), as_json, views.summary)
 
@@ -109,6 +109,6 @@ def schema() -> None:
     """
     import json
 
-    from crossfold.spec.json_schema import json_schema
+    from crossfold.cli.json_schema import json_schema
 
     click.echo(json.dumps(json_schema(), indent=1))

@@ -8,7 +8,7 @@ import click
 
 from crossfold.data.locations import local_path
 from crossfold.errors import InputError
-from crossfold.quantities import seconds
+from crossfold.text import seconds
 
 if TYPE_CHECKING:
     from crossfold.spec.reading import SpecFile
@@ -91,7 +91,7 @@ def spec_options(command: Any) -> Any:
 
 
 def read_source(source: str, **narrowing: Any) -> "SpecFile":
-    from crossfold.spec.options import overrides_from_options
+    from crossfold.spec.overrides import overrides_from_options
     from crossfold.spec.reading import read_spec
 
     if source.lower().endswith((".yaml", ".yml")):

@@ -38,11 +38,11 @@ def predict(path: Path, data: str, output: Path | None, probabilities: bool) -> 
     if output and output.exists() and Path(data).exists() and output.samefile(data):
         raise InputError(f"The predictions would replace {data}. Give -o another file.")
 
+    from crossfold.api.runs import load
     from crossfold.cli import terminal
-    from crossfold.predicting import writing
-    from crossfold.predicting.tables import predict_file
-    from crossfold.runs import load
-    from crossfold.store.files import replacing
+    from crossfold.runs.predicting import writing
+    from crossfold.runs.predicting.tables import predict_file
+    from crossfold.runs.store.files import replacing
 
     write, run = writing.writer_for(output), load(path)
     destination = replacing(output) if output else _standard_output()

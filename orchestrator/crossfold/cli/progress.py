@@ -6,24 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from crossfold.cli.terminal import console, handler, log, printable
-from crossfold.cluster.placement import Placement
-from crossfold.engine.search import Progress
-from crossfold.experiment.outline import outline_of
-from crossfold.experiment.preparation import Experiment
-from crossfold.experiment.watching import Leader, Show
-from crossfold.quantities import duration_text
-from crossfold.summary.wording import count, describe_candidate, describe_data
+from crossfold.cluster.backend import Backend
+from crossfold.runs.info import outline_of
+from crossfold.runs.preparation import Experiment
+from crossfold.runs.summary.wording import count, describe_candidate, describe_data
+from crossfold.runs.watching import Leader, Show
+from crossfold.search.engine.engine import Progress
+from crossfold.text import duration_text
 
 _REDRAW_SECONDS = 0.2
 _FIGURES = ("done", "total", "failed", "running", "seconds_left")
 
 
 @contextmanager
-def showing_progress(experiment: Experiment, placement: Placement) -> Iterator[Show]:
+def showing_progress(experiment: Experiment, backend: Backend) -> Iterator[Show]:
     log.info("%s", describe_data(outline_of(experiment)))
-    where = (
-        f"with {count(placement.local_workers, 'worker')}" if placement.local else "on a cluster"
-    )
+    where = f"with {count(backend.local_workers, 'worker')}" if backend.local else "on a cluster"
     log.info("Searching %s %s.", count(len(experiment.candidates), "candidate"), where)
     for warning in experiment.warnings:
         log.warning("%s", warning)

@@ -19,7 +19,7 @@ def report(path: Path) -> None:
       crossfold report crossfold-runs
     """
     from crossfold.cli.terminal import printable
-    from crossfold.report.page import current_report
-    from crossfold.store.folders import find_run
+    from crossfold.runs.report.page import current_report
+    from crossfold.runs.store.folders import find_run
 
     click.echo(printable(current_report(find_run(path))))

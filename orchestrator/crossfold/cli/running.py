@@ -14,7 +14,7 @@ from crossfold.cli.options import Duration, option
 
 UNDER_MIN_SCORE = 4
 
-_PLACEMENT = ("workers", "scheduler", "scheduler_file", "fit_timeout", "dashboard")
+_BACKEND = ("workers", "scheduler", "scheduler_file", "fit_timeout", "dashboard")
 
 
 @click.command()
@@ -74,7 +74,7 @@ def run(
     from crossfold.cli import terminal
 
     terminal.handler.as_json = log_format == "json"
-    where = {name: others.pop(name) for name in _PLACEMENT}
+    where = {name: others.pop(name) for name in _BACKEND}
     if where["scheduler"] and where["scheduler_file"]:
         raise click.UsageError("Give either --scheduler or --scheduler-file, not both.")
     if min_score is not None and not math.isfinite(min_score):
@@ -84,15 +84,15 @@ def run(
     from crossfold.cli import views
     from crossfold.cli.progress import showing_progress
     from crossfold.cli.repeating import current_command
-    from crossfold.cluster.placement import Placement
-    from crossfold.experiment.preparation import prepare
-    from crossfold.experiment.running import RunOptions, run_experiment
+    from crossfold.cluster.backend import Backend
+    from crossfold.runs.preparation import prepare
+    from crossfold.runs.running import RunOptions, run_experiment
 
-    placement = Placement(**where).or_cluster_of(spec_file)
-    placement = replace(placement, worker_wait=worker_wait or placement.worker_wait)
+    backend = Backend(**where).or_cluster_of(spec_file)
+    backend = replace(backend, worker_wait=worker_wait or backend.worker_wait)
     settings = RunOptions(
         out,
-        placement,
+        backend,
         not no_share,
         retry_failed,
         time_limit,
@@ -100,9 +100,9 @@ def run(
         current_command(),
         min_score,
     )
-    with terminal.keeping_stdout_clean(), placement.prepared():
+    with terminal.keeping_stdout_clean(), backend.prepared():
         experiment = prepare(spec_file)
-        with showing_progress(experiment, placement) as show:
+        with showing_progress(experiment, backend) as show:
             ending = run_experiment(experiment, settings, show)
     terminal.present(ending.summary, as_json, views.summary)
     terminal.log_ending(ending.summary)

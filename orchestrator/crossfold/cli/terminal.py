@@ -73,7 +73,7 @@ def present(
     view: Callable[[Mapping[str, Any]], Iterable["RenderableType"]],
 ) -> None:
     if as_json:
-        from crossfold.summary.formats import to_json
+        from crossfold.runs.summary.formats import to_json
 
         click.echo(to_json(facts))
         return

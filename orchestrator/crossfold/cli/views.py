@@ -6,9 +6,15 @@ from itertools import chain, repeat
 from pathlib import Path
 
 from crossfold.cli.layout import Line, fact, table
-from crossfold.store.folders import REPORT
-from crossfold.summary import wording
-from crossfold.summary.wording import Facts, count, describe_candidate, describe_data, score_text
+from crossfold.runs.store.folders import REPORT
+from crossfold.runs.summary import wording
+from crossfold.runs.summary.wording import (
+    Facts,
+    count,
+    describe_candidate,
+    describe_data,
+    score_text,
+)
 
 _CANDIDATES_SHOWN = 5
 _MESSAGES_SHOWN = 6

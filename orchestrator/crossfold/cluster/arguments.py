@@ -11,9 +11,9 @@ from typing import Any
 import dask
 from distributed import LocalCluster, Security
 
+from crossfold.cluster.backend import cores
 from crossfold.cluster.clients import LOOPBACK
-from crossfold.cluster.options import ClusterOptions
-from crossfold.cluster.placement import cores
+from crossfold.spec.cluster_options import ClusterOptions
 
 _NO_DASHBOARD = {"dashboard": False, "dashboard_address": LOOPBACK}
 

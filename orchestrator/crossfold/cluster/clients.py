@@ -19,7 +19,7 @@ from crossfold.credentials import bare_urls, redact
 from crossfold.errors import IncompleteError, InputError
 
 if TYPE_CHECKING:
-    from crossfold.cluster.placement import Placement
+    from crossfold.cluster.backend import Backend
 
 log = logging.getLogger("crossfold")
 
@@ -62,22 +62,22 @@ def in_a_task() -> bool:
 
 
 @contextmanager
-def client_for(placement: "Placement") -> Iterator[Client]:
+def client_for(backend: "Backend") -> Iterator[Client]:
     with ExitStack() as resources:
-        if placement.client is not None:
-            yield placement.client
-        elif placement.cluster:
-            cluster = placement.cluster.started()
+        if backend.client is not None:
+            yield backend.client
+        elif backend.cluster:
+            cluster = backend.cluster.started()
             with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
                 client = _client(cluster)
             yield resources.enter_context(_closing(client))
-        elif placement.local:
+        elif backend.local:
             scratch = resources.enter_context(TemporaryDirectory(prefix="crossfold-"))
-            cluster = resources.enter_context(_local_cluster(placement, scratch))
+            cluster = resources.enter_context(_local_cluster(backend, scratch))
             resources.callback(_wind_down, cluster)
             yield resources.enter_context(_closing(_client(cluster)))
         else:
-            yield resources.enter_context(_closing(_connect(placement)))
+            yield resources.enter_context(_closing(_connect(backend)))
 
 
 def _client(cluster: Any, **options: Any) -> Client:
@@ -96,29 +96,29 @@ def _closing(client: Client) -> Iterator[Client]:
             client.close(timeout=2)
 
 
-def _local_cluster(placement: "Placement", scratch: str) -> Any:
+def _local_cluster(backend: "Backend", scratch: str) -> Any:
     """Scheduler and worker live in this process, so no socket accepts code."""
     settings = {**_LOCAL_SETTINGS, "temporary-directory": scratch}
-    if placement.dashboard:
+    if backend.dashboard:
         del settings[_LOG_LENGTH]
         settings |= STYLE_SHEETS_ONLY
     with dask.config.set(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
         cluster: Any = LocalCluster(
             n_workers=1,
-            threads_per_worker=placement.local_workers,
+            threads_per_worker=backend.local_workers,
             processes=False,
             memory_limit=0,
             silence_logs=logging.CRITICAL,
-            dashboard_address=LOOPBACK if placement.dashboard else None,
+            dashboard_address=LOOPBACK if backend.dashboard else None,
             worker_class=_PrivateWorker,
             scheduler_kwargs={"dashboard_address": LOOPBACK},
         )
     # Dask starts these web servers whether or not there is a dashboard.
-    unwanted = [*cluster.workers.values(), *([] if placement.dashboard else [cluster.scheduler])]
+    unwanted = [*cluster.workers.values(), *([] if backend.dashboard else [cluster.scheduler])]
     for server in unwanted:
         cluster.loop.add_callback(server.http_server.stop)
-    if placement.dashboard:
+    if backend.dashboard:
         log.info("Dashboard: http://127.0.0.1:%d/status", cluster.scheduler.http_server.port)
     return cluster
 
@@ -129,16 +129,16 @@ def _wind_down(cluster: Any) -> None:
     cluster.sync(asyncio.sleep, 0.012)
 
 
-def _connect(placement: "Placement") -> Client:
-    name = redact(placement.scheduler or f"the address in {placement.scheduler_file}")
-    wait = placement.worker_wait
+def _connect(backend: "Backend") -> Client:
+    name = redact(backend.scheduler or f"the address in {backend.scheduler_file}")
+    wait = backend.worker_wait
     log.info("Connecting to the scheduler at %s (waiting up to %g s)", name, wait)
     deadline = time.monotonic() + wait
     # Dask would wait for a scheduler file for ever, and trip over one that is half written.
-    while not (address := placement.scheduler or _address_in(placement.scheduler_file)):
+    while not (address := backend.scheduler or _address_in(backend.scheduler_file)):
         if time.monotonic() > deadline:
             raise IncompleteError(
-                f"{placement.scheduler_file} held no scheduler's address within {wait:g} s. Give "
+                f"{backend.scheduler_file} held no scheduler's address within {wait:g} s. Give "
                 "the file that `dask scheduler --scheduler-file` writes."
             )
         time.sleep(0.1)

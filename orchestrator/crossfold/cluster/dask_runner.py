@@ -26,19 +26,19 @@ import cloudpickle
 from distributed import Client, Future, KilledWorker
 from distributed.client import ClosedClientError
 
+from crossfold.cluster.backend import Backend, cores
 from crossfold.cluster.background import in_background
 from crossfold.cluster.membership import Membership, wait_text
-from crossfold.cluster.placement import Placement, cores
-from crossfold.cluster.seating import Needs, Seating, shortage
-from crossfold.cluster.supply import Supply
-from crossfold.engine.runner import Receive, Ticket
+from crossfold.cluster.replicas import DataReplicas
+from crossfold.cluster.worker_load import Needs, WorkerLoad, shortage
 from crossfold.errors import CrossfoldError, IncompleteError
-from crossfold.identity.code import Code
-from crossfold_workers.batch import Batch
+from crossfold.search.engine.runner import Receive, TaskHandle
+from crossfold.search.identity.code import Code
+from crossfold_workers.fitting.batch import Batch
 from crossfold_workers.job import Job
-from crossfold_workers.processes.parcel import Order, Parcel, Surroundings
+from crossfold_workers.messages import Died, Ended, Lost, Refused, Report
+from crossfold_workers.processes.packing import PackedBatch, PackedJob, ProcessEnvironment
 from crossfold_workers.processes.tasks import dismiss, run_batch
-from crossfold_workers.reports import Died, Ended, Lost, Refused, Report
 from crossfold_workers.unpickling import loads
 from crossfold_workers.versions import versions_of
 
@@ -55,7 +55,7 @@ _Inbox = SimpleQueue[tuple[int, str, list[bytes]]]
 
 @dataclass
 class _Task:
-    order: Order
+    order: PackedBatch
     needs: Needs
     worker: str
     source: str
@@ -65,40 +65,42 @@ class _Task:
 
 
 class _Unplaced(NamedTuple):
-    ticket: Ticket
-    order: Order
+    handle: TaskHandle
+    order: PackedBatch
     parent: _Task | None
 
 
 class DaskRunner(AbstractContextManager["DaskRunner"]):
     commit_seconds = 0.15
 
-    def __init__(self, client: Client, job: Job, code: Code, placement: Placement) -> None:
-        self._client, self._code, self._placement = client, code, placement
-        here = Surroundings(str(Path.cwd()), list(sys.path), dict(os.environ))
-        parcel = _pickling(
-            Parcel.of,
+    def __init__(self, client: Client, job: Job, code: Code, backend: Backend) -> None:
+        self._client, self._code, self._backend = client, code, backend
+        here = ProcessEnvironment(str(Path.cwd()), list(sys.path), dict(os.environ))
+        packed_job = _pickling(
+            PackedJob.of,
             job,
             sorted(code.libraries),
             code.pack,
-            here if placement.local else None,
+            here if backend.local else None,
         )
-        self._key, self._shipped, self._folds = parcel.key, set(parcel.sources), job.folds
+        self._key, self._shipped, self._folds = packed_job.key, set(packed_job.sources), job.folds
         self._inbox: _Inbox = SimpleQueue()
         # A client never lets go of a handler, so it must not lead to the data.
-        self._supply = Supply(client, parcel, partial(_on_event, self._inbox), placement.local)
-        self._members = Membership(client, placement.worker_wait, fixed=placement.local)
+        self._supply = DataReplicas(
+            client, packed_job, partial(_on_event, self._inbox), backend.local
+        )
+        self._members = Membership(client, backend.worker_wait, fixed=backend.local)
         self._cores = cores()
         self._numbers = itertools.count()
-        self._tickets: dict[int, Ticket] = {}
-        self._seating = Seating(self._members)
+        self._handles: dict[int, TaskHandle] = {}
+        self._seating = WorkerLoad(self._members)
         self._unplaced: dict[Needs, deque[_Unplaced]] = {}
         self._unmet_since: dict[Needs, float] = {}
         self._first_submitted: float | None = None
         self._tended = 0.0
 
     def __enter__(self) -> Self:
-        deadline = time.monotonic() + self._placement.worker_wait
+        deadline = time.monotonic() + self._backend.worker_wait
         try:
             while not (self.slots or self.trouble or time.monotonic() > deadline):
                 time.sleep(0.002)
@@ -110,10 +112,10 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
 
     def __exit__(self, *error: object) -> None:
         self._members.close()
-        if self._placement.local:
+        if self._backend.local:
             dismiss(self._key)
         with suppress(ClosedClientError):
-            for number in list(self._tickets):
+            for number in list(self._handles):
                 self._withdraw(number)
             self._supply.release()
 
@@ -127,10 +129,10 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
         return self._members.trouble
 
     def expect(self, tasks: int, pairs: int, seconds_a_pair: float | None) -> None:
-        cluster, threads = self._placement.cluster, self._members.threads
+        cluster, threads = self._backend.cluster, self._members.threads
         if not (cluster and threads and self._first_submitted):
             return
-        seats = [ticket.result.needs.seats for ticket in self._tickets.values()]
+        seats = [handle.result.needs.seats for handle in self._handles.values()]
         seats += [needs.seats for needs, line in self._unplaced.items() for _ in line]
         # Until a first fit ends, it has taken at least this long.
         seconds = seconds_a_pair or time.monotonic() - self._first_submitted
@@ -138,27 +140,27 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
         workers = at_once * fmean(seats or [1]) / fmean(threads.values())
         cluster.want(max(math.ceil(workers), self._seating.busy_workers))
 
-    def submit(self, batch: Batch, inherits: Ticket | None) -> Ticket:
+    def submit(self, batch: Batch, inherits: TaskHandle | None) -> TaskHandle:
         self._first_submitted = self._first_submitted or time.monotonic()
         # It trains on more rows than any fold did, and nothing else is running.
         refit = not len(self._folds[batch.families[0].fold].test)
         sources = self._code.pack()
         threads, seats = self._threads_and_seats(batch.threads, refit)
-        order = Order(
+        order = PackedBatch(
             next(self._numbers),
             _pickling(cloudpickle.dumps, batch),
             {name: sources[name] for name in sources.keys() - self._shipped},
             threads,
-            None if refit else self._placement.fit_timeout,
+            None if refit else self._backend.fit_timeout,
             inherits=None,
             versions=versions_of(self._code.libraries),
             seats=seats,
         )
-        needs, ticket = Needs(seats, tuple(batch.resources.items())), Ticket()
-        unplaced = _Unplaced(ticket, order, inherits.result if inherits else None)
+        needs, handle = Needs(seats, tuple(batch.resources.items())), TaskHandle()
+        unplaced = _Unplaced(handle, order, inherits.result if inherits else None)
         self._unplaced.setdefault(needs, deque()).append(unplaced)
         self._place_what_fits()
-        return ticket
+        return handle
 
     def wait(self, receive: Receive) -> None:
         with suppress(Empty):
@@ -166,16 +168,16 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
             messages += [self._inbox.get() for _ in range(self._inbox.qsize())]
             for number, worker, reports in messages:
                 self._seating.silent_at.pop(worker, None)
-                if ticket := self._tickets.get(number):
-                    ticket.result.heard = time.monotonic()
+                if handle := self._handles.get(number):
+                    handle.result.heard = time.monotonic()
                 for report in map(pickle.loads, reports):
                     self._pass_on(number, worker, report, receive)
         if time.monotonic() - self._tended > _TEND_EVERY:
             self._tend()
         self._place_what_fits()
 
-    def model(self, ticket: Ticket) -> Any:
-        task: _Task = ticket.result
+    def model(self, handle: TaskHandle) -> Any:
+        task: _Task = handle.result
         download = in_background(self._client, lambda: self._client.gather(task.future))
         try:
             while task.worker in self._members.threads:
@@ -194,12 +196,12 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
                 self._place(line.popleft(), needs, worker)
 
     def _place(self, unplaced: _Unplaced, needs: Needs, worker: str) -> None:
-        ticket, order, parent = unplaced
+        handle, order, parent = unplaced
         if parent and parent.worker not in self._supply.held:
             parent = None
-        order = replace(order, inherits=parent.order.ticket if parent else None)
-        ticket.result = task = _Task(order, needs, worker, parent.worker if parent else worker)
-        self._tickets[order.ticket] = ticket
+        order = replace(order, inherits=parent.order.handle if parent else None)
+        handle.result = task = _Task(order, needs, worker, parent.worker if parent else worker)
+        self._handles[order.handle] = handle
         self._seating.take(worker, needs)
         with suppress(*_CLUSTER_FAULTS):  # A task with no future is found to be lost.
             task.future = self._client.submit(
@@ -207,17 +209,17 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
                 self._supply.held[worker],
                 order,
                 parent.future if parent else None,
-                key=f"fit-{self._key[-32:]}{order.ticket:08x}",
+                key=f"fit-{self._key[-32:]}{order.handle:08x}",
                 workers=[worker],
                 resources=dict(needs.resources) or None,
                 fifo_timeout=0,  # Searches that share a cluster take turns.
             )
 
     def _pass_on(self, number: int, worker: str, report: Report, receive: Receive) -> None:
-        if not (ticket := self._tickets.get(number)):
+        if not (handle := self._handles.get(number)):
             return
         if isinstance(report, Refused):
-            where = "A fit process" if self._placement.local else f"Worker {worker}"
+            where = "A fit process" if self._backend.local else f"Worker {worker}"
             report = Refused(
                 f"{where} cannot run this search: {report.reason}. The search's libraries must be "
                 "installed there, and its classes importable and picklable."
@@ -225,11 +227,11 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
         elif isinstance(report, Died | Lost):
             self._withdraw(number)
         elif isinstance(report, Ended):
-            self._seating.leave(self._tickets.pop(number).result.worker, ticket.result.needs)
-        receive(ticket, report)
+            self._seating.leave(self._handles.pop(number).result.worker, handle.result.needs)
+        receive(handle, report)
 
     def _withdraw(self, number: int) -> None:
-        task: _Task = self._tickets.pop(number).result
+        task: _Task = self._handles.pop(number).result
         self._seating.leave(task.worker, task.needs)
         if task.future:
             task.future.release()
@@ -240,13 +242,13 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
         if self._members.answers:
             with suppress(*_CLUSTER_FAULTS):
                 self._supply.reach(self._members.threads)
-        for number, ticket in list(self._tickets.items()):
-            task: _Task = ticket.result
+        for number, handle in list(self._handles.items()):
+            task: _Task = handle.result
             if report := self._fate(task):
                 # Behind whatever the task did report.
                 self._inbox.put((number, task.worker, [pickle.dumps(report)]))
             elif self.slots and self._tended - task.heard > SILENCE_SECONDS:
-                self._move(number, ticket)
+                self._move(number, handle)
         for needs, line in self._unplaced.items():
             if line and self._members.threads and not self._seating.offered(needs):
                 self._bear_lack_of(needs)
@@ -254,7 +256,7 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
                 self._unmet_since.pop(needs, None)
 
     def _bear_lack_of(self, needs: Needs) -> None:
-        (lack, remedy), patience = shortage(needs, self._placement), self._placement.worker_wait
+        (lack, remedy), patience = shortage(needs, self._backend), self._backend.worker_wait
         if needs not in self._unmet_since:
             self._unmet_since[needs] = self._tended
             log.warning("%s: waiting up to %s.", lack, wait_text(patience))
@@ -273,18 +275,18 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
             return None if present else Lost()
         return Lost()
 
-    def _move(self, number: int, ticket: Ticket) -> None:
-        task: _Task = ticket.result
+    def _move(self, number: int, handle: TaskHandle) -> None:
+        task: _Task = handle.result
         self._seating.silent_at[task.worker] = task.heard = time.monotonic()
         worker = self._seating.idlest(self._supply.held, task.needs)
         if worker and worker != task.worker and self._seating.has_idle_thread(worker):
             self._withdraw(number)
-            order = replace(task.order, ticket=next(self._numbers))
-            self._place(_Unplaced(ticket, order, None), task.needs, worker)
+            order = replace(task.order, handle=next(self._numbers))
+            self._place(_Unplaced(handle, order, None), task.needs, worker)
 
     def _threads_and_seats(self, asked: int | None, refit: bool) -> tuple[int, int]:
         """On a cluster, a worker's thread stands for a core. Here it stands for a share of all."""
-        if not self._placement.local:
+        if not self._backend.local:
             return asked or 1, asked or 1
         share = self._cores // self.slots
         if not asked:

@@ -14,7 +14,7 @@ from distributed import Client
 
 from crossfold.cluster.background import in_background
 from crossfold.errors import CrossfoldError, IncompleteError
-from crossfold.quantities import duration_text
+from crossfold.text import duration_text
 
 _LOOK_EVERY = 0.25
 _ANSWER_SECONDS = 5.0

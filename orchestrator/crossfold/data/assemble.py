@@ -12,14 +12,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from crossfold.data import checks
-from crossfold.data.cells import CellType, Typist
+from crossfold.data.cells import CellType, ColumnParser
 from crossfold.data.dataset import Dataset, Task
 from crossfold.data.dates import TIMESTAMP
 from crossfold.data.memory import require_memory
-from crossfold.data.options import DataOptions
 from crossfold.data.roles import Roles
 from crossfold.data.table import Cells, CellTable, concatenate, is_text
 from crossfold.errors import DataOptionError, InputError
+from crossfold.spec.data_options import DataOptions
 
 _CELLS_WORTH_THREADS = 2**21
 _EARLY_KINDS: dict[pa.DataType, CellType] = {
@@ -40,15 +40,15 @@ def assemble(
 ) -> Dataset:
     """Builds the Dataset of one file. With a `reference`, the columns get its dtypes."""
     first = next(batches)
-    typist = Typist(first, options, roles.types, reference.spelling if reference else None)
+    parser = ColumnParser(first, options, roles.types, reference.spelling if reference else None)
     dtypes = reference.dtypes if reference else {}
-    table = _gather(_typed_early(first, batches, roles, typist, dtypes), roles.used())
+    table = _gather(_typed_early(first, batches, roles, parser, dtypes), roles.used())
     notes = [*table.notes, *roles.notes]
     kind = _target_kind(options, reference)
-    if kind is None and typist.is_padded(table, roles.target):
+    if kind is None and parser.is_padded(table, roles.target):
         kind = "text"
         notes.append(f"Took the zero-padded numbers in {roles.target!r} for classes; see `task`.")
-    labels = typist.type(table, roles.target, kind)
+    labels = parser.type(table, roles.target, kind)
     labelled = ~labels.is_null(nan_is_null=True).to_numpy()
     if not labelled.any():
         raise InputError(f"The target {roles.target!r} has no values.", ("data", "target"))
@@ -60,9 +60,9 @@ def assemble(
         table, labels = table.filter(labelled), labels.filter(labelled)
     y, rows = _plain(labels), np.flatnonzero(labelled)
     checks.check_finite(table, roles.target, y, "target")
-    steering = _steering(table, roles, typist)
+    steering = _steering(table, roles, parser)
     if roles.matrix_columns is None:
-        X = _features(table, roles, typist, dtypes)
+        X = _features(table, roles, parser, dtypes)
         X.index = pd.Index(rows) if unlabelled else X.index
         checks.check_no_totals(table, X, pd.DataFrame({"y": y}, dtype=y.dtype, copy=False))
     else:
@@ -76,10 +76,10 @@ def assemble(
         reference.target if reference else roles.target,
         task,
         rows,
-        notes=(*notes, *typist.notes.values()),
+        notes=(*notes, *parser.notes.values()),
         id_column=roles.steering.get("id"),
         matrix_columns=roles.matrix_columns,
-        spelling=typist.spelling,
+        spelling=parser.spelling,
         **steering,
     )
 
@@ -88,7 +88,7 @@ def _typed_early(
     first: CellTable,
     rest: Iterator[CellTable],
     roles: Roles,
-    typist: Typist,
+    parser: ColumnParser,
     dtypes: Mapping[str, str],
 ) -> Iterator[CellTable]:
     """The features that the first block of a long text file shows to be numbers or dates are typed
@@ -104,13 +104,13 @@ def _typed_early(
         steers = source in roles.steering.values()
         if source in written and not steers and dtypes.get(name) not in ("str", "bool"):
             with suppress(InputError):  # The whole column may settle what one block leaves open.
-                cells = typist.parse(first, source)
+                cells = parser.parse(first, source)
                 if cells.type in _EARLY_KINDS and cells.null_count < len(cells):
                     kinds[source], typed[source] = _EARLY_KINDS[cells.type], cells
     yield first.with_columns(typed)
     for batch in chain([second], rest):
         names = filter(kinds.get, batch.unparsed)
-        yield batch.with_columns({name: typist.parse(batch, name, kinds[name]) for name in names})
+        yield batch.with_columns({name: parser.parse(batch, name, kinds[name]) for name in names})
 
 
 def _gather(batches: Iterable[CellTable], used: set[str]) -> CellTable:
@@ -128,15 +128,15 @@ def _gather(batches: Iterable[CellTable], used: set[str]) -> CellTable:
     return concatenate(kept)
 
 
-def convert(typist: Typist, table: CellTable, name: str, dtype: str) -> Cells:
+def convert(parser: ColumnParser, table: CellTable, name: str, dtype: str) -> Cells:
     """A column in the dtype that it had in training, or float64 where that cannot hold it."""
     wanted = pd.api.types.pandas_dtype(dtype)
     kind = _KINDS.get(wanted.kind, "number")
     try:
-        cells = typist.type(table, name, kind)
+        cells = parser.type(table, name, kind)
     except InputError:
         # Booleans with gaps were float64 in training. If it is none, the first error stands.
-        if wanted.kind != "f" or not pa.types.is_boolean((cells := typist.type(table, name)).type):
+        if wanted.kind != "f" or not pa.types.is_boolean((cells := parser.type(table, name)).type):
             raise
     if kind in ("text", "date"):
         return cells
@@ -183,39 +183,39 @@ def _target_kind(options: DataOptions, reference: Dataset | None) -> CellType | 
 
 
 def _features(
-    table: CellTable, roles: Roles, typist: Typist, dtypes: Mapping[str, str]
+    table: CellTable, roles: Roles, parser: ColumnParser, dtypes: Mapping[str, str]
 ) -> pd.DataFrame:
-    blank, unsettled = set() if dtypes else table.blank_columns(), typist.unsettled(table)
+    blank, unsettled = set() if dtypes else table.blank_columns(), parser.unsettled(table)
     columns = dict(zip(table.names, table.cells.columns, strict=True))
     typed = {}
     for name, source in roles.features.items():
         if dtypes:
-            typed[name] = convert(typist, table, source, dtypes[name])
+            typed[name] = convert(parser, table, source, dtypes[name])
         elif source not in blank:
-            typed[name] = typist.type(table, source) if source in unsettled else columns[source]
+            typed[name] = parser.type(table, source) if source in unsettled else columns[source]
             if typed[name].null_count == len(table):
-                typist.notes[name] = f"Column {name!r} has no values."
+                parser.notes[name] = f"Column {name!r} has no values."
     X = to_frame(replace(table, cells=pa.table(typed)))
     checks.check_features_finite(table, X)
     return X
 
 
-def _steering(table: CellTable, roles: Roles, typist: Typist) -> dict[str, Any]:
+def _steering(table: CellTable, roles: Roles, parser: ColumnParser) -> dict[str, Any]:
     found: dict[str, NDArray[Any]] = {}
     values: NDArray[Any]
     for key, name in roles.steering.items():
         if key == "weights":
-            values = _plain(typist.type(table, name, "number")).astype(np.float64)
+            values = _plain(parser.type(table, name, "number")).astype(np.float64)
         elif key == "time":
-            values = _plain(typist.type(table, name))
+            values = _plain(parser.type(table, name))
             if values.dtype == object:
-                values = _plain(typist.type(table, name, "date"))
+                values = _plain(parser.type(table, name, "date"))
         elif key == "augmented_from":
-            cells = typist.type(table, name, "text" if found["id"].dtype == object else None)
+            cells = parser.type(table, name, "text" if found["id"].dtype == object else None)
             values = np.array(cells.to_pylist(), dtype=object)
             values[pd.isna(values)] = None
         else:
-            values = _plain(typist.labels(table, name))
+            values = _plain(parser.labels(table, name))
         checks.check_steering(table, name, values, key)
         found[key] = values
     return {_FIELDS.get(key, key): values for key, values in found.items()}

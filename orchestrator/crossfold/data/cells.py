@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from crossfold.data import dates, numbers
 from crossfold.data.dataset import Spelling
-from crossfold.data.options import ColumnType, DataOptions
 from crossfold.data.table import Cells, CellTable, ColumnFinder, is_text
 from crossfold.data.text_cells import (
     MISSING,
@@ -22,11 +21,12 @@ from crossfold.data.text_cells import (
     without,
 )
 from crossfold.errors import DataOptionError
+from crossfold.spec.data_options import ColumnType, DataOptions
 
 CellType = ColumnType | Literal["boolean"]
 
 
-class Typist:
+class ColumnParser:
     """Types the columns of one file. What a batch shows of its spelling holds for later ones."""
 
     def __init__(

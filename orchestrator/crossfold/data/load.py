@@ -11,15 +11,15 @@ import pyarrow as pa
 from pyarrow import ArrowInvalid, ArrowNotImplementedError, ArrowTypeError
 
 from crossfold.data.assemble import assemble, convert, matrix_columns, to_frame
-from crossfold.data.cells import Typist
+from crossfold.data.cells import ColumnParser
 from crossfold.data.checks import check_features_finite
 from crossfold.data.dataset import Dataset, Spelling
 from crossfold.data.formats import read_tables
 from crossfold.data.locations import Location
-from crossfold.data.options import Column, ColumnType, DataOptions, OptionsToPredict
 from crossfold.data.roles import Roles, assign_roles, steering_options, visible_names
 from crossfold.data.table import UNNAMED, CellTable, ColumnFinder
 from crossfold.errors import InputError
+from crossfold.spec.data_options import Column, ColumnType, DataOptions, OptionsToPredict
 
 _DENSE_BATCH_CELLS = 2**22
 
@@ -68,10 +68,10 @@ def read_batches(
         first = _renamed(first, renamed)
         names = ColumnFinder(first.names)
         features = {names.find(name, ("data", "features")): name for name in columns}
-        typist = Typist(first, options, _chosen_types(names, options), trained)
+        parser = ColumnParser(first, options, _chosen_types(names, options), trained)
         passed_over, done = first.blank_columns() | set(features), 0
         for table in chain([first], (_renamed(table, renamed) for table in rest)):
-            typed = {n: convert(typist, table, s, columns[n]) for s, n in features.items()}
+            typed = {n: convert(parser, table, s, columns[n]) for s, n in features.items()}
             frame = to_frame(replace(table, cells=pa.table(typed)))
             check_features_finite(table, frame)
             others = {n: table[n].to_pandas() for n in table.names if n not in passed_over}

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crossfold.data.options import Column, ColumnType, DataOptions
 from crossfold.data.table import CellTable, ColumnFinder, blanks
 from crossfold.errors import DataOptionError, InputError
+from crossfold.spec.data_options import Column, ColumnType, DataOptions
 
 _STEERING = ("id", "groups", "time", "weights", "augmented_from")
 

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crossfold.data.dataset import Task
-from crossfold.data.options import Column, ColumnType
 from crossfold.errors import InputError, suggest
+from crossfold.spec.data_options import Column, ColumnType
 
 Cells: TypeAlias = pa.ChunkedArray
 

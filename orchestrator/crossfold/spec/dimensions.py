@@ -7,7 +7,7 @@ from math import ceil, log10
 from typing import Any
 
 from crossfold.errors import InputError, suggest
-from crossfold.spec.imports import Key
+from crossfold.imports import Key
 
 RANGE_KINDS = ("linear", "uniform", "log", "integer")
 # Estimators have no public account of their parameters' types, but they name their counts alike.

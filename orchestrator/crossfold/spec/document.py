@@ -11,7 +11,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from crossfold.errors import InputError
-from crossfold.spec.imports import Key
+from crossfold.imports import Key
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 40

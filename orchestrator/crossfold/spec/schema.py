@@ -11,11 +11,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from crossfold.cluster.options import ClusterOptions
-from crossfold.data.options import DataOptions
 from crossfold.errors import InputError, nearest, suggest
-from crossfold.folds.options import SchemeOptions, TestOptions
-from crossfold.spec.imports import Key
+from crossfold.imports import Key
+from crossfold.spec.cluster_options import ClusterOptions
+from crossfold.spec.data_options import DataOptions
+from crossfold.spec.fold_options import SchemeOptions, TestOptions
 
 Section = TypeVar("Section", bound=BaseModel)
 

@@ -12,13 +12,13 @@ from typing import Any
 import cloudpickle
 import psutil
 
-from crossfold_workers.evaluation import Workspace
+from crossfold_workers.fitting.evaluation import Workspace
+from crossfold_workers.fitting.stages import Stage
+from crossfold_workers.messages import Mismatch, Refused
 from crossfold_workers.processes.journal import JournalWriter, Kind
-from crossfold_workers.processes.parcel import Order, Surroundings, load_job
+from crossfold_workers.processes.packing import PackedBatch, ProcessEnvironment, load_job
 from crossfold_workers.processes.threads import limit_threads
 from crossfold_workers.processes.user_modules import ShippedModules
-from crossfold_workers.reports import Mismatch, Refused
-from crossfold_workers.stages import Stage
 from crossfold_workers.versions import check_versions
 
 LEAK_BYTES = 512 * 2**20
@@ -83,7 +83,7 @@ class FitProcess:
         with suppress(Exception):  # Stages that do not travel are fitted again.
             self._inherited = pickle.loads(stages) if stages else {}
 
-    def _run(self, workspace: Workspace, order: Order, batch: Any, memory: _Memory) -> None:
+    def _run(self, workspace: Workspace, order: PackedBatch, batch: Any, memory: _Memory) -> None:
         if order.threads != workspace.threads:
             workspace.threads = order.threads
             limit_threads(order.threads)
@@ -108,7 +108,7 @@ def _loading_failure(error: Exception) -> str:
     return f"{type(error).__name__}: {error}{where}"
 
 
-def _adopt(surroundings: Surroundings | None) -> None:
+def _adopt(surroundings: ProcessEnvironment | None) -> None:
     if surroundings:
         os.chdir(surroundings.directory)
         sys.path[:] = surroundings.import_path

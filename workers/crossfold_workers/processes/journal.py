@@ -11,7 +11,7 @@ import tempfile
 from enum import IntEnum
 from typing import IO
 
-from crossfold_workers.reports import Report
+from crossfold_workers.messages import Report
 
 _HEADER = struct.Struct("<BQ")
 

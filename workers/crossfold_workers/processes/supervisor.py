@@ -10,10 +10,10 @@ from typing import IO, Any
 
 import psutil
 
+from crossfold_workers.messages import Died, Lost
 from crossfold_workers.processes.journal import JournalReader, Kind
 from crossfold_workers.processes.launcher import launcher
-from crossfold_workers.processes.parcel import Order, Parcel
-from crossfold_workers.reports import Died, Lost
+from crossfold_workers.processes.packing import PackedBatch, PackedJob
 
 TICK_SECONDS = 0.1
 _SIGN_OF_LIFE_SECONDS = 1.0
@@ -22,7 +22,7 @@ _LONGEST_TICK = 3 * TICK_SECONDS
 
 
 class Supervisor:
-    def __init__(self, parcel: Parcel, job_file: IO[bytes], spans: Sequence[slice]) -> None:
+    def __init__(self, packed_job: PackedJob, job_file: IO[bytes], spans: Sequence[slice]) -> None:
         self._launcher = launcher()
         self._journal = JournalReader()
         self._control, theirs = Pipe()
@@ -31,7 +31,7 @@ class Supervisor:
         self.alive = False
         try:
             descriptors = [theirs.fileno(), self._journal.file.fileno(), job_file.fileno(), 1, 2]
-            self._launcher.preload(parcel.libraries)
+            self._launcher.preload(packed_job.libraries)
             self._pid = self._launcher.start(descriptors)
             self.alive = True
         except BaseException:
@@ -40,11 +40,11 @@ class Supervisor:
         finally:
             theirs.close()
         with suppress(OSError):  # If it has died already, `run` will notice.
-            self._control.send((spans, parcel.sources, parcel.surroundings))
+            self._control.send((spans, packed_job.sources, packed_job.surroundings))
 
     def run(
         self,
-        order: Order,
+        order: PackedBatch,
         stages: bytes | None,
         send: Callable[[list[bytes]], None],
         cancelled: Callable[[], bool],

@@ -11,38 +11,38 @@ from distributed import Status, Worker, get_worker
 from distributed.system import MEMORY_LIMIT
 
 from crossfold_workers.processes.launcher import close_launcher
-from crossfold_workers.processes.parcel import Order, Parcel
-from crossfold_workers.processes.seats import Seats
+from crossfold_workers.processes.packing import PackedBatch, PackedJob
 from crossfold_workers.processes.supervisor import TICK_SECONDS, Supervisor
+from crossfold_workers.processes.thread_slots import ThreadSlots
 
 _lock = threading.RLock()
-_crews: dict[tuple[str, str], "_Crew"] = {}
+_crews: dict[tuple[str, str], "_FitProcessPool"] = {}
 _dismissed: set[str] = set()
-_seats: WeakKeyDictionary[Worker, Seats] = WeakKeyDictionary()
+_seats: WeakKeyDictionary[Worker, ThreadSlots] = WeakKeyDictionary()
 
 
-def run_batch(parcel: Parcel, order: Order, stages: bytes | None) -> bytes | None:
+def run_batch(packed_job: PackedJob, order: PackedBatch, stages: bytes | None) -> bytes | None:
     """Reports go to the driver as events. The result is what later tasks may start from."""
     worker = get_worker()
 
     def send(reports: list[bytes]) -> None:
-        worker.log_event(parcel.key, (order.ticket, worker.address, reports))
+        worker.log_event(packed_job.key, (order.handle, worker.address, reports))
 
     with _lock:
         if worker not in _seats:
-            _seats[worker] = Seats(worker.state.nthreads)
+            _seats[worker] = ThreadSlots(worker.state.nthreads)
     with _seats[worker].taken(order.seats, while_waiting=lambda: send([])):
-        return _supervise(worker, parcel, order, stages, send)
+        return _supervise(worker, packed_job, order, stages, send)
 
 
 def _supervise(
     worker: Worker,
-    parcel: Parcel,
-    order: Order,
+    packed_job: PackedJob,
+    order: PackedBatch,
     stages: bytes | None,
     send: Callable[[list[bytes]], None],
 ) -> bytes | None:
-    key, name = parcel.key, parcel.name
+    key, name = packed_job.key, packed_job.name
 
     def wanted() -> bool:
         return name in worker.data and worker.status not in (Status.closing, Status.closed)
@@ -54,9 +54,9 @@ def _supervise(
         if key in _dismissed:
             return None  # It was queued when its search stopped.
         if (name, worker.address) not in _crews:
-            _crews[name, worker.address] = _Crew(parcel, worker.address, wanted)
+            _crews[name, worker.address] = _FitProcessPool(packed_job, worker.address, wanted)
         crew = _crews[name, worker.address]
-        supervisor = crew.hire(parcel)
+        supervisor = crew.hire(packed_job)
     try:
         return supervisor.run(order, stages, send, crew.dismissed.is_set)
     except BaseException:
@@ -76,24 +76,24 @@ def dismiss(key: str) -> None:
         crew.watcher.join()
 
 
-class _Crew:
+class _FitProcessPool:
     """Lasts while the worker holds the search's data, which Dask drops when a driver vanishes."""
 
-    def __init__(self, parcel: Parcel, worker: str, wanted: Callable[[], bool]) -> None:
+    def __init__(self, packed_job: PackedJob, worker: str, wanted: Callable[[], bool]) -> None:
         self.dismissed = threading.Event()
-        self._name = (parcel.name, worker)
-        self._local = parcel.surroundings is not None
-        self._job_file, self._spans = parcel.unpack()
+        self._name = (packed_job.name, worker)
+        self._local = packed_job.surroundings is not None
+        self._job_file, self._spans = packed_job.unpack()
         self._idle: list[Supervisor] = []
         self._busy = 0
         self.watcher = threading.Thread(target=self._stay_while, args=[wanted], daemon=True)
         self.watcher.start()
 
-    def hire(self, parcel: Parcel) -> Supervisor:
+    def hire(self, packed_job: PackedJob) -> Supervisor:
         try:
-            supervisor = self._idle.pop() if self._idle else self._start(parcel)
+            supervisor = self._idle.pop() if self._idle else self._start(packed_job)
         except ConnectionError:
-            supervisor = self._start(parcel)  # From a new template.
+            supervisor = self._start(packed_job)  # From a new template.
         self._busy += 1
         return supervisor
 
@@ -117,8 +117,8 @@ class _Crew:
             if not _crews:
                 close_launcher(unless_costly=self._local)
 
-    def _start(self, parcel: Parcel) -> Supervisor:
-        return Supervisor(parcel, self._job_file, self._spans)
+    def _start(self, packed_job: PackedJob) -> Supervisor:
+        return Supervisor(packed_job, self._job_file, self._spans)
 
     def _stay_while(self, wanted: Callable[[], bool]) -> None:
         while not self.dismissed.wait(TICK_SECONDS):

@@ -13,8 +13,8 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 
 from crossfold_workers.copies import private_copy
-from crossfold_workers.predictions import Array
-from crossfold_workers.reports import Failure, Mismatch
+from crossfold_workers.messages import Failure, Mismatch
+from crossfold_workers.scoring.predictions import Array
 from crossfold_workers.streaming.parts import Part
 from crossfold_workers.unpickling import loads
 from crossfold_workers.versions import Versions, check_versions

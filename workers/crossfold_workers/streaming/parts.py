@@ -12,8 +12,8 @@ from dask.tokenize import tokenize
 from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing
 
-from crossfold_workers.predictions import Array
-from crossfold_workers.reports import Mismatch
+from crossfold_workers.messages import Mismatch
+from crossfold_workers.scoring.predictions import Array
 
 HELD_OUT = -1
 """The fold of the final test set. Nothing trains on its rows, and it is the refit's own fold."""
@@ -97,7 +97,7 @@ def _buckets(groups: Any) -> Array:
 
 
 @dataclass(frozen=True)
-class Deal:
+class FoldAssignment:
     """How one partition's rows are dealt to the folds."""
 
     number: int

@@ -11,9 +11,9 @@ import pyarrow as pa
 from crossfold.data.formats.text import open_text
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
-from crossfold.data.options import DataOptions
 from crossfold.data.table import CellTable, folded
 from crossfold.errors import InputError, suggest
+from crossfold.spec.data_options import DataOptions
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
 BATCH_ROWS = 2**16

@@ -24,10 +24,10 @@ from crossfold.data.formats.rows import RowSplitter, from_rows, tidied
 from crossfold.data.formats.text import open_text, open_utf8
 from crossfold.data.locations import Location
 from crossfold.data.numbers import EITHER_MARK
-from crossfold.data.options import DataOptions
 from crossfold.data.roles import steering_options, visible_names
 from crossfold.data.table import CellTable
 from crossfold.data.text_cells import MISSING
+from crossfold.spec.data_options import DataOptions
 
 _WHOLE = r"^-?\d{1,18}$"
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"

@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from crossfold.data.options import DataOptions
 from crossfold.data.table import folded
 from crossfold.errors import DataOptionError
+from crossfold.spec.data_options import DataOptions
 
 _SAMPLE_LINES = 200
 _SEPARATORS = ",;\t|"

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from crossfold.data.formats.dialect import Dialect
 from crossfold.data.formats.header import NumberedRow
-from crossfold.data.options import DataOptions
 from crossfold.data.table import CellTable, blanks, is_text
 from crossfold.errors import DataOptionError
+from crossfold.spec.data_options import DataOptions
 
 
 def skipped_lines(options: DataOptions) -> Sequence[int]:

@@ -9,9 +9,9 @@ from crossfold.data.formats.header import HEAD_ROWS, NumberedRow, find_header
 from crossfold.data.formats.rows import from_rows, tidied, wanted_rows
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
-from crossfold.data.options import DataOptions
 from crossfold.data.table import CellTable, folded
 from crossfold.errors import DataOptionError, InputError, suggest
+from crossfold.spec.data_options import DataOptions
 
 _BYTES_PER_STORED_BYTE = 30
 _CellRange = tuple[tuple[int, int], tuple[int, int]]

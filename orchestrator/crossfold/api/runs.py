@@ -1,0 +1,151 @@
+"""`crossfold.run` and `crossfold.load`: the command line's run as a Python object."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from crossfold.credentials import hiding_credentials
+from crossfold.data.locations import local_path
+from crossfold.errors import IncompleteError, InputError
+from crossfold.runs.predicting.saved import load_model
+from crossfold.runs.store.folders import PREDICTIONS, STORE, find_run, published_run
+from crossfold.runs.summary.formats import FORMULA_GUARD, ranking_columns, to_json
+from crossfold.runs.summary.reading import read_summary
+from crossfold.text import seconds
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run's summary as it stood when read. Only a complete run gives its other files."""
+
+    path: Path
+    status: str
+    best: dict[str, Any] | None
+    summary: dict[str, Any] = field(repr=False)
+    """All that `--json` prints."""
+    _unpublished_in: Path | None = field(default=None, repr=False)
+    """The output folder that was asked for, if this run stands in for lack of a published one."""
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """A row for each candidate, best first."""
+        return pd.DataFrame(ranking_columns(self.summary))
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """The winner's out-of-fold predictions, with row and fold."""
+        self._require_complete("predictions")
+        data = self.summary["data"]
+        text = ["actual", "prediction"] * data["text_labels"] + ["id"] * data["text_ids"]
+        path, types = self.path / PREDICTIONS, dict.fromkeys(text, "str")
+        frame = pd.read_csv(path, dtype=types, keep_default_na=False, na_values="")
+        return frame.replace(FORMULA_GUARD, "", regex=True)
+
+    @cached_property
+    def model(self) -> Any:
+        """The refitted winner. Loading it runs code, so only do so for runs that you trust."""
+        self._require_complete("model")
+        if self._unpublished_in:
+            raise InputError(
+                f"{self._nothing_published()}To use the last run although it is not published, "
+                f"give its own folder: {self.path}"
+            )
+        return load_model(self.path, self.summary)
+
+    def predict(self, data: pd.DataFrame | PathLike, probabilities: bool = False) -> pd.DataFrame:
+        """What `crossfold predict` writes. For a DataFrame, the result has the same index."""
+        from crossfold.runs.predicting.tables import predict_file, predict_frame
+
+        if isinstance(data, pd.DataFrame):
+            return predict_frame(self.model, self.summary, data, probabilities)
+        return pd.concat(predict_file(self.model, self.summary, os.fspath(data), probabilities))
+
+    def _repr_html_(self) -> str:
+        from crossfold.runs.report.notebook import run_table
+
+        return run_table(self.summary)
+
+    def _require_complete(self, wanted: str) -> None:
+        """An unfinished run's files may be of another winner than its summary, now or later."""
+        if "data" not in self.summary:
+            why = "It holds the scores of a search from Python, which has its own `predict`."
+        elif self.status == "failed":
+            why = f"It failed: {self.summary.get('error')}"
+        elif self.status != "complete":
+            why = "It is not finished. The same `crossfold run` command finishes it."
+        else:
+            return
+        raise InputError(
+            f"{self._nothing_published()}The run in {self.path} has no {wanted}. {why}"
+        )
+
+    def _nothing_published(self) -> str:
+        return f"No run is published in {self._unpublished_in}. " if self._unpublished_in else ""
+
+
+def load(path: PathLike = "crossfold-runs") -> Run:
+    """The run in a run's folder, or the published run of an output folder.
+
+    If none is published, it is the run that was last started, which gives no model.
+    """
+    given = local_path(path)
+    if published := published_run(given):
+        return _as_run(read_summary(published))
+    found = _as_run(read_summary(find_run(given)))
+    return found if (given / STORE).is_file() else replace(found, _unpublished_in=given)
+
+
+@hiding_credentials()
+def run(
+    spec: PathLike | Mapping[str, Any],
+    *,
+    out: PathLike = "crossfold-runs",
+    n_jobs: int | None = None,
+    client: Any = None,
+    fit_timeout: float | str | None = None,
+    time_limit: float | str | None = None,
+    share: bool = True,
+    retry_failed: bool = False,
+) -> Run:
+    """Run a spec, given as a file or as a mapping of the same keys. The same call resumes it.
+
+    A run that can be resumed is returned with the status "incomplete". One that failed raises.
+    """
+    from crossfold.cluster.backend import Backend
+    from crossfold.runs.preparation import prepare
+    from crossfold.runs.running import RunOptions, run_experiment
+    from crossfold.spec.reading import read_spec
+
+    out = local_path(out)
+    backend = Backend.for_n_jobs(
+        n_jobs, client, None if fit_timeout is None else seconds(fit_timeout)
+    )
+    limit = None if time_limit is None else seconds(time_limit)
+    spec_file = read_spec(spec if isinstance(spec, Mapping) else Path(spec))
+    backend = backend.or_cluster_of(spec_file)
+    options = RunOptions(out, backend, share, retry_failed, limit, command=_as_call(spec, out))
+    with backend.prepared():
+        ending = run_experiment(prepare(spec_file), options, lambda progress, leader: None)
+    if ending.stopped_by and not isinstance(ending.stopped_by, IncompleteError):
+        raise ending.stopped_by
+    return _as_run(ending.summary)
+
+
+def _as_call(spec: PathLike | Mapping[str, Any], out: PathLike) -> str | None:
+    """A mapping is not written out: it may be huge, or hold secrets among its parameters."""
+    if isinstance(spec, Mapping):
+        return None
+    return f"crossfold.run({os.fspath(spec)!r}, out={os.fspath(out)!r})"
+
+
+def _as_run(summary: Mapping[str, Any]) -> Run:
+    plain = json.loads(to_json(summary))
+    return Run(Path(plain["run_dir"]), plain["status"], plain["best"], plain)

@@ -1,0 +1,98 @@
+"""Scores whole folds: workers predict each partition, and the driver joins what they send."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from dask.delayed import delayed
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import get_tags
+
+from crossfold.cluster.streaming.abilities import classifies, own_formula
+from crossfold.cluster.streaming.stream import Stream
+from crossfold.cluster.streaming.training import Reader, reading_order
+from crossfold.data.memory import available_memory
+from crossfold_workers.job import Metric
+from crossfold_workers.scoring.predictions import Array, response_methods
+from crossfold_workers.scoring.scorers import CachedPredictions, Scoring
+from crossfold_workers.streaming.learners import Answer, Learner, answer
+
+_SHARE_OF_MEMORY = 0.25
+
+
+class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """dask-ml's estimators do not say what they are, and scorers need to know."""
+
+
+class _Recorded:
+    """Stands in for a model. It gives the responses that the workers sent."""
+
+    def __init__(self, model: Any, classes: Any, responses: Mapping[str, Array]) -> None:
+        self._model, self._responses = model, responses
+        if classifies(model):
+            self.classes_ = getattr(model, "classes_", classes)
+
+    def __sklearn_tags__(self) -> Any:
+        return get_tags(_Classifier() if classifies(self._model) else self._model)
+
+    def __getattr__(self, name: str) -> Any:
+        attribute = getattr(self._model, name)
+        return (lambda X: self._responses[name]) if callable(attribute) else attribute
+
+
+def score(
+    reader: Reader, stream: Stream, metrics: Sequence[Metric], fitted: Iterable[Learner]
+) -> Iterator[tuple[Learner, dict[str, Any]]]:
+    """Each learner with the fields of an `Outcome` that come of scoring it on the stream."""
+    classes, learners = reader.stream.classes, sorted(fitted, key=reading_order)
+    width = 1 if classes is None else len(classes)
+    pair_bytes = 8 * width * len(metrics) * stream.rows / stream.n_folds
+    at_once = max(1, int(_SHARE_OF_MEMORY * available_memory() / pair_bytes))
+    for start in range(0, len(learners), at_once):
+        group = learners[start : start + at_once]
+        questions = [(each, _methods(each.estimator, metrics)) for each in group]
+        pickled = delayed(reader.pack(questions), traverse=False)
+        parts, answers = [], defaultdict(list)
+        for part, given in reader.site.results([delayed(answer)(pickled, p) for p in stream.parts]):
+            parts.append(part)
+            for learner, one in zip(group, given, strict=True):
+                answers[learner].append(one)
+        stream.check_files()
+        fold = None
+        for learner in group:
+            if learner.fold != fold:
+                fold = learner.fold
+                columns = _joined(
+                    [{k: v[p.folds == fold] for k, v in p.columns.items()} for p in parts]
+                )
+                scoring = Scoring(metrics, columns["y"], columns)
+            yield learner, _scores(learner, answers.pop(learner), classes, scoring)
+
+
+def _methods(model: Any, metrics: Sequence[Metric]) -> set[str]:
+    def preferred(metric: Metric) -> str:
+        return next((name for name in response_methods(metric) if hasattr(model, name)), "predict")
+
+    # A made scorer may prefer labels to the responses that it can also use.
+    made = hasattr(model, "predict") and not all(metric.formula for metric in metrics)
+    return {*map(preferred, metrics), *["predict"] * made}
+
+
+def _scores(
+    learner: Learner, answers: Sequence[Answer], classes: Any, scoring: Scoring
+) -> dict[str, Any]:
+    if failure := next((each.failure for each in answers if each.failure), None):
+        scores, failures = scoring(CachedPredictions(None, None), failure, None)
+    else:
+        responses = _joined([each.responses for each in answers if each.responses])
+        model = _Recorded(learner.estimator, classes, responses)
+        scores, failures = scoring(
+            CachedPredictions(model, model), None, own_formula(learner.estimator)
+        )
+    seconds = sum(each.seconds for each in answers)
+    return {"scores": scores, "failures": tuple(failures), "score_time": seconds}
+
+
+def _joined(pieces: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    return {name: np.concatenate([p[name] for p in pieces]) for name in next(iter(pieces), ())}

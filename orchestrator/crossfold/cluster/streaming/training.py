@@ -1,0 +1,175 @@
+"""Fits the steps of many pairs together, with one pass over the data for each depth."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from inspect import signature
+from pickle import loads
+from typing import Any
+
+import dask
+import dask.array as da
+import dask.bag as db
+import numpy as np
+from dask.delayed import delayed
+from dask_ml.wrappers import Incremental
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from crossfold.cluster.streaming.abilities import classifies, is_stateless, steps_of, with_steps
+from crossfold.cluster.streaming.scheduler import StreamScheduler, WorkerDied, reading
+from crossfold.cluster.streaming.stream import Stream
+from crossfold.errors import IncompleteError
+from crossfold.models.estimators import set_seeds
+from crossfold_workers.fitting.batch import Recipe
+from crossfold_workers.seeding import Seed, seed_for
+from crossfold_workers.streaming.learners import (
+    Crew,
+    Learner,
+    first_rows,
+    is_dask_ml,
+    training_rows,
+)
+from crossfold_workers.streaming.parts import Part
+
+WINDOW = 3
+"""Partitions read at a time. Dask would read them all ahead of the learners, which go in turn."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    stream: Stream
+    site: StreamScheduler
+    pack: Callable[[Any], bytes]
+    """Pickles something for workers, along with its `Settings`."""
+
+    @cached_property
+    def head(self) -> Part:
+        heads = (self.site.results([delayed(first_rows)(part)]) for part in self.stream.parts)
+        found: Part = next(head for [head] in heads if len(head.folds))
+        return found
+
+
+class Training:
+    def __init__(self, reader: Reader, seed: Seed | None) -> None:
+        self._reader, self._seed = reader, seed
+        self._learners: dict[tuple[int, str, str], Learner] = {}
+
+    def add(self, recipe: Recipe, fold: int) -> Learner:
+        """The pair's last step. Those before it are shared with the pairs that begin alike."""
+        last = None
+        for step in recipe.steps:
+            for prefix, estimator in steps_of(step.estimator):
+                own = {
+                    key.removeprefix(prefix): name
+                    for key, name in step.arguments.items()
+                    if key.startswith(prefix)
+                }
+                constants = {"classes": self._reader.stream.classes} if _asks(estimator) else {}
+                new = Learner(fold, last, clone(estimator), own, constants)
+                if self._seed is not None:
+                    # Learners run in threads, which share the global generators.
+                    set_seeds(new.estimator, next(seed_for(self._seed, fold, step.key + prefix)))
+                last = self._learners.setdefault((fold, step.key, prefix), new)
+        assert last is not None
+        return last
+
+    def run(self) -> None:
+        learners = sorted(self._learners.values(), key=reading_order)
+        for depth in range(max(len(learner.chain) for learner in learners)):
+            level = [learner for learner in learners if len(learner.chain) == depth + 1]
+            for learner in level:
+                learner.failure = learner.before.failure if learner.before else None
+            incremental = []
+            for learner in (learner for learner in level if not learner.failure):
+                if is_dask_ml(learner.estimator):
+                    self._fit_on_dask_arrays(learner)
+                elif is_stateless(learner.estimator):
+                    self._show_columns(learner)
+                else:
+                    incremental.append(learner)
+            self._fit_incrementally(incremental)
+
+    def model(self, recipe: Recipe, last: Learner) -> Any:
+        """A recipe of one step, fitted, as an ordinary estimator."""
+
+        def usable(step: Any) -> Any:
+            if is_dask_ml(step) and hasattr(self._reader.head.X, "columns"):
+                return make_pipeline(FunctionTransformer(np.asarray), step)
+            return step
+
+        return with_steps(recipe.steps[0].estimator, (usable(s.estimator) for s in last.chain))
+
+    def _show_columns(self, learner: Learner) -> None:
+        """A stateless step learns only their names and number, so any rows will do."""
+        head = self._reader.head
+        with learner.at_work():
+            X = learner.before.transform(head.X) if learner.before else head.X
+            learner.call("fit", X, head.columns["y"])
+
+    def _fit_incrementally(self, learners: Sequence[Learner]) -> None:
+        parts, site, done = self._reader.stream.parts, self._reader.site, 0
+        # New crews are formed whenever workers come or go.
+        while learners and done < len(parts):
+            teams = np.array_split(np.array(learners), min(slots := site.slots, len(learners)))
+            crews = [Crew(self._reader.pack(team.tolist())) for team in teams]
+            # `Incremental` waits for its result, so each crew needs a thread to wait in.
+            with (
+                reading(),
+                dask.config.set(scheduler=site),
+                ThreadPoolExecutor(len(crews)) as pool,
+            ):
+                while done < len(parts) and site.slots == slots:
+                    window = db.from_delayed(parts[done : (done := done + WINDOW)]).persist()
+                    crews = list(pool.map(partial(_teach, window), crews))
+                    del window
+            taught = (learner for crew in crews for learner in loads(crew.pickled)[1])
+            for learner, twin in zip(learners, taught, strict=True):
+                vars(learner).update(vars(twin), before=learner.before)
+
+    def _fit_on_dask_arrays(self, learner: Learner) -> None:
+        stream, site = self._reader.stream, self._reader.site
+        pickled = delayed(self._reader.pack(learner), traverse=False)
+        cuts = [delayed(training_rows)(pickled, part) for part in stream.parts]
+        with (
+            learner.at_work(IncompleteError, WorkerDied),
+            dask.config.set(scheduler=site),
+            warnings.catch_warnings(),
+        ):
+            # Its solvers use settings that Dask and SciPy have deprecated.
+            warnings.filterwarnings("ignore", "Dask configuration key|scipy.optimize: The `disp`")
+            if classifies(learner.estimator) and not {0, 1}.issuperset(stream.classes):
+                # Its logistic regression would take others for numbers, and say nothing.
+                raise ValueError(f"dask-ml needs the classes 0 and 1, not {stream.classes}.")
+            X, y = (_as_array([cut[side] for cut in cuts], site) for side in (0, 1))
+            learner.estimator.fit(X, y)
+
+
+def reading_order(learner: Learner) -> tuple[int, int]:
+    """Puts side by side the learners that read the same rows through the same steps."""
+    return learner.fold, id(learner.before)
+
+
+def _asks(estimator: Any) -> bool:
+    """Whether it must be told all the classes, as a partition may lack some."""
+    method = getattr(estimator, "partial_fit", None)
+    return bool(method and classifies(estimator) and "classes" in signature(method).parameters)
+
+
+def _teach(window: Any, crew: Crew) -> Any:
+    # It insists on a metric, and computes none.
+    return Incremental(crew, scoring="r2", shuffle_blocks=False).fit(window).estimator_
+
+
+def _as_array(blocks: Sequence[Any], site: StreamScheduler) -> Any:
+    forms = site.results([delayed((block.shape, block.dtype)) for block in blocks])
+    return da.concatenate(
+        [
+            da.from_delayed(block, *form)
+            for block, form in zip(blocks, forms, strict=True)
+            if form[0][0]
+        ]
+    )

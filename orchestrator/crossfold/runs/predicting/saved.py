@@ -1,0 +1,102 @@
+"""A run's model on disk, beside a record of the code that it needs."""
+
+import json
+import os
+import sys
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import joblib
+
+from crossfold.errors import CrossfoldError, InputError
+from crossfold.module_folders import import_from
+from crossfold.runs.store.files import replacing, write_text
+from crossfold.runs.store.folders import MODEL
+from crossfold.search.identity.modules import Modules
+from crossfold_workers.content import NotingPickler
+from crossfold_workers.versions import version_of
+
+NEEDS = "model.json"
+
+_PYTHON = "{}.{}".format(*sys.version_info)
+_ADVICE = "Go back to what it was saved with, or run the search again."
+
+
+def save_model(folder: Path, model: Any) -> None:
+    """`joblib.load` reads any pickle, and this one may hold a factory's lambdas."""
+    with replacing(folder / MODEL) as file:
+        pickler = NotingPickler(file)
+        pickler.dump(model)
+        modules = {
+            d.__name__ if isinstance(d, ModuleType) else d.__module__ for d in pickler.definitions
+        }
+        write_text(folder / NEEDS, json.dumps(_needs(set(filter(None, modules)), folder), indent=1))
+
+
+def _needs(modules: set[str], folder: Path) -> dict[str, Any]:
+    code = Modules()
+    own = {module: code.text(module) for module in sorted(modules) if code.is_own(module)}
+    packages = sorted({module.partition(".")[0] for module in modules - own.keys()})
+    homes = sorted({_import_root(module, Path(code.sources[module].path)) for module in own})
+    return {
+        "versions": {"python": _PYTHON} | {p: v for p in packages if (v := version_of(p))},
+        "modules": own,
+        # The first finds a project that has moved as a whole, the second a run that has left it.
+        "folders": [path for home in homes for path in (os.path.relpath(home, folder), str(home))],
+    }
+
+
+def _import_root(module: str, path: Path) -> Path:
+    return path.absolute().parents[module.count(".") + (path.name == "__init__.py")]
+
+
+def load_model(folder: Path, summary: Mapping[str, Any]) -> Any:
+    """Warns if the code has changed since the model was saved."""
+    if not (folder / MODEL).exists():
+        raise InputError(
+            f"The run in {folder} has no model. The same `crossfold run` command makes it again."
+        )
+    needs = {"versions": summary["versions"], "modules": {}, "folders": []}
+    if (folder / NEEDS).exists():
+        needs = json.loads((folder / NEEDS).read_bytes())
+    for home in reversed(needs["folders"]):  # The last one wins.
+        import_from((folder / home).resolve())
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Trying to unpickle")  # Said below, just once.
+            model = joblib.load(folder / MODEL)
+    except Exception as error:
+        raise CrossfoldError(_why_unloadable(folder / MODEL, error, needs)) from error
+    if changes := _changes(needs):
+        warnings.warn(f"{changes} Its predictions may differ. {_ADVICE}", stacklevel=3)
+    return model
+
+
+def _changes(needs: Mapping[str, Any]) -> str:
+    found = []
+    for package, then in needs["versions"].items():
+        now = _PYTHON if package == "python" else version_of(package)
+        if now != then:
+            found.append(f"{package} {then} (now {now or 'not installed'})")
+    code = Modules()
+    found += [
+        f"another text of the module {module!r}, or of what it imports"
+        for module, then in needs["modules"].items()
+        if code.text(module) != then
+    ]
+    return f"The model was saved with {', '.join(found)}." if found else ""
+
+
+def _why_unloadable(path: Path, error: Exception, needs: Mapping[str, Any]) -> str:
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        if version := needs["versions"].get(error.name.partition(".")[0]):
+            advice = f"Install version {version} of {error.name.partition('.')[0]}."
+        else:
+            advice = "Install it or, if it is your own, put its folder on PYTHONPATH."
+        return f"The model needs the module {error.name!r}, which cannot be found. {advice}"
+    changes = _changes(needs)
+    advice = f"{changes} {_ADVICE}" if changes else "Delete it, and run the search again."
+    return f"Cannot load {path} ({type(error).__name__}: {error}). {advice}"

@@ -1,0 +1,186 @@
+"""Ties a search to its run folder, and to the results of earlier runs beside it."""
+
+import math
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crossfold.errors import CrossfoldError
+from crossfold.models.candidates import Candidate
+from crossfold.runs.store import folders
+from crossfold.runs.store.database import Enrolled, Entry, Store
+from crossfold.runs.store.folders import MODEL, REPORT, RESULTS, STORE
+from crossfold.runs.store.rows import pack_arrays
+from crossfold.search.identity.fingerprint import Fingerprint, digest
+from crossfold_workers.job import Job
+from crossfold_workers.messages import Outcome
+from crossfold_workers.notices import raising
+from crossfold_workers.versions import version_of
+
+_LIBRARIES = ("crossfold", "sklearn", "numpy", "scipy", "pandas")
+_SETTINGS_THAT_CHANGE_NO_SCORE = ("display", "print_changed_only")
+
+
+def versions() -> dict[str, str]:
+    python = "{}.{}".format(*sys.version_info)
+    return {"python": python, **{library: version_of(library) for library in _LIBRARIES}}
+
+
+class RunStore:
+    def __init__(
+        self, store: Store, relatives: list[Path], fit_timeout: float | None, retry_failed: bool
+    ) -> None:
+        self.store = store
+        self.folder = store.path.parent
+        self.answer: dict[str, Any] | None = None
+        """The summary of a complete run with nothing left to do. If set, write nothing."""
+        self._relatives = relatives
+        self._fit_timeout, self._retry_failed = fit_timeout, retry_failed
+        self._enrolled = 0
+        self._new_candidates: list[Enrolled] = []
+        self._new_entries: list[Entry] = []
+
+    def begin(self, outline: Mapping[str, Any], **facts: Any) -> dict[str, Any]:
+        """Store what `show` needs to know. A summary of an earlier attempt is now out of date."""
+        attempt = (self.store.fact("outline") or {}).get("attempt", 0) + 1
+        outline = {**outline, "attempt": attempt, "versions": versions()}
+        self.store.set_facts(outline=outline, **facts)
+        return outline
+
+    def enrol(self, candidates: Mapping[Candidate, str]) -> list[Outcome]:
+        for candidate, key in candidates.items():
+            row = Enrolled(self._enrolled, key, candidate.model.name, dict(candidate.shown))
+            self._new_candidates.append(row)
+            self._enrolled += 1
+        keys = list(dict.fromkeys(candidates.values()))
+        stored = self.store.entries(keys)
+        found = {_pair(entry): entry.outcome for entry in stored if self._stands(entry)}
+        # Those to be tried again are pending from now on, also for `show`.
+        self.store.forget([_pair(entry) for entry in stored if _pair(entry) not in found])
+        self.commit()
+        for path in self._relatives:
+            for entry in _entries_of(path, keys):
+                if _pair(entry) not in found and self._stands(entry):
+                    found[_pair(entry)] = entry.outcome
+                    self._new_entries.append(entry)
+            self.commit()
+        return list(found.values())
+
+    def record(self, outcome: Outcome) -> None:
+        if not any(failure.misuse for failure in outcome.failures):
+            predictions = pack_arrays(outcome.predictions) if outcome.predictions else None
+            self._new_entries.append(Entry(outcome, self._fit_timeout, predictions))
+
+    def commit(self) -> None:
+        if self._new_candidates or self._new_entries:
+            self.store.write(self._new_candidates, self._new_entries)
+            self._new_candidates, self._new_entries = [], []
+
+    def predictions(self, candidate: str, folds: Sequence[int]) -> list[Any]:
+        self.commit()
+        return self.store.predictions(candidate, folds)
+
+    def has_nothing_to_do(self, summary: Mapping[str, Any]) -> bool:
+        """Whether a complete run has its files, and no pair that would be tried again."""
+        if not all((self.folder / name).exists() for name in (MODEL, REPORT, RESULTS)):
+            return False
+        if not (summary["pairs"]["failed"] or summary["failures"]):
+            return True
+        keys = [candidate.key for candidate in self.store.candidates()]
+        return all(map(self._stands, self.store.entries(keys)))
+
+    def _stands(self, entry: Entry) -> bool:
+        """Whether trying the pair again could only give the same."""
+        outcome = entry.outcome
+        if outcome.transient or (outcome.failures and self._retry_failed):
+            return False
+        more_time = (self._fit_timeout or math.inf) > (entry.fit_timeout or math.inf)
+        return not (outcome.status == "timeout" and more_time)
+
+
+@contextmanager
+def open_run(
+    out: Path,
+    name: str,
+    job: Job,
+    search: str,
+    fingerprint: Fingerprint,
+    *,
+    fit_timeout: float | None,
+    retry_failed: bool,
+) -> Iterator[RunStore]:
+    """`search` identifies the candidates and whatever else, beside `job`, sets this run apart."""
+    config = {k: v for k, v in job.config.items() if k not in _SETTINGS_THAT_CHANGE_NO_SCORE}
+    folds = [vars(fold) for fold in job.folds]
+    data = fingerprint(job.X, job.y)
+    context = fingerprint(
+        data, folds, job.metrics, job.metadata, job.train_scores, job.keep, job.seed
+    )
+    errors = raising(job.warning_filters), np.geterr()
+    context = digest(context, fingerprint(config, errors, versions()))
+    first = folders.run_folder(out, name, digest(context, search))
+    with folders.holding(first):
+        folder = folders.last_folder(first)
+        summary = folders.complete_summary(folder)
+        if summary and (folder / STORE).exists():
+            with closing(Store(folder / STORE)) as store:
+                keeper = RunStore(store, [], fit_timeout, retry_failed)
+                if keeper.has_nothing_to_do(summary):
+                    folders.note_start(folder)
+                    keeper.answer = summary
+                    yield keeper
+                    return
+        if summary or folder == folders.published_run(out):
+            folder = folders.next_folder(first)
+        folders.note_start(folder)
+        with closing(Store(folder / STORE, writable=True)) as store:
+            store.set_facts(context=context, data_fingerprint=data)
+            yield RunStore(store, _relatives_of(folder, first, context), fit_timeout, retry_failed)
+
+
+def _relatives_of(folder: Path, first: Path, context: str) -> list[Path]:
+    """The stores to take pairs from: the same search's, then others, each newest first."""
+    runs = [run for run in reversed(folders.runs_in(folder.parent)) if run != folder]
+    runs.sort(key=lambda run: not run.name.startswith(first.name))
+    # Even to read a killed run's store is to change it, and 0.1.0's scores are never reused.
+    stores = (run / STORE for run in runs if not folders.is_from_first_release(run))
+    return [path for path in stores if _context_of(path) == context]
+
+
+def identify(candidates: Sequence[Candidate], fingerprint: Fingerprint) -> str:
+    """Quick for large grids, whose candidates are combinations of a few objects."""
+    described: dict[int, str] = {}
+
+    def describe(value: Any) -> str:
+        if id(value) not in described:
+            described[id(value)] = fingerprint.describe(value)
+        return described[id(value)]
+
+    return digest(
+        *(
+            " ".join([describe(c.model), *c.params, *map(describe, c.params.values())])
+            for c in candidates
+        )
+    )
+
+
+def _pair(entry: Entry) -> tuple[str, int]:
+    return entry.outcome.candidate, entry.outcome.fold
+
+
+# Another run that cannot be read is only a saving missed.
+
+
+def _context_of(path: Path) -> Any:
+    with suppress(CrossfoldError), closing(Store(path)) as store:
+        return store.fact("context")
+    return None
+
+
+def _entries_of(path: Path, keys: list[str]) -> Iterator[Entry]:
+    with suppress(CrossfoldError), closing(Store(path)) as store:
+        yield from store.entries(keys, predictions=True)

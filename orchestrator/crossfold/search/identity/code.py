@@ -1,0 +1,224 @@
+"""Follows a function or class to all the variables of the user's modules that it can reach.
+
+The same variables are hashed and sent to the fits, so the two cannot disagree.
+"""
+
+import logging
+import pkgutil
+import sys
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from types import FunctionType, ModuleType
+from typing import Any
+
+from crossfold.search.identity.modules import Modules
+from crossfold.search.identity.uses import Uses
+from crossfold_workers.content import digest, home_of, importable
+from crossfold_workers.processes.user_modules import Source
+from crossfold_workers.processes.variables import (
+    Variable,
+    VariableDescriber,
+    address_of,
+    members_of,
+    pickle_variable,
+)
+
+log = logging.getLogger("crossfold")
+
+_READS_ANY_GLOBAL = {"globals", "eval", "exec"}
+_IMPORTS_BY_NAME = {"import_module", "__import__"}
+_ABSENT = object()
+_UNKNOWN = "?"
+
+
+@dataclass
+class _Node:
+    """A variable or a module, with the addresses and modules that it leads to."""
+
+    content: str | None
+    leads_to: set[str] = field(default_factory=set)
+    value: Any = _ABSENT
+    standalone: bool = True
+
+
+@dataclass
+class _Named:
+    """Stands in a pickle for a library's object, such as its logger, which is not to be copied."""
+
+    name: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (self.name,)
+
+
+class Code:
+    """The code that a search has met so far, each part as it was when first met."""
+
+    def __init__(self) -> None:
+        self.modules = Modules()
+        self.sources = self.modules.sources
+        self.libraries: set[str] = set()
+        self.unreadable: set[str] = set()
+        self._nodes = {_UNKNOWN: _Node(uuid.uuid4().hex)}
+        self._unpacked: list[str] = []
+        self._packed: dict[str, Variable] = {}
+
+    def identify(self, definition: Any) -> str:
+        """A hash of the variables, texts and library versions that it leads to."""
+        found: dict[str, str | None] = {}
+        waiting = list(self._leads(definition))
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                if name not in self._nodes:
+                    self._nodes[name] = self._variable(name) if ":" in name else self._module(name)
+                found[name] = self._nodes[name].content
+                waiting += self._nodes[name].leads_to
+        return digest(repr(sorted(found.items())))
+
+    def pack(self, also: Iterable[Any] = ()) -> dict[str, Source | Variable]:
+        """All that a fit process needs to have the user's code as it is here.
+
+        `also` are definitions that need not have been hashed, such as those in the data.
+        """
+        for definition in also:
+            if not isinstance(definition, ModuleType):  # The function that holds it comes too.
+                self.identify(definition)
+        while self._unpacked:
+            address = self._unpacked.pop()
+            self._packed[address] = self._pack(address, self._nodes[address])
+        return {**self.sources, **self._packed}
+
+    def _pack(self, address: str, node: _Node) -> Variable:
+        if node.value is _ABSENT:
+            return Variable(None)
+        try:
+            pickled = pickle_variable(address, node.value, self.modules.is_own)
+        except Exception as error:
+            pickled = None
+            log.warning(
+                "%s cannot be sent to the fits (%s), so they get it by importing its module. "
+                "If you have changed it since the import, fit in this process with n_jobs=1.",
+                address.replace(":", "."),
+                error,
+            )
+        members = frozenset(members_of(node.value)) if _defines(address, node.value) else None
+        return Variable(node.content, pickled, node.standalone, members)
+
+    def _module(self, name: str) -> _Node:
+        if not self.modules.is_own(name):
+            self.libraries.add(name)
+        # One that is not imported yet has only its text, which may read the others' variables.
+        unimported = name in self.sources and name not in sys.modules
+        return _Node(self.modules.meaning(name), set(self._text_leads(name) if unimported else ()))
+
+    def _variable(self, address: str) -> _Node:
+        self._unpacked.append(address)
+        module, _, path = address.partition(":")
+        value: Any = sys.modules.get(module)
+        for part in path.split("."):
+            value = getattr(value, "__dict__", {}).get(part, _ABSENT)
+        if value is _ABSENT:
+            return _Node(None, {module})
+        if origin := self.modules.library_name(module, value):
+            return _Node(origin, {module, origin.partition(":")[0]}, _Named(origin))
+        describer = VariableDescriber(self.modules.is_own)
+        node = _Node(describer.content(value), {module}, value)
+        if isinstance(value, ModuleType) and "." not in path:  # Its user knows what is read of it.
+            node.leads_to.add(value.__name__)
+        else:
+            node.leads_to.update(lead for met in describer.met for lead in self._leads(met))
+        node.standalone = not any(
+            isinstance(met, ModuleType) or self.modules.is_own(getattr(met, "__module__", ""))
+            for met in describer.met
+        )
+        if _defines(address, value):
+            node.leads_to.update(f"{address}.{name}" for name in members_of(value))
+        if describer.unreadable:
+            self.unreadable.add(f"{module}.{path}")
+            node.leads_to.update(self._text_leads(module))  # The import may have to make it.
+        return node
+
+    def _leads(self, definition: Any) -> Iterator[str]:
+        if isinstance(definition, ModuleType):
+            yield from self._in_module(definition.__name__, None, set())
+            return
+        module = getattr(definition, "__module__", None) or type(definition).__module__
+        if importable(definition):
+            if not self.modules.is_own(module):
+                yield module
+                return
+            parts = definition.__qualname__.split(".")
+            yield from (f"{module}:{parts[0]}", address_of(definition))
+        elif not isinstance(definition, FunctionType):
+            yield module
+        if isinstance(definition, FunctionType):
+            yield from self._function_leads(definition)
+
+    def _function_leads(self, function: FunctionType) -> Iterator[str]:
+        home, scope = home_of(function), function.__globals__
+        if home and not self.modules.is_own(home):
+            yield home
+            return
+        uses = Uses(function.__code__, scope.get("__package__"))
+        if home and uses.globals & _READS_ANY_GLOBAL:
+            yield from self._in_module(home, None, set())
+        for name in uses.globals:
+            if home:
+                yield from self._address(home, name)
+            if isinstance(module := scope.get(name), ModuleType):
+                yield from self._in_module(module.__name__, _narrowed(uses, name), set())
+        yield from self._import_leads(uses)
+        if uses.names & _IMPORTS_BY_NAME or ("modules" in uses.names and "sys" in uses.globals):
+            yield from self._named_module_leads(function, uses)
+
+    def _named_module_leads(self, function: FunctionType, uses: Uses) -> Iterator[str]:
+        """For a function that looks a module up by its name, which it may spell out or compute."""
+        names = {text for text in uses.texts if text in sys.modules or self.modules.is_own(text)}
+        if "__name__" in uses.globals:
+            names.add(function.__module__)
+        for name in names:
+            yield from self._in_module(name, None, set())
+        if not names:
+            self.unreadable.add(f"a module that {function.__qualname__} imports by a computed name")
+            yield _UNKNOWN
+
+    def _text_leads(self, module: str) -> Iterable[str]:
+        code = self.modules.compiled(module)
+        return self._import_leads(Uses(code, self.modules.package_of(module))) if code else ()
+
+    def _import_leads(self, uses: Uses) -> Iterator[str]:
+        for module, name in uses.imports:
+            parent = module.rpartition(".")[0]
+            if self.modules.is_own(module) or not (name and parent):
+                yield from self._in_module(module, _narrowed(uses, name), set())
+
+    def _in_module(self, module: str, uses: Uses | None, seen: set[Any]) -> Iterator[str]:
+        """The module and the variables of it that are used: all, if that is not known."""
+        yield module
+        if (module, uses) in seen or not self.modules.is_own(module) or module not in sys.modules:
+            return
+        seen.add((module, uses))
+        scope = vars(sys.modules[module])
+        names = uses.names | {"__getattr__"} if uses else {n for n in scope if n[:2] != "__"}
+        for name in names:
+            yield from self._address(module, name)
+            if isinstance(inner := scope.get(name), ModuleType):
+                yield from self._in_module(inner.__name__, uses and _narrowed(uses, name), seen)
+
+    def _address(self, module: str, name: str) -> Iterator[str]:
+        """Its address, if the variable exists here or the module's text would make it."""
+        scope, text = vars(sys.modules[module]), self.modules.compiled(module)
+        if name in ("__name__", "__file__", "__path__", "__spec__", "__loader__", "__builtins__"):
+            return
+        if name in scope or (text and name in text.co_names):
+            yield f"{module}:{name}"
+
+
+def _narrowed(uses: Uses, name: str) -> Uses | None:
+    """`uses`, if it names every variable that is read of the module called `name`."""
+    return None if name in uses.handed_on or name == "*" or "__dict__" in uses.names else uses
+
+
+def _defines(address: str, value: Any) -> bool:
+    return isinstance(value, type) and address_of(value) == address

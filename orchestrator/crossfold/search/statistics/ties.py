@@ -1,0 +1,38 @@
+"""Which candidates the folds cannot tell from the best."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from crossfold_workers.job import Fold
+from crossfold_workers.scoring.predictions import Array
+
+
+def mean_scores(scores: Array) -> Array:
+    """Each candidate's mean over the folds, and minus infinity where it lacks a score."""
+    return np.asarray(np.where(np.isfinite(scores), scores, -np.inf).mean(axis=1))
+
+
+def tied_with_best(scores: Array, folds: Sequence[Fold]) -> Array:
+    """A flag for each row of candidates x folds, by Nadeau and Bengio's paired t-test at 5%.
+
+    The best is flagged too. One score a candidate allows no test, and only equals are flagged.
+    """
+    means = mean_scores(scores)
+    complete, n_folds = np.isfinite(means), scores.shape[1]
+    tied = complete & (means == means.max(initial=-np.inf))
+    if n_folds < 2 or not complete.any():
+        return np.asarray(tied)
+    gaps = scores[means.argmax()] - scores[complete]
+    tied[complete] |= gaps.mean(axis=1) <= margin_of_mean(gaps, folds)
+    return np.asarray(tied)
+
+
+def margin_of_mean(scores: Array, folds: Sequence[Fold]) -> Array:
+    """Half of a 95% interval for the mean over the last axis, where training sets overlap."""
+    # Listing every training set of leave-one-out would take quadratic time.
+    sample, n_folds = folds[:: 1 + len(folds) // 100], scores.shape[-1]
+    overlap = sum(len(fold.test) for fold in sample) / sum(len(fold.train) for fold in sample)
+    error = np.sqrt((1 / n_folds + overlap) * scores.var(axis=-1, ddof=1))
+    return np.asarray(stdtrit(n_folds - 1, 0.975) * error)

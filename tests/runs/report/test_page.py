@@ -1,0 +1,161 @@
+import html
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn import config_context
+from sklearn.datasets import load_iris
+from sklearn.tree import DecisionTreeClassifier
+
+import crossfold
+from crossfold.errors import CrossfoldError
+from crossfold.runs.report.page import write_report
+from crossfold.runs.report.scores import parameter_charts
+from support.commands import environment
+
+
+def text_of(folder):
+    page = (folder / "report.html").read_text("utf-8").partition("<main>")[2]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page.partition("</main>")[0])).split())
+
+
+def probes(**grid):
+    model = {"estimator": "support.probes:Probe", "grid": grid}
+    return {"data": {"path": "sklearn:iris"}, "models": {"probe": model}}
+
+
+def candidate(rank, mean, **params):
+    scores = {"roc_auc_ovr": [mean] * 3, "accuracy": [mean] * 3}
+    facts = {"status": "ok", "std": 0.0, "tied": False, "fit_time": 1 / rank, "scores": scores}
+    return {"rank": rank, "mean": mean, "model": "m", "params": params, **facts}
+
+
+@pytest.fixture
+def copy(flowers, tmp_path):
+    return shutil.copytree(flowers.path, tmp_path / "copy")
+
+
+def test_the_answer_comes_first_and_every_part_follows(flowers):
+    summary, (answer, rest) = flowers.summary, text_of(flowers.path).split(" Ranking ")
+    figures = [summary["estimate"][key] for key in ("value", "low", "high")]
+    figures += [summary[key]["roc_auc_ovr"] for key in ("test", "baseline")]
+    for expected in ("wins among 9 candidates", "9 failures", *(f"{f:.4f}" for f in figures)):
+        assert expected in answer
+    for expected in (
+        "Score against fit time",
+        "The best mean score with each two values",
+        "Confusion matrix",
+        "ROC curve true positive rate",
+        "train: 80 rows",
+        "InvalidParameterError",
+        "Timeline",
+        "Seed 0",
+        "Data fingerprint",
+        f"sklearn {summary['versions']['sklearn']}",
+    ):
+        assert expected in rest
+
+
+def test_one_candidate_for_a_quantity_gets_residuals(tmp_path):
+    spec = {"data": {"path": "sklearn:diabetes"}, "models": ["LinearRegression"]}
+    run = crossfold.run(spec, out=tmp_path, n_jobs=1)
+    errors = (run.predictions["actual"] - run.predictions["prediction"]).abs()
+    assert "is the only candidate" in text_of(run.path)
+    assert f"Half of the predictions are within {errors.median():.4g}," in text_of(run.path)
+
+
+def test_a_winner_no_better_than_the_baseline_is_called_so(copy, flowers):
+    baseline = {"roc_auc_ovr": flowers.summary["estimate"]["low"]}
+    write_report(copy, flowers.summary | {"baseline": baseline})
+    assert "not clearly better" in text_of(copy)
+    assert "not clearly better" not in text_of(flowers.path)
+
+
+def test_classes_without_probabilities_are_told_how_to_get_roc_curves(flowers, tmp_path):
+    spec = {"data": {"path": "sklearn:iris"}, "models": ["DecisionTreeClassifier"]}
+    advice = "run the search with --scoring roc_auc_ovr"
+    assert advice in text_of(crossfold.run(spec, out=tmp_path, n_jobs=1).path)
+    assert advice not in text_of(flowers.path)
+
+
+def test_runs_that_stop_or_fail_have_a_report(tmp_path):
+    stopped = crossfold.run(
+        probes(value=[1, 2, 3], seconds=[0.1]), out=tmp_path / "stopped", n_jobs=1, time_limit=0.3
+    )
+    assert "This run is not finished" in text_of(stopped.path)
+    with pytest.raises(CrossfoldError):
+        crossfold.run(probes(fault=["raise"]), out=tmp_path / "failed", n_jobs=1)
+    text = text_of(crossfold.load(tmp_path / "failed").path)
+    assert "No candidate could be scored" in text
+    assert "asked to fail" in text
+
+
+def test_a_live_run_is_reported_from_its_store_without_its_code(copy):
+    for name in ("summary.json", "report.html"):
+        (copy / name).unlink()
+    (copy / "model.joblib").write_bytes(b"not a pickle")
+    command = [sys.executable, "-X", "importtime", "-m", "crossfold", "report", copy.parent]
+    done = subprocess.run(command, env=environment(), capture_output=True, text=True, check=True)
+    assert done.stdout.strip() == str(copy / "report.html")
+    assert not re.search(r"\| +(sklearn|dask)$", done.stderr, re.MULTILINE)
+    assert "leads so far" in text_of(copy)
+    assert "Confusion matrix" not in text_of(copy)
+
+
+def test_a_search_from_python_has_a_report_and_shows_its_ranking(tmp_path):
+    grid = {"max_depth": [1, 3]}
+    search = crossfold.GridSearchCV(DecisionTreeClassifier(), grid, n_jobs=1, out=tmp_path)
+    assert "<th style" not in search._repr_html_()
+    search.fit(*load_iris(return_X_y=True))
+    run = crossfold.load(tmp_path)
+    write_report(run.path, run.summary)
+    assert f"Its mean score is {search.best_score_:.4f}" in text_of(run.path)
+    for shown in (search._repr_html_(), search._repr_mimebundle_()["text/html"], run._repr_html_()):
+        assert shown.index(f"{search.best_score_:.4f}") < shown.index("max_depth=3")
+        assert shown.index("max_depth=3") < shown.index("max_depth=1")
+    with config_context(display="text"):
+        assert not hasattr(search, "_repr_html_")
+        assert "text/html" not in search._repr_mimebundle_()
+
+
+def test_a_notebook_gets_markup_as_text(flowers, markup):
+    assert html.escape(markup) in flowers._repr_html_()
+    assert "<img" not in flowers._repr_html_()
+
+
+def test_credentials_stay_out(copy, flowers):
+    address = "https://ada:secret@example.org/a.csv?token=secret"
+    changes = {"candidates": [candidate(1, 0.5, source=address)], "warnings": [address]}
+    page = write_report(copy, flowers.summary | changes).read_text("utf-8")
+    assert page.count("https://example.org/a.csv") == 2
+    assert "secret" not in page
+
+
+def test_a_hundred_thousand_candidates_stay_under_five_megabytes(copy, flowers):
+    draws = np.random.default_rng(0).random((100_000, 2)).tolist()
+    candidates = [
+        candidate(at + 1, 1 - at / 1e5, a=a, b=10 ** (6 * b), c=at % 7, d=f"{'<' * 60}{at % 99}")
+        for at, (a, b) in enumerate(draws)
+    ]
+    assert write_report(copy, flowers.summary | {"candidates": candidates}).stat().st_size < 5e6
+    assert "The first 500 of 100,000 candidates" in text_of(copy)
+
+
+def test_a_heat_map_holds_the_best_mean_of_each_two_values(flowers):
+    [rung] = [chart for chart in parameter_charts(flowers.summary) if hasattr(chart, "cells")]
+    table = flowers.results.dropna(subset="rank").astype({"param_max_depth": str})
+    best = table.groupby([f"param_{rung.down}", f"param_{rung.across}"])["mean_roc_auc_ovr"].max()
+    expected = [[f"{best[row, column]:.4f}" for column in rung.columns] for row in rung.rows]
+    assert [[text for text, _ in row] for row in rung.cells] == expected
+    assert rung.rows == ["1", "2", "None"]
+
+
+def test_a_diverged_candidate_does_not_flatten_the_others():
+    means = [0.9, 0.8, 0.7, -1e30]
+    candidates = [candidate(at + 1, mean, a=at) for at, mean in enumerate(means)]
+    [chart] = parameter_charts({"metric": "r2", "candidates": candidates})
+    assert 0.6 < chart.plane.y.low < 0.7
+    assert "1 far lower" in chart.caption

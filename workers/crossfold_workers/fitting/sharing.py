@@ -1,0 +1,185 @@
+"""Fits the alternatives for one step on the same data, through shortcuts where they apply."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol
+
+from crossfold_workers.copies import PrivateCopies
+from crossfold_workers.fitting.batch import Link, Step
+from crossfold_workers.messages import Failure
+from crossfold_workers.shortcuts.cache import Cache
+from crossfold_workers.shortcuts.private import private_split
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split
+
+StepProducts = Iterator[tuple[Step, Any]]
+
+
+class Observer(Protocol):
+    def may_pause(self) -> None:
+        """Nothing is half done, so the rest could be left to another task."""
+
+    def begin(self, node: str) -> None:
+        """Work on this link or step starts or goes on."""
+
+    def charge(self, steps: Sequence[Step]) -> float:
+        """The time since the last charge, which is returned, was spent on these steps."""
+
+    def served(self, step: Step, link: Link, new_fit: bool) -> None:
+        """A shortcut has given this step's product."""
+
+    def declined(self, steps: Sequence[Step], link: Link, error: Exception) -> None:
+        """A shortcut has raised instead of giving these steps' products."""
+
+
+class Unshareable:
+    """The product of a step whose pairs have to be fitted from the start, each by itself."""
+
+
+class _Raised(Exception):
+    """Carries the exception of a shortcut."""
+
+
+class Sharing:
+    """Offers steps to their shortcuts in turn, and fits plainly what those leave."""
+
+    def __init__(
+        self,
+        fit_plainly: Callable[[Step], Any],
+        split_for: Callable[[Step], Split] | None,
+        observer: Observer,
+    ) -> None:
+        """Without `split_for`, no shortcut is used."""
+        self._fit_plainly = fit_plainly
+        self._split_for = split_for
+        self._observer = observer
+        self.copies = PrivateCopies()
+        """Those of the latest product, which knows its queries by identity."""
+        self.seconds_alone: dict[str, float] = {}
+        """For each step given so far, what its fit would take if nothing were shared."""
+
+    def products(self, steps: Sequence[Step], level: int = 0, inner: bool = False) -> StepProducts:
+        """Each step with what its fit gave, or its `Failure`. `inner` when a shortcut is asking."""
+        groups: dict[str, list[Step]] = defaultdict(list)
+        for step in steps:
+            groups[step.links[level].key if self._linked(step, level) else step.key].append(step)
+        for group in groups.values():
+            if self._linked(group[0], level):
+                yield from self._shared(group, level, inner)
+            else:
+                yield group[0], self._plain(group[0], inner)
+
+    def _linked(self, step: Step, level: int) -> bool:
+        return self._split_for is not None and level < len(step.links)
+
+    def _start_fit(self) -> None:
+        self._observer.may_pause()
+        self.copies = PrivateCopies()
+
+    def _plain(self, step: Step, inner: bool) -> Any:
+        if not inner:
+            self._start_fit()
+        self._observer.begin(step.key)
+        try:
+            return self._fit_plainly(step)
+        except (Exception, SystemExit) as error:
+            return Failure.of(error)
+        finally:
+            self.seconds_alone[step.key] = self._observer.charge([step])
+
+    def _shared(self, group: list[Step], level: int, inner: bool) -> StepProducts:
+        while group:
+            if not inner:
+                self._start_fit()
+            link, served, declined = group[0].links[level], set(), None
+            try:
+                for step, product in self._one_fit(group, level):
+                    served.add(step.key)
+                    yield step, product
+            except _Raised as raised:
+                declined = raised.args[0]
+            group = [step for step in group if step.key not in served]
+            if declined and group:
+                self._observer.declined(group, link, declined)
+            if declined or not served:
+                yield from self.products(group, level + 1, inner)
+                return
+
+    def _one_fit(self, group: list[Step], level: int) -> StepProducts:
+        assert self._split_for
+        link, shared = group[0].links[level], self._split_for(group[0])
+        bypassing: list[tuple[Step, Any]] = []
+        asked: list[Step] = []
+        clock = _Clock(group, self._observer, shared.cache)
+        ask = partial(self._ask, group, level, bypassing, asked)
+        shared = replace(shared, fit=ask, end_shared_work=clock.end_shared_work)
+        split = private_split(shared, self.copies)
+        self._observer.begin(link.key)
+        products = self._unless_changed(link, [step.estimator for step in group], split)
+        try:
+            for count, (position, product) in enumerate(products):
+                step = group[position]
+                seconds = clock.seconds_alone(step)
+                # A product that comes from another step's fit would take what that fit took.
+                self.seconds_alone[step.key] = (
+                    self.seconds_alone[asked[-1].key] if asked else seconds
+                )
+                self._observer.served(step, link, not count)
+                yield step, product
+                self._observer.begin(link.key)
+        except Exception as error:
+            yield from bypassing
+            raise _Raised(error) from None
+        yield from bypassing
+
+    def _unless_changed(self, link: Link, estimators: list[Any], split: Split) -> Products:
+        """What a shortcut gives or caches after its data has changed is no plain fit's result."""
+        copies, once = self.copies, getattr(link.shortcut, "checked_once", False)
+        try:
+            for count, product in enumerate(link.shortcut.fit(estimators, split)):
+                if not (once and count) and copies.changed():
+                    raise Declined("the fit changes its input")
+                yield product
+        finally:
+            if copies.changed():
+                split.cache.clear()
+                self.copies = PrivateCopies()
+
+    def _ask(
+        self,
+        group: list[Step],
+        level: int,
+        bypassing: list[tuple[Step, Any]],
+        answered: list[Step],
+        asked: Sequence[int],
+    ) -> Products:
+        """`Split.fit`. Failures go around the shortcut, which only knows of fits that worked."""
+        positions = {group[position].key: position for position in asked}
+        for step, product in self.products([group[p] for p in asked], level + 1, inner=True):
+            if isinstance(product, Failure | Unshareable):
+                bypassing.append((step, product))
+            else:
+                answered.append(step)
+                yield positions[step.key], product
+
+
+class _Clock:
+    """Times one shared fit. What the cache saves counts as if it had been computed."""
+
+    def __init__(self, group: list[Step], observer: Observer, cache: Cache) -> None:
+        self._group, self._observer, self._cache = group, observer, cache
+        self._saved = cache.seconds_saved
+        self._per_size: float | None = None
+
+    def end_shared_work(self) -> float:
+        if self._per_size is None:
+            self._per_size = self._lap(self._group) / max(step.size for step in self._group)
+        return self._per_size
+
+    def seconds_alone(self, step: Step) -> float:
+        return self.end_shared_work() * step.size + self._lap([step])
+
+    def _lap(self, steps: Sequence[Step]) -> float:
+        before, self._saved = self._saved, self._cache.seconds_saved
+        return self._observer.charge(steps) + self._saved - before

@@ -1,0 +1,1 @@
+"""Scores a fitted model on a fold, and keeps its predictions."""
