@@ -10,6 +10,7 @@ from sklearn.model_selection import GroupShuffleSplit, train_test_split
 from crossfold.data.checks import check_learnable
 from crossfold.data.dataset import Dataset
 from crossfold.data.folds.cutting import RowCodes, check_fold_count, cut_folds, encode
+from crossfold.data.folds.safeguard import Safeguard
 from crossfold.data.folds.schemes import Scheme, choose_schemes
 from crossfold.errors import InputError
 from crossfold.spec.fold_options import SchemeOptions, TestOptions
@@ -40,6 +41,9 @@ class Splits:
     """Whether every fold scores just one row."""
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    safeguards: tuple[Safeguard, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """Leaks that were found and that the user's own choices leave in."""
 
 
 def make_splits(
