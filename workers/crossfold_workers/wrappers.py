@@ -12,6 +12,7 @@ from sklearn.utils import Tags, _safe_indexing, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from crossfold_workers.job import Indices
+from crossfold_workers.pipelines import fit_step, is_resampler, is_working
 
 # XGBoost's name, then LightGBM's others.
 STOPPING_PARAMETERS = (
@@ -25,28 +26,16 @@ _STOPPING_SHARE = 0.15
 Steps = Sequence[tuple[str, Any]]
 
 
-def is_resampler(step: Any) -> bool:
-    return hasattr(step, "fit_resample") and not isinstance(step, Pipeline)
-
-
-def _working(steps: Steps) -> list[Any]:
-    return [step for _, step in steps if step is not None and not isinstance(step, str)]
-
-
 def _fit_transformers(steps: Steps, X: Any, y: Any) -> tuple[Any, Any]:
-    for step in _working(steps):
-        if is_resampler(step):
-            X, y = step.fit_resample(X, y)
-        elif hasattr(step, "fit_transform"):
-            X = step.fit_transform(X, y)
-        else:
-            X = step.fit(X, y).transform(X)
+    for _, step in steps:
+        if is_working(step):
+            X, y = fit_step(step, X, y)
     return X, y
 
 
 def _transform(steps: Steps, X: Any) -> Any:
-    for step in _working(steps):
-        if not is_resampler(step):
+    for _, step in steps:
+        if is_working(step) and not is_resampler(step):
             X = step.transform(X)
     return X
 

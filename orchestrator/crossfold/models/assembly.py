@@ -14,16 +14,21 @@ from crossfold.errors import InputError
 from crossfold.imports import Key
 from crossfold.models.candidates import Model
 from crossfold.models.columns import ColumnKinds, Steps, encoding_for
-from crossfold.models.estimators import leaves, library_of, parameters_of, set_seeds
+from crossfold.models.estimators import library_of, parameters_of, set_seeds
 from crossfold.models.variants import Variant
 from crossfold.spec.schema import ModelSpec
+from crossfold_workers.pipelines import (
+    is_pipeline,
+    is_resampler,
+    leaves,
+    walk,
+)
 from crossfold_workers.wrappers import (
     STOPPING_PARAMETERS,
     EarlyStopping,
     EncodedLabels,
     Resampler,
     ResamplingPipeline,
-    is_resampler,
 )
 
 
@@ -94,21 +99,15 @@ def _type_of(estimator: Any) -> str | None:
         return None
 
 
-def _flat_steps(estimator: Any, prefix: str = "") -> Steps | None:
+def _flat_steps(estimator: Any) -> Steps | None:
     """The steps of nested pipelines in one list, or None for a subclass of Pipeline."""
-    if not isinstance(estimator, Pipeline):
-        return [("model", estimator)]
-    if not _is_plain_pipeline(estimator):
+    if is_pipeline(estimator) and not _is_plain_pipeline(estimator):
         return None
-    steps: Steps = []
-    for name, step in estimator.steps:
-        inner = _flat_steps(step, f"{prefix}{name}.") if isinstance(step, Pipeline) else None
-        steps += inner or [(prefix + name, step)]
-    return steps
+    return [(".".join(at) or "model", step) for at, step in walk(estimator, _is_plain_pipeline)]
 
 
 def _is_plain_pipeline(estimator: Any) -> bool:
-    is_known = library_of(estimator) in ("sklearn", "imblearn")
+    is_known = is_pipeline(estimator) and library_of(estimator) in ("sklearn", "imblearn")
     return is_known or type(estimator) is ResamplingPipeline
 
 

@@ -25,8 +25,11 @@ from sklearn.utils import get_tags
 
 from crossfold.errors import InputError
 from crossfold.imports import Key
-from crossfold.models.estimators import leaves, library_of
+from crossfold.models.estimators import library_of
 from crossfold.spec.schema import ModelSpec
+from crossfold_workers.pipelines import (
+    leaves,
+)
 
 _FEW_CATEGORIES = 40
 _ROWS_PER_CATEGORY = 20

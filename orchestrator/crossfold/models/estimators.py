@@ -1,6 +1,6 @@
 """Finds an estimator by its short name or import path, and makes it with checked parameters."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from inspect import Parameter, signature
 from typing import Any
@@ -162,15 +162,6 @@ def set_seeds(estimator: Any, seed: int) -> None:
                 part.set_params(random_state=seed)
             elif not hasattr(part, "get_params"):
                 part.random_state = seed
-
-
-def leaves(estimator: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each working step, through nested pipelines, with the prefix of its parameters."""
-    if isinstance(estimator, Pipeline):
-        for name, step in estimator.steps:
-            yield from leaves(step, f"{prefix}{name}__")
-    elif estimator is not None and not isinstance(estimator, str):
-        yield prefix, estimator
 
 
 def library_of(estimator: Any) -> str:

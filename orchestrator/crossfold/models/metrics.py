@@ -17,9 +17,12 @@ from crossfold.data.dataset import Dataset
 from crossfold.errors import InputError, suggest
 from crossfold.imports import Key, import_object
 from crossfold.models.candidates import Candidate
-from crossfold.models.estimators import leaves, parameters_of
+from crossfold.models.estimators import parameters_of
 from crossfold.spec.schema import Spec
 from crossfold_workers.job import Fold, Metric, takes_weights
+from crossfold_workers.pipelines import (
+    leaves,
+)
 from crossfold_workers.scoring.predictions import Array, response_methods
 from crossfold_workers.wrappers import likelihood_ratio
 

@@ -27,7 +27,8 @@ from crossfold.search.strategies.score_table import ScoreTable
 from crossfold.search.strategies.state import SearchState
 from crossfold.spec.dimensions import Choice
 from crossfold_workers.messages import Outcome
-from crossfold_workers.scoring.scorers import CachedPredictions, Scoring
+from crossfold_workers.scoring.predictor import Predictor
+from crossfold_workers.scoring.scorers import Scoring
 
 _MOST_BASELINE_FOLDS = 500
 
@@ -168,6 +169,6 @@ def score_on_test_set(experiment: Experiment, refit: Outcome) -> tuple[dict[str,
         scores, failures = refit.scores, list(refit.failures)
     else:
         scoring = Scoring(metrics, test.y, {"weights": test.weights})
-        scores, failures = scoring(CachedPredictions(refit.model, refit.model), test.X, None)
+        scores, failures = scoring(Predictor(refit.model), test.X, None)
     problems = [f"No {failure.metric} on the test set: {failure.cause}" for failure in failures]
     return {metric.name: scores.get(metric.name, np.nan) for metric in metrics}, problems

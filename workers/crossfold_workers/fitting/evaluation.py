@@ -20,7 +20,8 @@ from crossfold_workers.fitting.stages import FoldData, Stage
 from crossfold_workers.job import Job
 from crossfold_workers.messages import Began, Ended, Failure, Notice, Outcome, Report, Status
 from crossfold_workers.notices import recording
-from crossfold_workers.scoring.scorers import CachedPredictions, Scoring
+from crossfold_workers.scoring.predictor import Predictor
+from crossfold_workers.scoring.scorers import Scoring
 from crossfold_workers.seeding import seed_generators
 from crossfold_workers.shortcuts.cache import KEPT_BYTES, Cache
 from crossfold_workers.shortcuts.protocol import Split, Transformed
@@ -275,7 +276,7 @@ class _Walk:
         scores: list[dict[str, float]] = []
         failures, predictions, score_time = [], None, 0.0
         for scoring, X in zip(scorings, queries, strict=True):
-            remembering = CachedPredictions(model, last.estimator)
+            remembering = Predictor(model, template=last.estimator)
             side, side_failures = scoring(remembering, X, last.default_formula)
             if not scores:
                 score_time = perf_counter() - start
@@ -293,7 +294,7 @@ class _Walk:
             predictions=predictions,
         )
 
-    def _keep(self, model: CachedPredictions, X: Any, failures: list[Failure]) -> Any:
+    def _keep(self, model: Predictor, X: Any, failures: list[Failure]) -> Any:
         if self._job.keep is None:
             return None
         failure = X

@@ -1,7 +1,7 @@
 """What is kept of a fold's predictions, and how it is read back."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
 from crossfold_workers.job import Metric
 from crossfold_workers.scoring.formulas.table import FORMULAS, METHODS
+from crossfold_workers.scoring.predictor import Predictor, recorded, without_model
 
 Array = NDArray[Any]
 Kept = Mapping[str, Array]
@@ -86,6 +86,16 @@ def for_each_class(method: str, response: Array) -> Array:
     return np.column_stack([1 - response if method == "predict_proba" else -response, response])
 
 
+def replay(kept: Kept, classes: Array | None) -> Predictor:
+    """A stand-in for the model that made the kept predictions."""
+    answers = dict(kept)
+    if "predict" in kept and classes is not None:
+        answers["predict"] = classes[kept["predict"]]
+    if "predict_proba" in kept:
+        answers["predict_proba"] = for_each_class("predict_proba", kept["predict_proba"])
+    return recorded(answers, classes)
+
+
 def prediction_columns(kept: Kept, classes: Array | None) -> dict[str, Array]:
     """Kept arrays as named columns, with the original labels."""
     columns = {}
@@ -143,15 +153,11 @@ def _rebuild_array(described: dict[str, Any]) -> Any:
 
 
 class _Asked(Exception):
-    pass
+    """Raised with the name of the method that a scorer has called."""
 
 
-def _announce(method: str) -> Callable[[Any], None]:
-    def respond(X: Any) -> None:
-        raise _Asked(method)
-
-    respond.__name__ = method
-    return respond
+def _announce(method: str, X: Any) -> None:
+    raise _Asked(method)
 
 
 def response_methods(metric: Metric) -> tuple[str, ...]:
@@ -161,13 +167,11 @@ def response_methods(metric: Metric) -> tuple[str, ...]:
     if metric.scorer is None or metric.inspects_model:
         return ()
     # A scorer has no public attribute for this, so see what it asks a model for.
-    probe, asked = BaseEstimator(), []
-    vars(probe).update({method: _announce(method) for method in _CONTINUOUS})
+    asked: list[str] = []
     with suppress(AttributeError):
         for _ in _CONTINUOUS:
             try:
-                metric.scorer(probe, None, None)
+                metric.scorer(without_model({*_CONTINUOUS} - {*asked}, _announce), None, None)
             except _Asked as question:
                 asked.append(str(question))
-                delattr(probe, str(question))
     return tuple(asked)

@@ -7,45 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import get_tags
 
 from crossfold_workers.copies import PrivateCopies, private_copy
 from crossfold_workers.job import Metric
 from crossfold_workers.messages import Failure
 from crossfold_workers.scoring.formulas import quick_scorer
+from crossfold_workers.scoring.predictor import Predictor
 
 DEFAULT_SCORES = {"accuracy": ClassifierMixin.score, "r2": RegressorMixin.score}
-
-_RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
-
-
-class CachedPredictions:
-    """Stands in for a fitted model on one input, and computes each kind of prediction once."""
-
-    def __init__(self, model: Any, template: Any) -> None:
-        self.model = model
-        self._template = template
-        self._answers: dict[str, Any] = {}
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> Any:
-        return type(self._template)  # Scorers' errors then name the estimator.
-
-    def __sklearn_tags__(self) -> Any:
-        return get_tags(self._template)
-
-    def __getattr__(self, name: str) -> Any:
-        attribute = getattr(self.model, name)
-        if name not in _RESPONSES:
-            return attribute
-
-        def respond(X: Any) -> Any:
-            if name not in self._answers:
-                self._answers[name] = attribute(X)
-            return private_copy(self._answers[name])  # A metric may write to it.
-
-        respond.__name__ = name  # Scorers tell the kinds of prediction apart by it.
-        return respond
 
 
 class Scoring:
@@ -61,7 +30,7 @@ class Scoring:
         return Scoring(self._metrics, y, self._metadata)
 
     def __call__(
-        self, model: CachedPredictions, X: Any, default_formula: str | None
+        self, model: Predictor, X: Any, default_formula: str | None
     ) -> tuple[dict[str, float], list[Failure]]:
         if isinstance(X, Failure):
             return {}, [replace(X, metric=metric.name) for metric in self._metrics]
@@ -83,7 +52,7 @@ class Scoring:
                     failures.append(_not_a_number(value, name, metric))
         return scores, failures
 
-    def _score(self, metric: Metric, model: CachedPredictions, X: Any, default: str | None) -> Any:
+    def _score(self, metric: Metric, model: Predictor, X: Any, default: str | None) -> Any:
         params = {keyword: self._metadata[name] for keyword, name in metric.arguments.items()}
         formula = metric.formula if metric.scorer else default
         if formula and params.keys() <= {"sample_weight"}:

@@ -17,6 +17,9 @@ from crossfold.search.engine.steps import StepMaker
 from crossfold.search.identity.fingerprint import Fingerprint
 from crossfold_workers.fitting.batch import Recipe
 from crossfold_workers.job import Metric
+from crossfold_workers.pipelines import (
+    leaves,
+)
 from crossfold_workers.streaming.learners import is_dask_ml
 
 _DASK_ML_SCORES = {"LogisticRegression": "accuracy", "LinearRegression": "r2"}
@@ -29,15 +32,11 @@ class CannotStream(InputError):
     """The step of the model that is the cause, if one is."""
 
 
-def steps_of(estimator: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each working step, with the prefix of its `fit` keywords."""
-    if isinstance(estimator, Pipeline):
-        for name, step in estimator.steps:
-            yield from steps_of(step, f"{prefix}{name}__")
-    elif is_dask_ml(estimator) and type(estimator).__name__ == "Incremental":
-        yield prefix, estimator.estimator
-    elif estimator is not None and not isinstance(estimator, str):
-        yield prefix, estimator
+def steps_of(estimator: Any) -> Iterator[tuple[str, Any]]:
+    """The estimator's `leaves`, each taken out of dask-ml's `Incremental` if it is in one."""
+    for prefix, step in leaves(estimator):
+        is_wrapped = is_dask_ml(step) and type(step).__name__ == "Incremental"
+        yield prefix, step.estimator if is_wrapped else step
 
 
 def with_steps(estimator: Any, fitted: Iterator[Any]) -> Any:

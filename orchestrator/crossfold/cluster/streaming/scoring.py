@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 from dask.delayed import delayed
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import get_tags
 
 from crossfold.cluster.streaming.abilities import classifies, own_formula
 from crossfold.cluster.streaming.stream import Stream
@@ -15,30 +13,11 @@ from crossfold.cluster.streaming.training import Reader, reading_order
 from crossfold.data.memory import available_memory
 from crossfold_workers.job import Metric
 from crossfold_workers.scoring.predictions import Array, response_methods
-from crossfold_workers.scoring.scorers import CachedPredictions, Scoring
+from crossfold_workers.scoring.predictor import recorded
+from crossfold_workers.scoring.scorers import Scoring
 from crossfold_workers.streaming.learners import Answer, Learner, answer
 
 _SHARE_OF_MEMORY = 0.25
-
-
-class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """dask-ml's estimators do not say what they are, and scorers need to know."""
-
-
-class _Recorded:
-    """Stands in for a model. It gives the responses that the workers sent."""
-
-    def __init__(self, model: Any, classes: Any, responses: Mapping[str, Array]) -> None:
-        self._model, self._responses = model, responses
-        if classifies(model):
-            self.classes_ = getattr(model, "classes_", classes)
-
-    def __sklearn_tags__(self) -> Any:
-        return get_tags(_Classifier() if classifies(self._model) else self._model)
-
-    def __getattr__(self, name: str) -> Any:
-        attribute = getattr(self._model, name)
-        return (lambda X: self._responses[name]) if callable(attribute) else attribute
 
 
 def score(
@@ -83,13 +62,13 @@ def _scores(
     learner: Learner, answers: Sequence[Answer], classes: Any, scoring: Scoring
 ) -> dict[str, Any]:
     if failure := next((each.failure for each in answers if each.failure), None):
-        scores, failures = scoring(CachedPredictions(None, None), failure, None)
+        scores, failures = scoring(recorded({}), failure, None)
     else:
         responses = _joined([each.responses for each in answers if each.responses])
-        model = _Recorded(learner.estimator, classes, responses)
-        scores, failures = scoring(
-            CachedPredictions(model, model), None, own_formula(learner.estimator)
-        )
+        model = learner.estimator
+        # dask-ml's estimators say neither what they are nor what their classes are.
+        classes = getattr(model, "classes_", classes) if classifies(model) else None
+        scores, failures = scoring(recorded(responses, classes), None, own_formula(model))
     seconds = sum(each.seconds for each in answers)
     return {"scores": scores, "failures": tuple(failures), "score_time": seconds}
 

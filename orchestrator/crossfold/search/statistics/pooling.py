@@ -1,17 +1,16 @@
 """Score all folds' predictions together, for metrics that one row cannot give."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
 from crossfold.search.statistics.results import Withheld
 from crossfold_workers.job import Fold, Metric
 from crossfold_workers.scoring.formulas import quick_scorer
-from crossfold_workers.scoring.predictions import Array, Kept, for_each_class
+from crossfold_workers.scoring.predictions import Array, Kept, replay
 
 # One row gives each of these a true value, though their mean over rows is not the pooled score.
 _DEFINED_FOR_ONE_ROW = (
@@ -37,7 +36,7 @@ def needs_pooling(metric: Metric) -> bool:
     }
 
     def score(rows: slice) -> Any:
-        model = _replay({method: values[rows] for method, values in kept.items()}, classes)
+        model = replay({method: values[rows] for method, values in kept.items()}, classes)
         return scorer(model, None, y[rows])
 
     try:
@@ -64,7 +63,7 @@ def pooled_score(
     if not kept:
         return Withheld("Some folds have no predictions.")
     rows = np.concatenate([fold.test for fold in folds])
-    model, y = _replay(kept, classes), y[rows]
+    model, y = replay(kept, classes), y[rows]
     weights = None if weights is None else weights[rows]
     quick = quick_scorer(metric.formula or "", metric.positive, y, weights)
     if quick and (score := quick(model, None)) is not None:
@@ -90,28 +89,3 @@ def _prediction_scorer(metric: Metric) -> Any:
     if metric.scorer is None and metric.formula:
         return get_scorer(metric.formula)
     return None if metric.inspects_model else metric.scorer
-
-
-class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    def __init__(self, classes: Array) -> None:
-        self.classes_ = classes
-
-
-def _replay(kept: Kept, classes: Array | None) -> Any:
-    """A model that gives the kept answers, whatever rows it is asked about."""
-    model = BaseEstimator() if classes is None else _Classifier(classes)
-    for method, values in kept.items():
-        if method == "predict":
-            answer = values if classes is None else classes[values]
-        else:
-            answer = for_each_class(method, values) if method == "predict_proba" else values
-        setattr(model, method, _answering(method, answer))
-    return model
-
-
-def _answering(method: str, answer: Array) -> Callable[[Any], Array]:
-    def respond(X: Any) -> Array:
-        return answer
-
-    respond.__name__ = method  # Scorers tell the kinds of prediction apart by it.
-    return respond

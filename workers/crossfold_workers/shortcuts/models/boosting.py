@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from crossfold_workers.shortcuts.models.predictor import Predictor
+from crossfold_workers.scoring.predictor import Predictor
 from crossfold_workers.shortcuts.protocol import Declined, Products, Split
 from crossfold_workers.shortcuts.versions import require_proof
 

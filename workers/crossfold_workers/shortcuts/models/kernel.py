@@ -10,8 +10,8 @@ from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import validate_data
 
+from crossfold_workers.scoring.predictor import Predictor
 from crossfold_workers.shortcuts.models.kernel_matrices import KernelMatrices
-from crossfold_workers.shortcuts.models.predictor import Predictor
 from crossfold_workers.shortcuts.protocol import Declined, Products, Split
 from crossfold_workers.shortcuts.versions import require_proof
 

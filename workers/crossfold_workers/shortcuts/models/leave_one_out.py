@@ -10,8 +10,8 @@ from scipy import linalg, sparse
 from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
+from crossfold_workers.scoring.predictor import Predictor
 from crossfold_workers.shortcuts.cache import KEPT_BYTES
-from crossfold_workers.shortcuts.models.predictor import Predictor
 from crossfold_workers.shortcuts.models.ridge import check_solver
 from crossfold_workers.shortcuts.protocol import Declined, Products, Split, WholeData
 

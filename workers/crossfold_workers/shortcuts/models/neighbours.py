@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.utils import check_array
 
-from crossfold_workers.shortcuts.models.predictor import Predictor
+from crossfold_workers.scoring.predictor import Predictor
 from crossfold_workers.shortcuts.protocol import Declined, Products, Split
 from crossfold_workers.shortcuts.versions import require_proof
 

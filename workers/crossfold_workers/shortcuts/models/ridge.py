@@ -13,7 +13,7 @@ from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import validate_data
 
-from crossfold_workers.shortcuts.models.predictor import Predictor
+from crossfold_workers.scoring.predictor import Predictor
 from crossfold_workers.shortcuts.protocol import Declined, Products, Split
 from crossfold_workers.shortcuts.versions import require_proof
 

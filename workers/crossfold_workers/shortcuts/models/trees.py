@@ -14,7 +14,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from crossfold_workers.shortcuts.models.predictor import Predictor
+from crossfold_workers.scoring.predictor import Predictor
 from crossfold_workers.shortcuts.protocol import Declined, Split
 from crossfold_workers.shortcuts.versions import require_proof
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from crossfold_workers.scoring.predictor import Predictor
 from crossfold_workers.shortcuts.models.boosting import LightGBMSize, XGBoostSize
-from crossfold_workers.shortcuts.models.predictor import Predictor
 from crossfold_workers.shortcuts.models.twins import twins
 from crossfold_workers.shortcuts.protocol import Declined, Products, Split
 from crossfold_workers.shortcuts.versions import require_proof

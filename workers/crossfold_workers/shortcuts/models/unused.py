@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from crossfold_workers.shortcuts.models.predictor import Predictor
+from crossfold_workers.scoring.predictor import Predictor
 from crossfold_workers.shortcuts.models.twins import twins
 from crossfold_workers.shortcuts.protocol import Products, Split
 from crossfold_workers.shortcuts.versions import require_proof
