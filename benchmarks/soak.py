@@ -27,7 +27,7 @@ from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 import crossfold
-from crossfold.cluster.backend import cores
+from crossfold.cluster.settings import cores
 from crossfold.runs.store.result_store import RunStore
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -11,8 +11,7 @@ import pytest
 from dask_jobqueue import SLURMCluster
 
 import crossfold
-from crossfold.cluster.arguments import arguments_for
-from crossfold.cluster.managed import ManagedCluster
+from crossfold.cluster.managed import ManagedCluster, arguments_for
 from crossfold.errors import InputError
 from crossfold.spec.cluster_options import ClusterOptions
 from support.clusters import SCHEDULER_LOG_ONLY

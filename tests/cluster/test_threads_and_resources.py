@@ -4,7 +4,7 @@ import dask
 import pytest
 
 import crossfold as package
-from crossfold.cluster.backend import cores
+from crossfold.cluster.settings import cores
 from crossfold.errors import InputError
 from support.clusters import Cluster
 from support.commands import crossfold, write_spec

@@ -10,7 +10,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
 
 import crossfold
-from crossfold.cluster.backend import cores
+from crossfold.cluster.settings import cores
 from crossfold.errors import CrossfoldError
 from support import commands
 from support.probes import Probe, ProbeStep, fits_in

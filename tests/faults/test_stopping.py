@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from crossfold.cluster.backend import cores
+from crossfold.cluster.settings import cores
 from support.commands import crossfold, summary_of
 from support.searches_on_probes import GatedSearch
 from support.waiting import descendants, ending, running, until_gone

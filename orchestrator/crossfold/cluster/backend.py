@@ -1,15 +1,16 @@
-"""The choice of where to run a search."""
+"""Chooses where a search runs, and opens a runner there."""
 
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import joblib
 
+from crossfold.cluster.settings import BackendSettings, cores
 from crossfold.cluster.streaming.stream import Stream
 from crossfold.errors import InputError
 from crossfold.search.engine.runner import Runner, ThisProcess
@@ -19,29 +20,20 @@ from crossfold_workers.processes.launcher import close_launcher, launcher
 from crossfold_workers.seeding import generators_kept
 
 if TYPE_CHECKING:
-    from crossfold.cluster.managed import ManagedCluster
+    from distributed import Client
+
     from crossfold.spec.reading import SpecFile
 
-WORKER_WAIT = 60.0
 QUEUE_WAIT = 6 * 3600.0
 
 
-@dataclass(frozen=True)
-class Backend:
-    """A client, a scheduler, a cluster to start, this process, or else `workers` local cores."""
-
-    workers: int | None = None
-    client: Any = None
-    scheduler: str | None = None
-    scheduler_file: str | None = None
-    cluster: "ManagedCluster | None" = None
-    this_process: bool = False
-    fit_timeout: float | None = None
-    worker_wait: float = WORKER_WAIT
-    dashboard: bool = False
+class Backend(BackendSettings):
+    """The place where a search runs, which can be prepared and connected to."""
 
     @classmethod
-    def for_n_jobs(cls, n_jobs: int | None, client: Any, fit_timeout: float | None) -> Self:
+    def for_n_jobs(
+        cls, n_jobs: int | None, client: "Client | None", fit_timeout: float | None
+    ) -> Self:
         """scikit-learn's `n_jobs`, except that None means the current client or all cores."""
         if n_jobs == 0:
             raise ValueError("n_jobs == 0 in Parallel has no meaning")
@@ -65,18 +57,15 @@ class Backend:
                 self, cluster=ManagedCluster(spec_file.spec.cluster), worker_wait=QUEUE_WAIT
             )
 
-    @property
-    def local(self) -> bool:
-        remote = self.client or self.scheduler or self.scheduler_file or self.cluster
-        return not (self.this_process or remote)
-
     @contextmanager
     def prepared(self) -> Iterator[None]:
         """Start the template of the fit processes now, while that may still be a cheap fork."""
         if self.dashboard and not self.local:
-            raise InputError("A cluster has its own settings for a dashboard. Drop --dashboard.")
+            raise InputError(
+                "A cluster has its own settings for a dashboard.", fix="Drop --dashboard."
+            )
         if self.dashboard and not find_spec("bokeh"):
-            raise InputError("The dashboard needs bokeh. Install it with: pip install bokeh")
+            raise InputError("The dashboard needs bokeh.", fix="Install it with: pip install bokeh")
         if self.local:
             launcher()
         try:
@@ -107,17 +96,8 @@ class Backend:
         with client_for(self) as client, DaskRunner(client, job, code, self) as runner:
             yield runner
 
-    @property
-    def local_workers(self) -> int:
-        return min(self.workers or cores(), cores())
 
-
-def cores() -> int:
-    """Those that this process may use, by affinity and cgroup."""
-    return int(joblib.cpu_count())
-
-
-def _current_client() -> Any:
+def _current_client() -> "Client | None":
     if "distributed" not in sys.modules:
         return None
     from crossfold.cluster.clients import current_client

@@ -12,11 +12,11 @@ from typing import Any
 
 from distributed import Client
 
-from crossfold.cluster.background import in_background
+from crossfold.cluster.clients import in_background
 from crossfold.errors import CrossfoldError, IncompleteError
 from crossfold.text import duration_text
 
-_LOOK_EVERY = 0.25
+_POLL_EVERY = 0.25
 _ANSWER_SECONDS = 5.0
 
 
@@ -38,45 +38,49 @@ def _version_reader() -> Callable[[], dict[str, str]]:
 
 
 class Membership:
-    def __init__(self, client: Client, patience: float, fixed: bool) -> None:
+    """The workers that are in the cluster now and have the driver's versions."""
+
+    def __init__(self, client: Client, longest_wait: float, fixed: bool) -> None:
         """A `fixed` cluster is our own in this process: it neither changes nor differs."""
         self.threads: dict[str, int] = client.nthreads() if fixed else {}
         self.resources = _resources(client.scheduler_info()) if fixed else {}
         self.answers = fixed
         """Whether the scheduler does. While it does not, `threads` stays as it was."""
         self.trouble: str | None = None
-        self._client, self._patience = client, patience
+        self._client, self._longest_wait = client, longest_wait
         self._listed: dict[str, int] | None = None
         self._checks: dict[str, Future[Any]] = {}
-        self._started = self._last_well = time.monotonic()
-        self._looking = None if fixed else in_background(client, self._look)
+        self._started = self._last_healthy = time.monotonic()
+        self._polling = None if fixed else in_background(client, self._poll)
 
     def refresh(self) -> None:
-        if not self._looking:
+        if not self._polling:
             return
         now, listed = time.monotonic(), self._listed if self._client.status == "running" else None
         self.answers = listed is not None
         if listed is not None:
             self.threads = {w: n for w, n in listed.items() if w in self.threads or self._admit(w)}
         if listed and self.threads:
-            self.trouble, self._last_well = None, now
-        elif listed == {} or self.trouble or self._last_well > self._started or self._overdue(now):
+            self.trouble, self._last_healthy = None, now
+        elif (
+            listed == {} or self.trouble or self._last_healthy > self._started or self._overdue(now)
+        ):
             lack = "No workers" if self.answers else "No scheduler"
-            self.trouble = f"{lack}: waiting up to {wait_text(self._patience)}"
-            if now - self._last_well > self._patience:
+            self.trouble = f"{lack}: waiting up to {wait_text(self._longest_wait)}"
+            if now - self._last_healthy > self._longest_wait:
                 raise IncompleteError(
-                    f"{lack} for {wait_text(self._patience)}. Run the same search again to "
-                    "resume it."
+                    f"{lack} for {wait_text(self._longest_wait)}.",
+                    "Run the same search again to resume it.",
                 )
 
     def close(self) -> None:
-        for call in filter(None, [self._looking, *self._checks.values()]):
+        for call in filter(None, [self._polling, *self._checks.values()]):
             call.cancel()
 
     def _overdue(self, now: float) -> bool:
         return now - self._started > _ANSWER_SECONDS
 
-    async def _look(self) -> None:
+    async def _poll(self) -> None:
         while True:
             try:
                 listed = await self._client.nthreads(callback_timeout=_ANSWER_SECONDS)
@@ -86,10 +90,10 @@ class Membership:
                 self._listed = listed
             except Exception:  # A client that is reconnecting or closing fails in many ways.
                 self._listed = None
-            await asyncio.sleep(_LOOK_EVERY)
+            await asyncio.sleep(_POLL_EVERY)
 
     def _admit(self, worker: str) -> bool:
-        """Each is asked on its own, so that a frozen one does not keep the others out."""
+        """Asks each worker on its own, so that a frozen one does not keep the others out."""
         if worker not in self._checks:
             ask = partial(self._client.run, _version_reader(), workers=[worker], on_error="return")
             self._checks[worker] = in_background(self._client, ask)
@@ -114,14 +118,14 @@ def _resources(scheduler: dict[str, Any]) -> dict[str, dict[str, float]]:
 def _compare(worker: str, theirs: dict[str, str] | Exception) -> None:
     if isinstance(theirs, Exception):
         raise CrossfoldError(
-            f"Worker {worker} cannot run the driver's code ({theirs}). Give it the same "
-            "versions of Python, scikit-learn and crossfold."
+            f"Worker {worker} cannot run the driver's code ({theirs}).",
+            "Give it the same versions of Python, scikit-learn and crossfold.",
         )
     ours = _version_reader()()
     if differences := [
         f"{n} {theirs[n]} (driver: {ours[n]})" for n in ours if theirs[n] != ours[n]
     ]:
         raise CrossfoldError(
-            f"Worker {worker} has {', '.join(differences)}, so its scores could differ. "
-            "Install the driver's versions on it."
+            f"Worker {worker} has {', '.join(differences)}, so its scores could differ.",
+            "Install the driver's versions on it.",
         )

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from distributed import Client, Future
 
-from crossfold.cluster.background import in_background
+from crossfold.cluster.clients import in_background
 from crossfold.errors import CrossfoldError, IncompleteError
 from crossfold_workers.processes.events import sweep
 from crossfold_workers.processes.packing import PackedJob
@@ -23,8 +23,9 @@ _SLOW_NETWORK = 20e6
 
 
 class DataReplicas:
-    """The driver sends it to one worker, and the others fetch it, over the network once a host.
+    """The workers' copies of a job, by the address of the worker that holds each.
 
+    The driver sends the job to one worker, and the others fetch it, over the network once a host.
     Each keeps it under a key of its own, since Dask drops the replicas of a key between tasks.
     """
 
@@ -32,17 +33,14 @@ class DataReplicas:
         self, client: Client, packed_job: PackedJob, on_event: Callable[[Any], None], local: bool
     ) -> None:
         self.held: dict[str, Future[PackedJob]] = {}
-        self._client, self._packed_job, self._on_event, self._local = (
-            client,
-            packed_job,
-            on_event,
-            local,
-        )
+        self.key = packed_job.key
+        self._client, self._packed_job = client, packed_job
+        self._on_event, self._local = on_event, local
         self._copies = itertools.count()
         self._source: Future[PackedJob] | None = None
         self._upload: tuple[str, concurrent.futures.Future[Any]] | None = None
         self._failures = 0
-        self._patience: dict[str | None, float] = {}
+        self._wait_until: dict[str | None, float] = {}
 
     def reach(self, workers: Collection[str]) -> None:
         self.held = {
@@ -70,7 +68,7 @@ class DataReplicas:
         for future in filter(None, [*self.held.values(), self._source]):
             future.release()
         with suppress(ValueError):  # It may never have subscribed.
-            self._client.unsubscribe_topic(self._packed_job.key)
+            self._client.unsubscribe_topic(self.key)
 
     def _may_fetch(self, worker: str) -> bool:
         """Once one worker of a host has the data, Dask has the others fetch it from that one."""
@@ -79,10 +77,10 @@ class DataReplicas:
         if not copies:
             # The first may be too busy to fetch it, so the others wait only so long.
             wait = 1 + sys.getsizeof(self._packed_job) / _SLOW_NETWORK
-            self._patience[host] = time.monotonic() + wait
+            self._wait_until[host] = time.monotonic() + wait
             return True
         arrived = any(copy.status == "finished" for copy in copies)
-        return arrived or time.monotonic() > self._patience[host]
+        return arrived or time.monotonic() > self._wait_until[host]
 
     def _collect(self, workers: Collection[str]) -> None:
         assert self._upload
@@ -93,8 +91,8 @@ class DataReplicas:
                 self._source, self._failures = upload.result(), 0
             elif isinstance(error, ImportError):
                 raise CrossfoldError(
-                    f"The scheduler cannot run this search ({error}). Install the driver's "
-                    "version of crossfold on it."
+                    f"The scheduler cannot run this search ({error}).",
+                    "Install the driver's version of crossfold on it.",
                 )
             elif self._failures == _MOST_FAILURES:
                 raise IncompleteError(f"The data cannot be sent to worker {worker}: {error}")

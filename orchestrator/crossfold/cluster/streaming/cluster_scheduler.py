@@ -16,8 +16,7 @@ from distributed import Client, KilledWorker, futures_of
 from distributed.comm.core import CommClosedError
 
 from crossfold.cluster.backend import Backend
-from crossfold.cluster.background import in_background
-from crossfold.cluster.clients import client_for
+from crossfold.cluster.clients import client_for, in_background
 from crossfold.cluster.membership import Membership, wait_text
 from crossfold.cluster.streaming.scheduler import StreamScheduler, WorkDropped, WorkerDied
 from crossfold.cluster.worker_load import Needs, shortage
