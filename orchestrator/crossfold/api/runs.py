@@ -14,9 +14,10 @@ from crossfold.credentials import hiding_credentials
 from crossfold.data.locations import local_path
 from crossfold.errors import IncompleteError, InputError
 from crossfold.runs.predicting.saved import load_model
+from crossfold.runs.records import RunSummary, to_json
 from crossfold.runs.store.folders import PREDICTIONS, STORE, find_run, published_run
-from crossfold.runs.summary.formats import FORMULA_GUARD, ranking_columns, to_json
 from crossfold.runs.summary.reading import read_summary
+from crossfold.runs.writing import FORMULA_GUARD
 from crossfold.text import seconds
 
 PathLike = str | os.PathLike[str]
@@ -37,13 +38,14 @@ class Run:
     @cached_property
     def results(self) -> pd.DataFrame:
         """A row for each candidate, best first."""
-        return pd.DataFrame(ranking_columns(self.summary))
+        return pd.DataFrame(self._record.ranking_columns())
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """The winner's out-of-fold predictions, with row and fold."""
         self._require_complete("predictions")
-        data = self.summary["data"]
+        data = self._record.info.data
+        assert data is not None
         text = ["actual", "prediction"] * data["text_labels"] + ["id"] * data["text_ids"]
         path, types = self.path / PREDICTIONS, dict.fromkeys(text, "str")
         frame = pd.read_csv(path, dtype=types, keep_default_na=False, na_values="")
@@ -58,27 +60,31 @@ class Run:
                 f"{self._nothing_published()}To use the last run although it is not published, "
                 f"give its own folder: {self.path}"
             )
-        return load_model(self.path, self.summary)
+        return load_model(self.path, self._record.info)
 
     def predict(self, data: pd.DataFrame | PathLike, probabilities: bool = False) -> pd.DataFrame:
         """What `crossfold predict` writes. For a DataFrame, the result has the same index."""
         from crossfold.runs.predicting.tables import predict_file, predict_frame
 
         if isinstance(data, pd.DataFrame):
-            return predict_frame(self.model, self.summary, data, probabilities)
-        return pd.concat(predict_file(self.model, self.summary, os.fspath(data), probabilities))
+            return predict_frame(self.model, self._record, data, probabilities)
+        return pd.concat(predict_file(self.model, self._record, os.fspath(data), probabilities))
 
     def _repr_html_(self) -> str:
         from crossfold.runs.report.notebook import run_table
 
-        return run_table(self.summary)
+        return run_table(self._record)
+
+    @cached_property
+    def _record(self) -> RunSummary:
+        return RunSummary.from_dict(self.summary)
 
     def _require_complete(self, wanted: str) -> None:
         """An unfinished run's files may be of another winner than its summary, now or later."""
-        if "data" not in self.summary:
+        if self._record.info.kind == "python":
             why = "It holds the scores of a search from Python, which has its own `predict`."
         elif self.status == "failed":
-            why = f"It failed: {self.summary.get('error')}"
+            why = f"It failed: {self._record.error}"
         elif self.status != "complete":
             why = "It is not finished. The same `crossfold run` command finishes it."
         else:
@@ -146,6 +152,6 @@ def _as_call(spec: PathLike | Mapping[str, Any], out: PathLike) -> str | None:
     return f"crossfold.run({os.fspath(spec)!r}, out={os.fspath(out)!r})"
 
 
-def _as_run(summary: Mapping[str, Any]) -> Run:
+def _as_run(summary: RunSummary) -> Run:
     plain = json.loads(to_json(summary))
     return Run(Path(plain["run_dir"]), plain["status"], plain["best"], plain)

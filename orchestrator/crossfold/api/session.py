@@ -70,6 +70,7 @@ class Session:
         with backend.prepared(), ExitStack() as resources:
             keeper = None
             if self.out is not None:
+                from crossfold.runs.records import RunInfo
                 from crossfold.runs.store.result_store import identify, open_run
 
                 run = open_run(
@@ -83,8 +84,15 @@ class Session:
                 )
                 keeper = resources.enter_context(run)
                 metrics = [metric.name for metric in job.metrics if metric.name]
-                sizes = {"n_folds": len(job.folds), "n_candidates": len(candidates)}
-                keeper.begin({"metrics": metrics, **sizes, **outline})
+                info = RunInfo(
+                    kind="python",
+                    metrics=metrics,
+                    n_folds=len(job.folds),
+                    n_candidates=len(candidates),
+                    ranked_by=outline.get("ranked_by"),
+                    awaits_choice="choice" in outline,
+                )
+                keeper.begin(info)
             engine = Engine(
                 job, fingerprint, backend.connect, share=self.share, keeper=keeper, watch=watch
             )
@@ -99,7 +107,7 @@ class Session:
         keeper = engine.results.keeper
         assert isinstance(keeper, RunStore)
         choice = {"position": list(engine.results.keys).index(winner), "mean": mean, "std": std}
-        keeper.store.set_facts(outline=keeper.store.fact("outline") | {"choice": choice})
+        keeper.amend(choice=choice)
 
     @cached_property
     def _seed(self) -> Seed:

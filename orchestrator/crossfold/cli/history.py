@@ -17,8 +17,7 @@ def runs(path: Path, as_json: bool) -> None:
     Example:
       crossfold runs crossfold-runs
     """
-    from crossfold.cli import terminal
-    from crossfold.cli.history_view import history
-    from crossfold.runs.summary.history import read_history
+    from crossfold.cli import terminal, views
+    from crossfold.runs.summary.reading import read_history
 
-    terminal.present(read_history(path), as_json, history)
+    terminal.present(read_history(path), as_json, views.history)

@@ -46,13 +46,16 @@ def folds(as_json: bool, **source: Any) -> None:
     from crossfold.data.folds.checks import find_hazards
     from crossfold.data.folds.overview import describe_folds
     from crossfold.runs.preparation import split_data
+    from crossfold.runs.records import FoldsSummary
 
     with terminal.keeping_stdout_clean(), spec_file.located():
         splits = split_data(spec_file.spec)
-    overview = {
+    overview: FoldsSummary = {
         "scheme": splits.description,
         "n_folds": len(splits.folds),
         "folds": describe_folds(splits),
+        "safeguards": splits.safeguards,
+        "doubts": splits.doubts,
         "notes": [*splits.train.notes, *splits.notes],
         "warnings": [*splits.warnings, *find_hazards(splits)],
     }

@@ -40,15 +40,16 @@ def predict(path: Path, data: str, output: Path | None, probabilities: bool) -> 
 
     from crossfold.api.runs import load
     from crossfold.cli import terminal
-    from crossfold.runs.predicting import writing
+    from crossfold.runs import writing
     from crossfold.runs.predicting.tables import predict_file
+    from crossfold.runs.records import RunSummary
     from crossfold.runs.store.files import replacing
 
     write, run = writing.writer_for(output), load(path)
     destination = replacing(output) if output else _standard_output()
     with destination as file, terminal.keeping_stdout_clean(), warnings.catch_warnings():
         warnings.showwarning = lambda message, *where, **more: terminal.log.warning("%s", message)
-        write(predict_file(run.model, run.summary, data, probabilities), file)
+        write(predict_file(run.model, RunSummary.from_dict(run.summary), data, probabilities), file)
 
 
 @contextmanager

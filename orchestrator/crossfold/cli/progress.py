@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 from crossfold.cli.terminal import console, handler, log, printable
 from crossfold.cluster.backend import Backend
-from crossfold.runs.info import outline_of
+from crossfold.runs.info import info_of
 from crossfold.runs.preparation import Experiment
-from crossfold.runs.summary.wording import count, describe_candidate, describe_data
+from crossfold.runs.summary.wording import count, describe_candidate, describe_run
 from crossfold.runs.watching import Leader, Show
 from crossfold.search.engine.engine import Progress
 from crossfold.text import duration_text
@@ -20,7 +20,7 @@ _FIGURES = ("done", "total", "failed", "running", "seconds_left")
 
 @contextmanager
 def showing_progress(experiment: Experiment, backend: Backend) -> Iterator[Show]:
-    log.info("%s", describe_data(outline_of(experiment)))
+    log.info("%s", describe_run(info_of(experiment)))
     where = f"with {count(backend.local_workers, 'worker')}" if backend.local else "on a cluster"
     log.info("Searching %s %s.", count(len(experiment.candidates), "candidate"), where)
     for warning in experiment.warnings:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -16,6 +16,10 @@ from crossfold.credentials import redact
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
+
+    from crossfold.runs.records import RunSummary
+
+Record = TypeVar("Record", bound="RunSummary | Mapping[str, object]")
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -53,12 +57,12 @@ log.setLevel(logging.INFO)
 log.propagate = False
 
 
-def log_ending(summary: Mapping[str, Any]) -> None:
+def log_ending(run: "RunSummary") -> None:
     """People read this in the summary, which a collector of logs may never see."""
     if handler.as_json:
-        fields = {key: summary[key] for key in ("status", "run_dir", "metric", "pairs")}
-        fields |= {"event": "end", "best_mean": summary["best"] and summary["best"]["mean"]}
-        log.info("Run %s: %s", summary["status"], summary["run_dir"], extra={"fields": fields})
+        fields = {key: getattr(run, key) for key in ("status", "run_dir", "metric", "pairs")}
+        fields |= {"event": "end", "best_mean": run.best and run.best["mean"]}
+        log.info("Run %s: %s", run.status, run.run_dir, extra={"fields": fields})
 
 
 def console(stderr: bool = False) -> "Console":
@@ -68,19 +72,19 @@ def console(stderr: bool = False) -> "Console":
 
 
 def present(
-    facts: Mapping[str, Any],
+    record: Record,
     as_json: bool,
-    view: Callable[[Mapping[str, Any]], Iterable["RenderableType"]],
+    view: Callable[[Record], Iterable["RenderableType"]],
 ) -> None:
     if as_json:
-        from crossfold.runs.summary.formats import to_json
+        from crossfold.runs.records import to_json
 
-        click.echo(to_json(facts))
+        click.echo(to_json(record))
         return
     screen = console()
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")
-    for part in view(facts):
+    for part in view(record):
         screen.print(part, soft_wrap=True)  # Lines wrap themselves.
 
 

@@ -1,51 +1,64 @@
-"""Summaries, plans and folds as people read them."""
+"""Summaries, plans, folds and histories as people read them."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, repeat
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from crossfold.cli.layout import Line, fact, table
+from crossfold.runs.records import (
+    Best,
+    FoldsSummary,
+    History,
+    HistoryEntry,
+    PlanSummary,
+    RunSummary,
+    Saving,
+)
 from crossfold.runs.store.folders import REPORT
 from crossfold.runs.summary import wording
 from crossfold.runs.summary.wording import (
-    Facts,
     count,
     describe_candidate,
     describe_data,
     score_text,
 )
 
+if TYPE_CHECKING:
+    from crossfold.data.folds.overview import SideOverview
+
 _CANDIDATES_SHOWN = 5
 _MESSAGES_SHOWN = 6
 _FOLDS_SHOWN = 20
 _CLASSES_SHOWN = 6
 _STRIP = {"train": "-", "test": "#", "unused": " "}
+_HISTORY_HEADER = ("", "started", "run", "status", "rows", "score (change), winner")
 
 
-def summary(run: Facts) -> Iterator[Line]:
-    if "data" in run:
-        yield Line(describe_data(run))
-    yield from _notes(run.get("notes", ()))
-    if run["candidates"]:
+def summary(run: RunSummary) -> Iterator[Line]:
+    if run.info.data:
+        yield Line(wording.describe_run(run.info))
+    yield from _notes(run.info.notes)
+    if run.candidates:
         yield from (Line(), *_ranking(run))
     yield Line()
     yield from _verdict(run)
     yield fact("Pairs", wording.describe_pairs(run))
-    if saved := wording.real_savings(run.get("savings", {})):
+    if saved := wording.real_savings(run.savings):
         kinds = (f"{kind} ({n['fits']:,} for {n['pairs']:,})" for kind, n in saved.items())
         yield fact("Shared", ", ".join(kinds))
-    yield from _declines(run.get("savings", {}))
-    failures = (f"{wording.describe_failure(each)}: {each['cause']}" for each in run["failures"])
+    yield from _declines(run.savings)
+    failures = (f"{wording.describe_failure(each)}: {each['cause']}" for each in run.failures)
     yield from _messages("Failed", failures, "red")
-    warnings = filter(None, [wording.doubt_of_winner(run), *run["warnings"]])
+    warnings = filter(None, [wording.doubt_of_winner(run), *run.warnings])
     yield from _messages("Warning", warnings, "yellow")
     yield Line()
     yield from _next_steps(run)
 
 
-def plan(planned: Facts) -> Iterator[Line]:
-    yield Line(describe_data(planned))
+def plan(planned: PlanSummary) -> Iterator[Line]:
+    yield Line(describe_data(planned["data"], planned["metrics"][0], planned["scheme"]))
     yield from _notes(planned["notes"])
     yield Line()
     models = ", ".join(f"{name} {n:,}" for name, n in planned["models"].items())
@@ -53,7 +66,7 @@ def plan(planned: Facts) -> Iterator[Line]:
     if repeats := planned["candidates"] - planned["distinct_candidates"]:
         yield fact("", f"{repeats:,} equal to others, and run once")
     yield fact("Pairs", f"{planned['pairs']:,} on {count(planned['folds'], 'fold')}")
-    if "passes" in planned:
+    if planned["streamed"]:
         parts = count(planned["partitions"], "partition")
         yield fact("Passes", f"{planned['passes']:,} or more over {parts}, and then the refit's")
     else:
@@ -71,7 +84,7 @@ def plan(planned: Facts) -> Iterator[Line]:
     yield fact("Next", "To start the search, repeat this command with `run` for `plan`.")
 
 
-def _declines(savings: Facts) -> Iterator[Line]:
+def _declines(savings: Mapping[str, Saving]) -> Iterator[Line]:
     texts = (
         f"{kind}, for {count(pairs, 'pair')}: {reason}"
         for kind, counts in savings.items()
@@ -80,7 +93,7 @@ def _declines(savings: Facts) -> Iterator[Line]:
     yield from (fact("" if at else "Declined", text) for at, text in enumerate(texts))
 
 
-def folds(overview: Facts) -> Iterator[Line]:
+def folds(overview: FoldsSummary) -> Iterator[Line]:
     yield Line(f"{overview['scheme']} (- train, # test)", "bold")
     for fold in overview["folds"][:_FOLDS_SHOWN]:
         yield fact(f"Fold {fold['fold']}", f"|{''.join(_STRIP[cell] for cell in fold['strip'])}|")
@@ -92,9 +105,36 @@ def folds(overview: Facts) -> Iterator[Line]:
     yield from _messages("Warning", overview["warnings"], "yellow")
 
 
-def _ranking(run: Facts) -> Iterator[Line]:
-    shown = run["candidates"][:_CANDIDATES_SHOWN]
-    rows = [("rank", run["metric"] or "score", "std", "model", "parameters")]
+def history(found: History) -> Iterator[Line]:
+    runs = found["runs"]
+    yield from table([_HISTORY_HEADER, *map(_history_row, runs)], ["bold", *[""] * len(runs)])
+    if any(run["latest"] for run in runs):
+        yield Line("* is `latest`: the last complete run that passed its gate", "dim")
+
+
+def _history_row(run: HistoryEntry) -> list[str]:
+    return [
+        "*" if run["latest"] else "",
+        (run["started"] or "")[:16].replace("T", " "),
+        Path(run["run_dir"]).name,
+        run["status"],
+        f"{run['rows']:,}" if run["rows"] else "",
+        _result(run, run["best"]) if run["best"] else run["error"] or "",
+    ]
+
+
+def _result(run: HistoryEntry, best: Best) -> str:
+    change = run["change"]
+    score = f"{run['metric']} {score_text(best['mean'])}"
+    if change:
+        score += f" ({'+' * (change['mean'] >= 0)}{score_text(change['mean'])})"
+    new = "new: " if change and change["new_winner"] else ""
+    return f"{score}, {new}{describe_candidate(best['model'], best['params'])}"
+
+
+def _ranking(run: RunSummary) -> Iterator[Line]:
+    shown = run.candidates[:_CANDIDATES_SHOWN]
+    rows = [("rank", run.metric or "score", "std", "model", "parameters")]
     for at, each in enumerate(shown):
         ranked = each["rank"] is not None
         rank = f"{'~' if each['tied'] and at else ''}{each['rank']}" if ranked else "-"
@@ -103,11 +143,11 @@ def _ranking(run: Facts) -> Iterator[Line]:
         rows.append(
             (f"{rank:>4}", mean, spread, each["model"], wording.params_text(each["params"]))
         )
-    yield from table(rows, chain(["dim", "bold" if run["best"] else ""], repeat("")))
+    yield from table(rows, chain(["dim", "bold" if run.best else ""], repeat("")))
     remarks = []
-    if hidden := len(run["candidates"]) - len(shown):
+    if hidden := len(run.candidates) - len(shown):
         remarks.append(f"... and {hidden:,} more.")
-    if ties := sum(bool(each["tied"]) for each in run["candidates"][1:]):
+    if ties := sum(bool(each["tied"]) for each in run.candidates[1:]):
         remarks.append(f"{ties:,} (~) cannot be told from the best on these folds.")
     if dropped := wording.describe_dropped(run):
         remarks.append(dropped)
@@ -115,41 +155,41 @@ def _ranking(run: Facts) -> Iterator[Line]:
         yield Line(" ".join(remarks), "dim")
 
 
-def _verdict(run: Facts) -> Iterator[Line]:
-    if best := run["best"]:
-        label = "Best" if run["status"] == "complete" else "Best so far"
+def _verdict(run: RunSummary) -> Iterator[Line]:
+    if best := run.best:
+        label = "Best" if run.status == "complete" else "Best so far"
         name = describe_candidate(best["model"], best["params"])
         yield fact(label, f"{score_text(best['mean'])}{wording.folds_so_far(run)}, {name}")
-    if estimate := run["estimate"]:
-        value, low, high = (score_text(estimate[key]) for key in ("value", "low", "high"))
+    if estimate := run.estimate:
+        value, low, high = map(score_text, (estimate["value"], estimate["low"], estimate["high"]))
         yield fact("Expect", f"{value} on new data, {low} to {high} ({estimate['method']})")
-    elif nested := run.get("nested"):
+    elif nested := run.nested:
         yield fact("Nested", score_text(nested["mean"]))
-    if test := run["test"]:
+    if test := run.test:
         yield fact("Test set", ", ".join(f"{name} {score_text(test[name])}" for name in test))
-    if baseline := run["baseline"]:
-        yield fact("Baseline", f"{score_text(baseline[run['metric']])}, by ignoring the features")
+    if baseline := run.baseline:
+        yield fact("Baseline", f"{score_text(baseline[run.metric])}, by ignoring the features")
 
 
-def _next_steps(run: Facts) -> Iterator[Line]:
-    folder, status = run["run_dir"], run["status"]
+def _next_steps(run: RunSummary) -> Iterator[Line]:
+    folder, status = run.run_dir, run.status
     yield Line(f"Run {status}: {folder}", "bold", wraps=False)
-    # Only a run that has ended has a duration, and a report as new as this summary.
-    if "seconds" in run:
+    # Only a run that has ended has a report as new as this summary.
+    if run.has_ended:
         yield fact("Open", str(Path(folder, REPORT)), wraps=False)
     else:
         yield fact("Report", f"crossfold report {shlex.quote(folder)}", wraps=False)
     if status == "failed":
         yield fact("Next", "Fix what failed, and run the search again.")
     elif status == "incomplete":
-        label = "Resume" if "seconds" in run else "If stopped"
-        yield fact(label, run.get("command") or "Run the same search again.", wraps=False)
-    elif "data" in run:
+        label = "Resume" if run.has_ended else "If stopped"
+        yield fact(label, run.info.command or "Run the same search again.", wraps=False)
+    elif run.info.kind == "spec":
         command = f"crossfold predict {shlex.quote(folder)} NEW.csv -o OUT.csv"
         yield fact("Predict", command, wraps=False)
 
 
-def _side(side: Facts) -> str:
+def _side(side: "SideOverview") -> str:
     parts = [wording.describe_side(side)]
     if len(shares := side.get("classes", {})) > _CLASSES_SHOWN:
         parts.append(f"{sum(map(bool, shares.values()))} of {len(shares)} classes")

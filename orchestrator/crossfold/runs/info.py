@@ -1,8 +1,7 @@
-"""What is known of a run before it starts. It is stored, so that `show` needs no spec."""
+"""Describes an experiment before it starts, for its store and its plan."""
 
 from dataclasses import asdict, replace
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -10,41 +9,48 @@ from scipy.sparse import issparse
 from crossfold.credentials import bare_urls, redact
 from crossfold.data.folds.overview import FoldOverview, describe_folds
 from crossfold.runs.preparation import Experiment
+from crossfold.runs.records import DataInfo, RunInfo
 
 _FOLDS_DRAWN = 12
 
 
-def outline_of(experiment: Experiment) -> dict[str, Any]:
+def info_of(experiment: Experiment) -> RunInfo:
+    splits = experiment.splits
+    return RunInfo(
+        kind="spec",
+        metrics=[metric.name for metric in experiment.job.metrics],
+        n_folds=len(experiment.folds),
+        n_candidates=len(experiment.candidates),
+        started=datetime.now().astimezone().isoformat(timespec="seconds"),
+        data=_data_info(experiment),
+        scheme=redact(splits.description),
+        seed=experiment.spec.seed,
+        select=experiment.spec.select,
+        safeguards=list(splits.safeguards),
+        doubts=[*map(redact, splits.doubts)],
+        notes=[*map(redact, experiment.notes)],
+        warnings=[*map(redact, experiment.warnings)],
+    )
+
+
+def _data_info(experiment: Experiment) -> DataInfo:
     data, options = experiment.data, experiment.spec.data
+    is_array = isinstance(data.X, np.ndarray)
     return {
-        "metrics": [metric.name for metric in experiment.job.metrics],
-        "n_folds": len(experiment.folds),
-        "n_candidates": len(experiment.candidates),
-        "started": datetime.now().astimezone().isoformat(timespec="seconds"),
-        "data": {
-            "name": data.name,
-            "target": data.target,
-            "task": data.task,
-            "rows": len(data),
-            "features": data.X.shape[1],
-            "dtypes": data.dtypes,
-            "held_as": _held_as(data.X),
-            "spelling": data.spelling and asdict(data.spelling),
-            "ids": [data.id_column] if data.id_column else list(experiment.space.ids),
-            "text_labels": data.y.dtype.kind in "OU",
-            "text_ids": data.ids is not None and data.ids.dtype.kind in "OU",
-            "unused": list(experiment.space.ids),
-            "options": options.model_dump(exclude_unset=True) | {"path": bare_urls(options.path)},
-        },
-        "scheme": redact(experiment.splits.description),
-        "seed": experiment.spec.seed,
-        "notes": [*map(redact, experiment.notes)],
-        "warnings": [*map(redact, experiment.warnings)],
+        "name": data.name,
+        "target": data.target,
+        "task": data.task,
+        "rows": len(data),
+        "features": data.X.shape[1],
+        "dtypes": data.dtypes,
+        "held_as": "sparse" if issparse(data.X) else "array" if is_array else "frame",
+        "spelling": asdict(data.spelling) if data.spelling else None,
+        "ids": [data.id_column] if data.id_column else list(experiment.space.ids),
+        "text_labels": data.y.dtype.kind in "OU",
+        "text_ids": data.ids is not None and data.ids.dtype.kind in "OU",
+        "unused": list(experiment.space.ids),
+        "options": options.model_dump(exclude_unset=True) | {"path": bare_urls(options.path)},
     }
-
-
-def _held_as(X: Any) -> str:
-    return "sparse" if issparse(X) else "array" if isinstance(X, np.ndarray) else "frame"
 
 
 def fold_diagram(experiment: Experiment) -> list[FoldOverview]:

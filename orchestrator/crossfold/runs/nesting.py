@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from crossfold.models.candidates import Candidate
 from crossfold.runs.preparation import Experiment, Nest
+from crossfold.runs.records import NestedScores
 from crossfold.runs.selection import choose
 from crossfold.search.engine.engine import Round, Rounds
 from crossfold.search.engine.results import Results
@@ -29,7 +29,7 @@ def search_within(experiment: Experiment, nest: Nest, winners: dict[int, Candida
 
 def nested_summary(
     experiment: Experiment, results: Results, winners: Mapping[int, Candidate]
-) -> dict[str, Any]:
+) -> NestedScores:
     outer = [nest.outer for nest in experiment.nests]
 
     def scores(metric: Metric) -> list[float]:
@@ -45,7 +45,9 @@ def nested_summary(
     return {
         "mean": float(np.mean(table[experiment.metric.name])),
         "scores": table,
-        "winners": [c and {"model": c.model.name, "params": dict(c.shown)} for c in chosen],
+        "winners": [
+            {"model": c.model.name, "params": dict(c.shown)} if c else None for c in chosen
+        ],
     }
 
 

@@ -1,25 +1,25 @@
 """The files of a run's folder, other than its store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from crossfold.runs.preparation import Experiment
+from crossfold.runs.records import RunSummary, to_json
 from crossfold.runs.report.page import write_report
 from crossfold.runs.store.files import replacing
 from crossfold.runs.store.folders import PREDICTIONS, RESULTS, SUMMARY, concluding
-from crossfold.runs.summary.formats import ranking_columns, to_json, write_csv
+from crossfold.runs.writing import write_csv
 from crossfold.search.statistics.pooling import pool
 from crossfold_workers.scoring.predictions import Kept, prediction_columns
 
 
-def write_ending(folder: Path, summary: Mapping[str, Any]) -> None:
+def write_ending(folder: Path, summary: RunSummary) -> None:
     """The summary goes last: it says that the rest is there, and a complete one ends all change."""
     with concluding(folder):
         with replacing(folder / RESULTS) as file:
-            write_csv(ranking_columns(summary), file)
+            write_csv(summary.ranking_columns(), file)
         write_report(folder, summary)
         for left_by_a_kill in folder.glob(".*.partial"):
             left_by_a_kill.unlink(missing_ok=True)

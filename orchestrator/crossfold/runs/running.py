@@ -2,11 +2,11 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from crossfold.cluster.backend import Backend
 from crossfold.credentials import redact
@@ -14,14 +14,15 @@ from crossfold.errors import CrossfoldError, IncompleteError
 from crossfold.models.candidates import Candidate
 from crossfold.runs import assessment as judging
 from crossfold.runs import nesting, outputs
-from crossfold.runs.info import fold_diagram, outline_of
+from crossfold.runs.info import fold_diagram, info_of
 from crossfold.runs.predicting.saved import save_model
 from crossfold.runs.preparation import Experiment
+from crossfold.runs.records import Best, EstimateSummary, NestedScores, RunInfo, RunSummary, Saving
 from crossfold.runs.selection import Table, choose
 from crossfold.runs.store.folders import MODEL, publish
 from crossfold.runs.store.result_store import RunStore, identify, open_run
 from crossfold.runs.store.standing import store_standing
-from crossfold.runs.summary.ranking import Row, summarise
+from crossfold.runs.summary.ranking import CandidateOutcomes, summarise
 from crossfold.runs.watching import Show, Watcher
 from crossfold.search.engine.engine import Engine, Progress
 from crossfold.search.identity.fingerprint import Fingerprint
@@ -48,30 +49,29 @@ class RunOptions:
 class Ending:
     """How a run ended."""
 
-    summary: dict[str, Any]
+    summary: RunSummary
     stopped_by: BaseException | None = None
     rejection: str | None = None
     """Why a complete run did not pass its gate."""
 
 
 def run_experiment(experiment: Experiment, options: RunOptions, show: Show) -> Ending:
-    fingerprint, outline = Fingerprint(), outline_of(experiment)
+    fingerprint, info = Fingerprint(), info_of(experiment)
     with open_run(
         options.out,
         experiment.name,
         experiment.job,
-        fingerprint(_identity(experiment, outline, fingerprint), options.share),
+        fingerprint(_identity(experiment, info, fingerprint), options.share),
         fingerprint,
         fit_timeout=options.backend.fit_timeout,
         retry_failed=options.retry_failed,
     ) as keeper:
-        origin = {"command": options.command, "directory": str(Path.cwd())}
+        origin = replace(info, command=options.command, directory=str(Path.cwd()))
         if keeper.answer:
-            this_start = origin | {"started": outline["started"], "run_dir": str(keeper.folder)}
-            ending = Ending(_all_reused(keeper.answer, options) | this_start)
+            ending = Ending(_all_reused(keeper.answer, origin, options))
         else:
-            outline = keeper.begin(outline | origin, folds=fold_diagram(experiment))
-            ending = _Run(experiment, options, keeper, fingerprint, outline, show).to_the_end()
+            info = keeper.begin(origin, folds=fold_diagram(experiment))
+            ending = _Run(experiment, options, keeper, fingerprint, info, show).to_the_end()
         if ending.stopped_by:
             return ending
         if rejection := _rejection(ending.summary, options.min_score):
@@ -80,31 +80,39 @@ def run_experiment(experiment: Experiment, options: RunOptions, show: Show) -> E
         return ending
 
 
-def _identity(experiment: Experiment, outline: Mapping[str, Any], fingerprint: Fingerprint) -> str:
+def _identity(experiment: Experiment, info: RunInfo, fingerprint: Fingerprint) -> str:
     """All that a run's files depend on beyond its job, which alone decides what fits are reused.
 
-    It takes the spec, the outline and the data whole, so that a field added to one is covered.
+    It takes the spec, the info and the data whole, so that a field added to one is covered.
     """
     test = experiment.splits.test
     return fingerprint(
         identify(experiment.candidates, fingerprint),
-        # A path may hold credentials that change. The outline has the data's without them.
+        # A path may hold credentials that change. The info has the data's without them.
         experiment.spec.model_dump(exclude={"cluster": True, "data": True, "test": {"path"}}),
-        {key: value for key, value in outline.items() if key != "started"},
+        vars(replace(info, started=None)),
         {key: value for key, value in vars(experiment.data).items() if key not in ("X", "y")},
         test and (test.X, test.y, test.weights),
     )
 
 
-def _all_reused(summary: dict[str, Any], options: RunOptions) -> dict[str, Any]:
+def _all_reused(summary: RunSummary, now: RunInfo, options: RunOptions) -> RunSummary:
     """A complete run's summary, with the work of a start that found nothing to do."""
-    pairs = summary["pairs"] | {"computed": 0, "reused": summary["pairs"]["total"]}
-    seconds = time.monotonic() - options.started
-    return summary | {"pairs": pairs, "tasks": 0, "savings": {}, "seconds": seconds}
+    return replace(
+        summary,
+        info=replace(
+            summary.info, started=now.started, command=now.command, directory=now.directory
+        ),
+        pairs={**summary.pairs, "computed": 0, "reused": summary.pairs["total"]},
+        tasks=0,
+        savings={},
+        seconds=time.monotonic() - options.started,
+    )
 
 
-def _rejection(summary: Mapping[str, Any], min_score: float | None) -> str | None:
-    mean = summary["best"]["mean"]
+def _rejection(summary: RunSummary, min_score: float | None) -> str | None:
+    assert summary.best is not None
+    mean = summary.best["mean"]
     if min_score is None or mean >= min_score:
         return None
     return f"The winner's mean of {mean:.6g} is under --min-score {min_score:g}."
@@ -117,7 +125,7 @@ class _Run:
         options: RunOptions,
         keeper: RunStore,
         fingerprint: Fingerprint,
-        outline: Mapping[str, Any],
+        info: RunInfo,
         show: Show,
     ) -> None:
         self._experiment, self._options, self._keeper = experiment, options, keeper
@@ -135,10 +143,13 @@ class _Run:
             keeper=keeper,
             watch=self._watch,
         )
-        self._outline = outline
+        self._info = info
         self._tables: dict[str, Table] = {}
         self._winner: int | None = None
-        self._findings: dict[str, Any] = {}
+        self._estimate: EstimateSummary | None = None
+        self._nested: NestedScores | None = None
+        self._baseline: dict[str, float] | None = None
+        self._test: dict[str, float] | None = None
         self._warnings: list[str] = []
 
     def to_the_end(self) -> Ending:
@@ -153,7 +164,7 @@ class _Run:
         with suppress(CrossfoldError if stopped_by else ()):  # type: ignore[arg-type]
             # A stream's batches go through the data together, and hold no slots.
             if not self._experiment.streams and (timeline := self._engine.timeline.close()):
-                self._keeper.store.set_facts(timeline=timeline | {"attempt": summary["attempt"]})
+                self._keeper.store.set_facts(timeline=timeline | {"attempt": summary.info.attempt})
             outputs.write_ending(self._keeper.folder, summary)
         return Ending(summary, stopped_by)
 
@@ -186,19 +197,20 @@ class _Run:
             raise CrossfoldError(f"No candidate has a {experiment.metric.name} on every fold.")
         winner = candidates[self._winner]
         if experiment.nests:
-            nested = nesting.nested_summary(experiment, results, inner_winners)
-            self._findings["nested"] = nested
+            self._nested = nested = nesting.nested_summary(experiment, results, inner_winners)
             estimate = nesting.nested_estimate(experiment, nested["scores"][experiment.metric.name])
         else:
             estimate = judging.estimate(experiment, state, results, table, self._winner)
         if isinstance(estimate, Estimate):
-            self._findings["estimate"] = asdict(estimate)
+            self._estimate = EstimateSummary(
+                value=estimate.value, low=estimate.low, high=estimate.high, method=estimate.method
+            )
         else:
             self._warnings.append(f"There is no corrected estimate. {estimate.reason}")
-        self._findings["baseline"] = judging.baseline_scores(experiment)
+        self._baseline = judging.baseline_scores(experiment)
         self._warnings += judging.edge_warnings(experiment, candidates, table, winner)
         refit = self._refit(winner)
-        self._findings["test"] = refit["test"]
+        self._test = refit["test"]
         self._warnings += refit["warnings"]
 
     def _refit(self, winner: Candidate) -> Any:
@@ -228,29 +240,33 @@ class _Run:
                 results = engine.run(exhaustive([winner], experiment.folds))
         return results.predictions(winner, experiment.folds)
 
-    def _offer_provisional_best(self) -> None:
-        if found := self._state.best_so_far(self._engine.results):
-            candidate, mean = found
-            named = {"model": candidate.model.name, "params": dict(candidate.shown)}
-            self._findings["best"] = {**named, "mean": mean, "std": None, "folds": 0}
-            self._warnings.append(
-                "No candidate can be ranked yet. The best so far is by reduced fits, or by a "
-                "part of the rows."
-            )
+    def _provisional_best(self) -> Best | None:
+        if not (found := self._state.best_so_far(self._engine.results)):
+            return None
+        self._warnings.append(
+            "No candidate can be ranked yet. The best so far is by reduced fits, or by a "
+            "part of the rows."
+        )
+        leader, mean = found
+        return Best(
+            model=leader.model.name, params=dict(leader.shown), mean=mean, std=None, folds=0
+        )
 
-    def _aside(self) -> list[Row]:
+    def _aside(self) -> list[CandidateOutcomes]:
         results, own = self._engine.results, set(self._state.candidates)
         every = range(len(self._experiment.job.folds))
         further = every[len(self._experiment.folds) :]
         return [
-            Row(c.model.name, c.shown, results.outcomes(c, further if c in own else every))
+            CandidateOutcomes(
+                c.model.name, c.shown, results.outcomes(c, further if c in own else every)
+            )
             for c in results.keys
         ]
 
-    def _summary(self, stopped_by: BaseException | None) -> dict[str, Any]:
+    def _summary(self, stopped_by: BaseException | None) -> RunSummary:
         experiment, engine, state = self._experiment, self._engine, self._state
         rows = [
-            Row(
+            CandidateOutcomes(
                 c.model.name,
                 c.shown,
                 engine.results.outcomes(c, experiment.folds),
@@ -262,7 +278,7 @@ class _Run:
         tied = None if table is None else tied_with_best(table, experiment.splits.folds)
         summary = summarise(
             self._keeper.folder,
-            self._outline,
+            self._info,
             rows,
             self._tables,
             self._winner,
@@ -270,24 +286,26 @@ class _Run:
             self._aside(),
         )
         resumable = isinstance(stopped_by, IncompleteError | KeyboardInterrupt)
-        if resumable and not summary["best"]:
-            self._offer_provisional_best()
+        best = summary.best or (self._provisional_best() if resumable else None)
         progress = engine.progress
-        return (
-            summary
-            | self._findings
-            | {
-                "status": "incomplete" if resumable else "failed" if stopped_by else "complete",
-                "error": stopped_by and redact(str(stopped_by) or "Interrupted."),
-                "pairs": {
-                    "total": progress.total or summary["pairs"]["total"],
-                    "computed": progress.computed,
-                    "reused": progress.reused,
-                    "failed": progress.failed,
-                },
-                "tasks": None if experiment.streams else engine.tasks,
-                "savings": engine.savings,
-                "seconds": time.monotonic() - self._options.started,
-                "warnings": [*summary["warnings"], *self._warnings],
-            }
+        return replace(
+            summary,
+            status="incomplete" if resumable else "failed" if stopped_by else "complete",
+            best=best,
+            estimate=self._estimate,
+            nested=self._nested,
+            baseline=self._baseline,
+            test=self._test,
+            pairs={
+                "total": progress.total or summary.pairs["total"],
+                "computed": progress.computed,
+                "reused": progress.reused,
+                "failed": progress.failed,
+            },
+            warnings=[*summary.warnings, *self._warnings],
+            has_ended=True,
+            error=redact(str(stopped_by) or "Interrupted.") if stopped_by else None,
+            tasks=None if experiment.streams else engine.tasks,
+            savings=cast(dict[str, Saving], engine.savings),
+            seconds=time.monotonic() - self._options.started,
         )

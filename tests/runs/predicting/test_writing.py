@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from crossfold.runs.store.files import replacing, write_text
-from crossfold.runs.summary.formats import FORMULA_GUARD, write_csv
+from crossfold.runs.writing import FORMULA_GUARD, write_csv
 
 
 def test_two_writers_of_one_file_each_write_it_whole(tmp_path):

@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import crossfold
 from crossfold.errors import CrossfoldError
+from crossfold.runs.records import RunSummary
 from crossfold.runs.report.page import write_report
 from crossfold.runs.report.scores import parameter_charts
 from support.commands import environment
@@ -20,6 +21,10 @@ from support.commands import environment
 def text_of(folder):
     page = (folder / "report.html").read_text("utf-8").partition("<main>")[2]
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", page.partition("</main>")[0])).split())
+
+
+def changed(run, **changes):
+    return RunSummary.from_dict(run.summary | changes)
 
 
 def probes(**grid):
@@ -69,7 +74,7 @@ def test_one_candidate_for_a_quantity_gets_residuals(tmp_path):
 
 def test_a_winner_no_better_than_the_baseline_is_called_so(copy, flowers):
     baseline = {"roc_auc_ovr": flowers.summary["estimate"]["low"]}
-    write_report(copy, flowers.summary | {"baseline": baseline})
+    write_report(copy, changed(flowers, baseline=baseline))
     assert "not clearly better" in text_of(copy)
     assert "not clearly better" not in text_of(flowers.path)
 
@@ -111,7 +116,7 @@ def test_a_search_from_python_has_a_report_and_shows_its_ranking(tmp_path):
     assert "<th style" not in search._repr_html_()
     search.fit(*load_iris(return_X_y=True))
     run = crossfold.load(tmp_path)
-    write_report(run.path, run.summary)
+    write_report(run.path, changed(run))
     assert f"Its mean score is {search.best_score_:.4f}" in text_of(run.path)
     for shown in (search._repr_html_(), search._repr_mimebundle_()["text/html"], run._repr_html_()):
         assert shown.index(f"{search.best_score_:.4f}") < shown.index("max_depth=3")
@@ -129,7 +134,7 @@ def test_a_notebook_gets_markup_as_text(flowers, markup):
 def test_credentials_stay_out(copy, flowers):
     address = "https://ada:secret@example.org/a.csv?token=secret"
     changes = {"candidates": [candidate(1, 0.5, source=address)], "warnings": [address]}
-    page = write_report(copy, flowers.summary | changes).read_text("utf-8")
+    page = write_report(copy, changed(flowers, **changes)).read_text("utf-8")
     assert page.count("https://example.org/a.csv") == 2
     assert "secret" not in page
 
@@ -140,12 +145,12 @@ def test_a_hundred_thousand_candidates_stay_under_five_megabytes(copy, flowers):
         candidate(at + 1, 1 - at / 1e5, a=a, b=10 ** (6 * b), c=at % 7, d=f"{'<' * 60}{at % 99}")
         for at, (a, b) in enumerate(draws)
     ]
-    assert write_report(copy, flowers.summary | {"candidates": candidates}).stat().st_size < 5e6
+    assert write_report(copy, changed(flowers, candidates=candidates)).stat().st_size < 5e6
     assert "The first 500 of 100,000 candidates" in text_of(copy)
 
 
 def test_a_heat_map_holds_the_best_mean_of_each_two_values(flowers):
-    [rung] = [chart for chart in parameter_charts(flowers.summary) if hasattr(chart, "cells")]
+    [rung] = [chart for chart in parameter_charts(changed(flowers)) if hasattr(chart, "cells")]
     table = flowers.results.dropna(subset="rank").astype({"param_max_depth": str})
     best = table.groupby([f"param_{rung.down}", f"param_{rung.across}"])["mean_roc_auc_ovr"].max()
     expected = [[f"{best[row, column]:.4f}" for column in rung.columns] for row in rung.rows]
@@ -153,9 +158,9 @@ def test_a_heat_map_holds_the_best_mean_of_each_two_values(flowers):
     assert rung.rows == ["1", "2", "None"]
 
 
-def test_a_diverged_candidate_does_not_flatten_the_others():
+def test_a_diverged_candidate_does_not_flatten_the_others(flowers):
     means = [0.9, 0.8, 0.7, -1e30]
     candidates = [candidate(at + 1, mean, a=at) for at, mean in enumerate(means)]
-    [chart] = parameter_charts({"metric": "r2", "candidates": candidates})
+    [chart] = parameter_charts(changed(flowers, candidates=candidates))
     assert 0.6 < chart.plane.y.low < 0.7
     assert "1 far lower" in chart.caption

@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics
 
 from crossfold.runs.report.winner import roc_curve, winner_charts
-from crossfold.runs.summary.formats import write_csv
+from crossfold.runs.writing import write_csv
 
 
 def charts_of(folder, **columns):

@@ -95,7 +95,7 @@ def test_a_retry_continues_in_another_folder_and_a_failed_refit_publishes_nothin
 
 
 def test_a_run_under_its_gate_is_shown_but_never_predicts_for_the_output_folder():
-    rejected = Path(gated(spec(1), min_score=0.8).summary["run_dir"])
+    rejected = Path(gated(spec(1), min_score=0.8).summary.run_dir)
     refused = CliRunner().invoke(cli, ["predict", "out", "sklearn:iris"])
     assert refused.exit_code == 2
     with pytest.raises(InputError, match=f"No run is published in out.*folder: {rejected}$"):

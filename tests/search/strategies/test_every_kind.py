@@ -35,7 +35,7 @@ def grids(tmp_path_factory):
 def watched(folder, kind, show, models=MODELS, **entries):
     spec = {"data": write_table(folder), "search": kind, "models": models, **entries}
     options = RunOptions(folder / "runs", Backend(this_process=True))
-    return run_experiment(prepare(read_spec(spec)), options, show).summary
+    return run_experiment(prepare(read_spec(spec)), options, show).summary.to_dict()
 
 
 def stop_after(pairs):

@@ -10,7 +10,8 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
 from crossfold.models.candidates import Candidate, Model
-from crossfold.runs.summary.ranking import Row, summarise
+from crossfold.runs.records import RunInfo
+from crossfold.runs.summary.ranking import CandidateOutcomes, summarise
 from crossfold.search.engine.engine import Engine, Round
 from crossfold.search.engine.runner import ThisProcess
 from crossfold.search.identity.fingerprint import Fingerprint
@@ -78,11 +79,11 @@ def test_what_is_left_of_early_work_is_dropped_with_its_candidates(tmp_path):
 def test_finishing_first_does_not_make_the_best_so_far():
     def best(**scores):
         rows = [
-            Row(name, {}, [s and Outcome(name, 0, "ok", {"score": s}) for s in own])
+            CandidateOutcomes(name, {}, [s and Outcome(name, 0, "ok", {"score": s}) for s in own])
             for name, own in scores.items()
         ]
-        outline = {"metrics": ["score"], "n_folds": 3, "n_candidates": len(rows)}
-        found = summarise(Path(), outline, rows)["best"]
+        info = RunInfo(kind="python", metrics=["score"], n_folds=3, n_candidates=len(rows))
+        found = summarise(Path(), info, rows).best
         return found["model"], found["folds"]
 
     assert best(slow=[0.5, 0.5, 0.5], good=[0.9, None, None]) == ("good", 1)

@@ -7,12 +7,13 @@ import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypedDict
 
 import joblib
 
 from crossfold.errors import CrossfoldError, InputError
 from crossfold.module_folders import import_from
+from crossfold.runs.records import RunInfo
 from crossfold.runs.store.files import replacing, write_text
 from crossfold.runs.store.folders import MODEL
 from crossfold.search.identity.modules import Modules
@@ -23,6 +24,15 @@ NEEDS = "model.json"
 
 _PYTHON = "{}.{}".format(*sys.version_info)
 _ADVICE = "Go back to what it was saved with, or run the search again."
+
+
+class Needs(TypedDict):
+    """The code that a saved model needs, as `model.json` holds it."""
+
+    versions: Mapping[str, str]
+    modules: Mapping[str, object]
+    """A digest of each of the user's own modules."""
+    folders: list[str]
 
 
 def save_model(folder: Path, model: Any) -> None:
@@ -36,7 +46,7 @@ def save_model(folder: Path, model: Any) -> None:
         write_text(folder / NEEDS, json.dumps(_needs(set(filter(None, modules)), folder), indent=1))
 
 
-def _needs(modules: set[str], folder: Path) -> dict[str, Any]:
+def _needs(modules: set[str], folder: Path) -> Needs:
     code = Modules()
     own = {module: code.text(module) for module in sorted(modules) if code.is_own(module)}
     packages = sorted({module.partition(".")[0] for module in modules - own.keys()})
@@ -53,13 +63,14 @@ def _import_root(module: str, path: Path) -> Path:
     return path.absolute().parents[module.count(".") + (path.name == "__init__.py")]
 
 
-def load_model(folder: Path, summary: Mapping[str, Any]) -> Any:
+def load_model(folder: Path, info: RunInfo) -> Any:
     """Warns if the code has changed since the model was saved."""
     if not (folder / MODEL).exists():
         raise InputError(
-            f"The run in {folder} has no model. The same `crossfold run` command makes it again."
+            f"The run in {folder} has no model.",
+            fix="The same `crossfold run` command makes it again.",
         )
-    needs = {"versions": summary["versions"], "modules": {}, "folders": []}
+    needs: Needs = {"versions": info.versions, "modules": {}, "folders": []}
     if (folder / NEEDS).exists():
         needs = json.loads((folder / NEEDS).read_bytes())
     for home in reversed(needs["folders"]):  # The last one wins.
@@ -69,13 +80,13 @@ def load_model(folder: Path, summary: Mapping[str, Any]) -> Any:
             warnings.filterwarnings("ignore", "Trying to unpickle")  # Said below, just once.
             model = joblib.load(folder / MODEL)
     except Exception as error:
-        raise CrossfoldError(_why_unloadable(folder / MODEL, error, needs)) from error
+        raise _unloadable(folder / MODEL, error, needs) from error
     if changes := _changes(needs):
         warnings.warn(f"{changes} Its predictions may differ. {_ADVICE}", stacklevel=3)
     return model
 
 
-def _changes(needs: Mapping[str, Any]) -> str:
+def _changes(needs: Needs) -> str:
     found = []
     for package, then in needs["versions"].items():
         now = _PYTHON if package == "python" else version_of(package)
@@ -90,13 +101,15 @@ def _changes(needs: Mapping[str, Any]) -> str:
     return f"The model was saved with {', '.join(found)}." if found else ""
 
 
-def _why_unloadable(path: Path, error: Exception, needs: Mapping[str, Any]) -> str:
+def _unloadable(path: Path, error: Exception, needs: Needs) -> CrossfoldError:
     if isinstance(error, ModuleNotFoundError) and error.name:
         if version := needs["versions"].get(error.name.partition(".")[0]):
             advice = f"Install version {version} of {error.name.partition('.')[0]}."
         else:
             advice = "Install it or, if it is your own, put its folder on PYTHONPATH."
-        return f"The model needs the module {error.name!r}, which cannot be found. {advice}"
+        return CrossfoldError(
+            f"The model needs the module {error.name!r}, which cannot be found.", advice
+        )
     changes = _changes(needs)
     advice = f"{changes} {_ADVICE}" if changes else "Delete it, and run the search again."
-    return f"Cannot load {path} ({type(error).__name__}: {error}). {advice}"
+    return CrossfoldError(f"Cannot load {path} ({type(error).__name__}: {error}).", advice)

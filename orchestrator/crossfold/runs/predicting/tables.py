@@ -1,6 +1,6 @@
 """A run's predictions for new rows, as tables that keep each row's id."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +17,7 @@ from crossfold.data.table import ColumnFinder
 from crossfold.errors import CrossfoldError, InputError
 from crossfold.imports import Key
 from crossfold.runs.predicting.partitions import predict_partitions
+from crossfold.runs.records import RunSummary
 from crossfold.spec.data_options import DataOptions
 
 # Whoever predicts has no `data:` section to change, so these replace the fixes that offer its keys.
@@ -32,24 +33,25 @@ _OTHER_FIX = "Correct the file, or save it with the layout of the training file.
 
 
 def predict_file(
-    model: Any, summary: Mapping[str, Any], path: str, probabilities: bool
+    model: Any, summary: RunSummary, path: str, probabilities: bool
 ) -> Iterator[pd.DataFrame]:
     """Every row of the file, in order and a part at a time."""
+    best, data = summary.best, summary.info.data
+    assert best is not None
+    assert data is not None
     if probabilities and not hasattr(model, "predict_proba"):
         raise InputError(
-            f"The winner, {summary['best']['model']}, gives no probabilities.",
+            f"The winner, {best['model']}, gives no probabilities.",
             fix="Predict without them, or search only classifiers that do.",
         )
-    options, dtypes = DataOptions(**summary["data"]["options"]), summary["data"]["dtypes"]
-    ids, left_out = summary["data"]["ids"], summary["data"]["unused"]
+    options, dtypes = DataOptions(**data["options"]), data["dtypes"]
+    ids, left_out = data["ids"], data["unused"]
     # The model never reads these, so they may be absent and are kept as written.
     features = {name: dtype for name, dtype in dtypes.items() if name not in left_out}
     options = options.model_copy(update={"drop": (*options.drop, *left_out)})
-    predictor = _BatchPredictor(
-        model, list(features), ids, summary["data"]["held_as"], probabilities
-    )
-    spelling = summary["data"]["spelling"]
-    batches = read_batches(path, options, features, spelling and Spelling(**spelling))
+    predictor = _BatchPredictor(model, list(features), ids, data["held_as"], probabilities)
+    spelling = Spelling(**data["spelling"]) if data["spelling"] else None
+    batches = read_batches(path, options, features, spelling)
     try:
         yield from predict_partitions(predictor, batches)
     except InputError as error:
@@ -59,7 +61,7 @@ def predict_file(
 
 
 def predict_frame(
-    model: Any, summary: Mapping[str, Any], frame: pd.DataFrame, probabilities: bool
+    model: Any, summary: RunSummary, frame: pd.DataFrame, probabilities: bool
 ) -> pd.DataFrame:
     """By way of a file, so that its columns are matched and converted by the same rules."""
     with TemporaryDirectory() as folder:

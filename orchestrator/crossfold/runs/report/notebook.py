@@ -6,15 +6,18 @@ from typing import Any
 
 from crossfold.credentials import redact
 from crossfold.models.candidates import shown_parameters
-from crossfold.runs.summary.wording import Facts, count, describe_candidate, params_text, score_text
+from crossfold.runs.records import (
+    RunSummary,
+)
+from crossfold.runs.summary.wording import count, describe_candidate, params_text, score_text
 
 _ROWS_SHOWN = 10
 
 
-def run_table(run: Facts) -> str:
-    caption = f"Run {run['status']}, {count(len(run['candidates']), 'candidate')}."
-    if estimate := run["estimate"]:
-        value, low, high = (score_text(estimate[key]) for key in ("value", "low", "high"))
+def run_table(run: RunSummary) -> str:
+    caption = f"Run {run.status}, {count(len(run.candidates), 'candidate')}."
+    if estimate := run.estimate:
+        value, low, high = map(score_text, (estimate["value"], estimate["low"], estimate["high"]))
         caption += f" Expect {value} ({low} to {high}) of the winner."
     rows = (
         (
@@ -23,9 +26,9 @@ def run_table(run: Facts) -> str:
             score_text(each["std"]),
             describe_candidate(each["model"], each["params"]),
         )
-        for at, each in enumerate(run["candidates"][:_ROWS_SHOWN])
+        for at, each in enumerate(run.candidates[:_ROWS_SHOWN])
     )
-    return _table(caption, ("rank", run["metric"] or "score", "std", "candidate"), rows)
+    return _table(caption, ("rank", run.metric or "score", "std", "candidate"), rows)
 
 
 def search_table(results: Mapping[str, Any], refit: object) -> str:

@@ -4,11 +4,15 @@ from base64 import b64encode
 from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from crossfold.credentials import redact
+from crossfold.runs.records import (
+    RunSummary,
+)
 from crossfold.runs.report import scores, strips
 from crossfold.runs.report.winner import winner_charts
 from crossfold.runs.store.database import Store
@@ -16,7 +20,6 @@ from crossfold.runs.store.files import write_text
 from crossfold.runs.store.folders import PREDICTIONS, REPORT, STORE, complete_summary, concluding
 from crossfold.runs.summary import wording
 from crossfold.runs.summary.reading import read_summary
-from crossfold.runs.summary.wording import Facts
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _MOST_MESSAGES = 30
@@ -35,14 +38,14 @@ def current_report(folder: Path) -> Path:
     return folder / REPORT
 
 
-def write_report(folder: Path, run: Facts) -> Path:
+def write_report(folder: Path, run: RunSummary) -> Path:
     with closing(Store(folder / STORE)) as store:
         stored = {name: store.fact(name) for name in ("folds", "timeline", "data_fingerprint")}
     write_text(folder / REPORT, _render(run, folder / PREDICTIONS, stored))
     return folder / REPORT
 
 
-def _render(run: Facts, predictions: Path, stored: Facts) -> str:
+def _render(run: RunSummary, predictions: Path, stored: dict[str, Any]) -> str:
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -54,22 +57,23 @@ def _render(run: Facts, predictions: Path, stored: Facts) -> str:
     )
     style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("page.css", "sort.js"))
     # Until a run is complete, the predictions in its folder may be of another winner.
-    has_winner = run["status"] == "complete" and "data" in run
+    data = run.info.data
+    has_winner = run.status == "complete"
     return environment.get_template("page.html").render(
         run=run,
         say=wording,
         score=wording.score_text,
         rough=_rough,
         trusted=Markup,
-        metric=run["metric"] or "score",
-        other_metrics=run["metrics"][1 : 1 + scores.MOST_OTHER_METRICS],
-        ties=sum(bool(each["tied"]) for each in run["candidates"][1:]),
+        metric=run.metric or "score",
+        other_metrics=run.metrics[1 : 1 + scores.MOST_OTHER_METRICS],
+        ties=sum(bool(each["tied"]) for each in run.candidates[1:]),
         rows=scores.ranking_rows(run),
         parameter_charts=scores.parameter_charts(run),
         time_chart=scores.time_chart(run),
-        winner_charts=winner_charts(predictions, run["data"]["task"]) if has_winner else [],
+        winner_charts=winner_charts(predictions, data["task"]) if has_winner and data else [],
         folds=strips.fold_rows(stored["folds"] or []),
-        timeline=strips.timeline_chart(stored["timeline"], run["attempt"]),
+        timeline=strips.timeline_chart(stored["timeline"], run.info.attempt),
         fingerprint=stored["data_fingerprint"],
         most=_MOST_MESSAGES,
         brief=_brief,

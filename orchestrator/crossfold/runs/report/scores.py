@@ -10,8 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from crossfold.runs.records import (
+    CandidateSummary,
+    RunSummary,
+)
 from crossfold.runs.report.charts import Axis, Chart, Floats, HeatMap, Layer, Plane
-from crossfold.runs.summary.wording import Facts, score_text, value_text
+from crossfold.runs.summary.wording import score_text, value_text
 
 MOST_ROWS = 500
 MOST_OTHER_METRICS = 5
@@ -21,10 +25,10 @@ _BINS = 6
 _MOST_FOLD_MARKS = 25
 
 
-def ranking_rows(run: Facts) -> list[dict[str, Any]]:
+def ranking_rows(run: RunSummary) -> list[dict[str, Any]]:
     """The first candidates, with their folds' scores as places on one scale from 0 to 100."""
-    shown, others = run["candidates"][:MOST_ROWS], run["metrics"][1 : 1 + MOST_OTHER_METRICS]
-    folds = [_finite(each["scores"][run["metric"]]) for each in shown]
+    shown, others = run.candidates[:MOST_ROWS], run.metrics[1 : 1 + MOST_OTHER_METRICS]
+    folds = [_finite(each["scores"][run.metric]) for each in shown]
     axis = _score_axis("", np.concatenate([[], *folds])) if any(map(len, folds)) else None
     rows = []
     for each, scores in zip(shown, folds, strict=True):
@@ -53,17 +57,17 @@ class _Parameter:
     is_ordered: bool
 
 
-def parameter_charts(run: Facts) -> list[Chart | HeatMap]:
+def parameter_charts(run: RunSummary) -> list[Chart | HeatMap]:
     return list(islice(_parameter_charts(run), _MOST_CHARTS))
 
 
-def time_chart(run: Facts) -> Chart | None:
+def time_chart(run: RunSummary) -> Chart | None:
     timed = [each for each in _ranked(run) if each["fit_time"]]
     if len(timed) < 2:
         return None
     seconds, means = (np.array([each[key] for each in timed]) for key in ("fit_time", "mean"))
     x = Axis.around("seconds to fit one fold", seconds, may_be_log=True)
-    plane = Plane(x, _score_axis(run["metric"], means))
+    plane = Plane(x, _score_axis(run.metric, means))
     models = np.array([each["model"] for each in timed], object)
     names = list(dict.fromkeys(models))
     layers = [
@@ -77,13 +81,13 @@ def time_chart(run: Facts) -> Chart | None:
     return Chart("Score against fit time", plane, layers, caption)
 
 
-def _parameter_charts(run: Facts) -> Iterator[Chart | HeatMap]:
+def _parameter_charts(run: RunSummary) -> Iterator[Chart | HeatMap]:
     ranked, by_model = _ranked(run), defaultdict(list)
     for each in ranked:
         by_model[each["model"]].append(each)
     if len(by_model) > 1:
         models = _parameter("model", [each["model"] for each in ranked])
-        yield _against("All models", models, _means(ranked), run["metric"], has_best=True)
+        yield _against("All models", models, _means(ranked), run.metric, has_best=True)
     for at, (model, own) in enumerate(by_model.items()):
         means = _means(own)
         names = dict.fromkeys(name for each in own for name in each["params"])
@@ -91,7 +95,7 @@ def _parameter_charts(run: Facts) -> Iterator[Chart | HeatMap]:
         varied = [parameter for parameter in found if len(parameter.labels) > 1]
         varied.sort(key=lambda parameter: -np.ptp(_best_of_levels(parameter, means)))
         for parameter in varied[:8]:
-            yield _against(model, parameter, means, run["metric"], has_best=not at)
+            yield _against(model, parameter, means, run.metric, has_best=not at)
         if len(varied) > 1:
             yield _heat_map(model, varied[0], varied[1], means)
 
@@ -172,11 +176,11 @@ def _cut_off(plane: Plane, means: Floats) -> str:
     return f" {below:,} far lower, drawn on the bottom edge." if below else ""
 
 
-def _ranked(run: Facts) -> list[Facts]:
-    return [each for each in run["candidates"] if each["rank"] is not None]
+def _ranked(run: RunSummary) -> list[CandidateSummary]:
+    return [each for each in run.candidates if each["rank"] is not None]
 
 
-def _means(candidates: Sequence[Facts]) -> Floats:
+def _means(candidates: Sequence[CandidateSummary]) -> Floats:
     return np.array([each["mean"] for each in candidates], float)
 
 

@@ -1,22 +1,21 @@
 """Rows of coloured stretches: the folds over the data, and the tasks over time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 from crossfold.runs.report.charts import SIDE, Axis, Chart, Layer, Plane
-from crossfold.runs.summary.wording import Facts
 
 _MOST_CLASSES = 6
 
 
-def fold_rows(folds: Sequence[Facts]) -> list[dict[str, Any]]:
+def fold_rows(folds: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """Each fold with its strip as stretches, and the shares of the same few classes."""
     overall = folds[0]["train"].get("classes", {}) if folds else {}
     commonest = set(sorted(overall, key=overall.__getitem__, reverse=True)[:_MOST_CLASSES])
     labels = [label for label in overall if label in commonest]
 
-    def shares(side: Facts) -> list[tuple[str, float]]:
+    def shares(side: Mapping[str, Any]) -> list[tuple[str, float]]:
         named = [(label, side["classes"][label]) for label in labels]
         rest = ("others", 1 - sum(share for _, share in named))
         return named + [rest] * (len(labels) < len(overall))
@@ -31,7 +30,7 @@ def fold_rows(folds: Sequence[Facts]) -> list[dict[str, Any]]:
     ]
 
 
-def timeline_chart(timeline: Facts | None, attempt: int) -> Chart | None:
+def timeline_chart(timeline: Mapping[str, Any] | None, attempt: int) -> Chart | None:
     if not timeline:
         return None
     lanes, slots = timeline["lanes"], timeline["slots"]

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from crossfold.runs.report.charts import MOST_DOTS, SIDE, Axis, Chart, Floats, HeatMap, Plane
-from crossfold.runs.summary.formats import FORMULA_GUARD
 from crossfold.runs.summary.wording import count, score_text
+from crossfold.runs.writing import FORMULA_GUARD
 
 _MOST_CLASSES = 15
 _MOST_CURVES = 6

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crossfold.errors import CrossfoldError
+from crossfold.runs.records import RunInfo
 from crossfold.runs.store.rows import OUTCOME_COLUMNS, outcome_from, outcome_row, unpack_arrays
 from crossfold_workers.messages import Outcome
 
@@ -42,6 +43,10 @@ class Entry(NamedTuple):
     predictions: bytes | None
 
 
+_INFO = "outline"
+"""The name under which every store has its `RunInfo`."""
+
+
 class Enrolled(NamedTuple):
     position: int
     key: str
@@ -69,6 +74,13 @@ class Store:
         rows = self._read("SELECT value FROM facts WHERE name = ?", name)
         with self._explaining():
             return json.loads(rows[0][0]) if rows else None
+
+    def info(self) -> RunInfo | None:
+        stored = self.fact(_INFO)
+        return None if stored is None else RunInfo.from_dict(stored)
+
+    def set_info(self, info: RunInfo, **facts: Any) -> None:
+        self.set_facts(**{_INFO: vars(info)}, **facts)
 
     def set_facts(self, **facts: Any) -> None:
         rows = [(name, json.dumps(value)) for name, value in facts.items()]

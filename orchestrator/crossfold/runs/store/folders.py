@@ -13,11 +13,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from crossfold.errors import CrossfoldError, IncompleteError, InputError
+from crossfold.runs.records import RunSummary
 from crossfold.runs.store.files import write_text
 
 STORE = "store.sqlite"
@@ -57,13 +57,18 @@ def _numbered(first: Path, number: int) -> Path:
     return first if number == 1 else first.with_name(f"{first.name}.{number}")
 
 
-def complete_summary(folder: Path) -> dict[str, Any] | None:
-    """None unless the run is complete. Its summary is the last file that a run writes."""
+def written_summary(folder: Path) -> RunSummary | None:
+    """The summary that the run wrote when it last ended, which may be of an earlier attempt."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        summary: dict[str, Any] = json.loads((folder / SUMMARY).read_bytes())
-        if summary["status"] == "complete":
-            return summary
+        stored = json.loads((folder / SUMMARY).read_bytes())
+        return RunSummary.from_dict(stored | {"run_dir": str(folder)})
     return None
+
+
+def complete_summary(folder: Path) -> RunSummary | None:
+    """None unless the run is complete. Its summary is the last file that a run writes."""
+    summary = written_summary(folder)
+    return summary if summary and summary.status == "complete" else None
 
 
 def is_from_first_release(folder: Path) -> bool:

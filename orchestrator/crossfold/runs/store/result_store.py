@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from crossfold.errors import CrossfoldError
 from crossfold.models.candidates import Candidate
+from crossfold.runs.records import RunInfo, RunSummary
 from crossfold.runs.store import folders
 from crossfold.runs.store.database import Enrolled, Entry, Store
 from crossfold.runs.store.folders import MODEL, REPORT, RESULTS, STORE
@@ -36,7 +38,7 @@ class RunStore:
     ) -> None:
         self.store = store
         self.folder = store.path.parent
-        self.answer: dict[str, Any] | None = None
+        self.answer: RunSummary | None = None
         """The summary of a complete run with nothing left to do. If set, write nothing."""
         self._relatives = relatives
         self._fit_timeout, self._retry_failed = fit_timeout, retry_failed
@@ -44,12 +46,18 @@ class RunStore:
         self._new_candidates: list[Enrolled] = []
         self._new_entries: list[Entry] = []
 
-    def begin(self, outline: Mapping[str, Any], **facts: Any) -> dict[str, Any]:
+    def begin(self, info: RunInfo, **facts: Any) -> RunInfo:
         """Store what `show` needs to know. A summary of an earlier attempt is now out of date."""
-        attempt = (self.store.fact("outline") or {}).get("attempt", 0) + 1
-        outline = {**outline, "attempt": attempt, "versions": versions()}
-        self.store.set_facts(outline=outline, **facts)
-        return outline
+        earlier = self.store.info()
+        info = replace(info, attempt=earlier.attempt + 1 if earlier else 1, versions=versions())
+        self.store.set_info(info, **facts)
+        return info
+
+    def amend(self, **changes: Any) -> None:
+        """Change fields of the `RunInfo` that `begin` stored."""
+        info = self.store.info()
+        assert info is not None
+        self.store.set_info(replace(info, **changes))
 
     def enrol(self, candidates: Mapping[Candidate, str]) -> list[Outcome]:
         for candidate, key in candidates.items():
@@ -84,11 +92,11 @@ class RunStore:
         self.commit()
         return self.store.predictions(candidate, folds)
 
-    def has_nothing_to_do(self, summary: Mapping[str, Any]) -> bool:
+    def has_nothing_to_do(self, summary: RunSummary) -> bool:
         """Whether a complete run has its files, and no pair that would be tried again."""
         if not all((self.folder / name).exists() for name in (MODEL, REPORT, RESULTS)):
             return False
-        if not (summary["pairs"]["failed"] or summary["failures"]):
+        if not (summary.pairs["failed"] or summary.failures):
             return True
         keys = [candidate.key for candidate in self.store.candidates()]
         return all(map(self._stands, self.store.entries(keys)))

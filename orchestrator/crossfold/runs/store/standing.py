@@ -12,5 +12,5 @@ def store_standing(keeper: RunStore, results: Results, state: SearchState) -> No
         "hidden": [at for at, candidate in enumerate(results.keys) if candidate not in own],
         "dropped": [at for at, candidate in enumerate(results.keys) if candidate in state.dropped],
     }
-    keeper.store.set_facts(outline=keeper.store.fact("outline") | {"standing": standing})
+    keeper.amend(standing=standing)
     keeper.commit()

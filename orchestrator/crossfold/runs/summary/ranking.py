@@ -1,29 +1,37 @@
-"""Ranks candidates by their outcomes so far."""
+"""Summarises the outcomes so far: candidates by rank, and failures and warnings by cause."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crossfold.runs.summary.causes import failures_by_cause, warnings_by_cause
+from crossfold.runs.records import (
+    Best,
+    CandidateStatus,
+    CandidateSummary,
+    FailureSummary,
+    Params,
+    RunInfo,
+    RunSummary,
+)
 from crossfold_workers.messages import Outcome
 
-FORMAT = 1
+Scores = NDArray[np.float64]
 
-Table = NDArray[np.float64]
-
-_OUTLINE_ONLY = ("warnings", "n_candidates", "standing", "ranked_by", "choice")
+_NUMBER = re.compile(r"0x[0-9a-f]+|\d[\d.]*(?:e[+-]?\d+)?")
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class CandidateOutcomes:
+    """One candidate, with the outcomes of its pairs."""
+
     model: str
-    params: Mapping[str, Any]
+    params: Params
     outcomes: Sequence[Outcome | None]
     """One for each fold."""
     dropped: bool = False
@@ -40,31 +48,28 @@ def fault_of(outcome: Outcome, metric: str) -> str | None:
 
 def summarise(
     folder: Path,
-    outline: Mapping[str, Any],
-    rows: Sequence[Row],
-    tables: Mapping[str, Table] = {},
+    info: RunInfo,
+    rows: Sequence[CandidateOutcomes],
+    tables: Mapping[str, Scores] = {},
     winner: int | None = None,
-    tied: Any = None,
-    aside: Sequence[Row] = (),
-) -> dict[str, Any]:
+    tied: NDArray[np.bool_] | None = None,
+    aside: Sequence[CandidateOutcomes] = (),
+) -> RunSummary:
     """The summary of an incomplete run. A finished one also has its own `tables` and `winner`.
 
-    `aside` has the pairs of heats and inner searches, which are counted and not ranked. A search
-    from Python puts the metric that it ranks by, and then its `choice`, in the `outline`.
+    `aside` has the pairs of rungs and inner searches, which are counted and not ranked.
     """
-    if choice := outline.get("choice"):
-        hidden = outline.get("standing", {}).get("hidden", ())
+    if choice := info.choice:
+        hidden = info.standing["hidden"] if info.standing else []
         winner = choice["position"] - sum(at < choice["position"] for at in hidden)
-    if standing := outline.get("standing"):
+    if standing := info.standing:
         aside = [*aside, *(rows[at] for at in standing["hidden"])]
         rows = _as_they_stand(rows, set(standing["hidden"]), set(standing["dropped"]))
     done_aside = Counter(outcome.status for outcome in _outcomes(aside))
     done = Counter(outcome.status for outcome in _outcomes(rows)) + done_aside
-    metrics = outline["metrics"] or next(
-        (list(o.scores) for o in _outcomes(rows) if o.scores), [""]
-    )
-    metrics = sorted(metrics, key=lambda name: name != outline.get("ranked_by"))
-    tables = tables or {name: _table(rows, name, outline["n_folds"]) for name in metrics}
+    metrics = info.metrics or next((list(o.scores) for o in _outcomes(rows) if o.scores), [""])
+    metrics = sorted(metrics, key=lambda name: name != info.ranked_by)
+    tables = tables or {name: _table(rows, name, info.n_folds) for name in metrics}
     table = tables[metrics[0]]
     statuses = [_status(row, metrics[0], scores) for row, scores in zip(rows, table, strict=True)]
     compared = _comparable(table, statuses)
@@ -74,7 +79,7 @@ def summarise(
     ranks = _ranks(means, winner)
     unranked = [at for at in range(len(rows)) if at not in ranks]
     scores = {name: each.tolist() for name, each in tables.items()}
-    candidates = [
+    candidates: list[CandidateSummary] = [
         {
             "rank": ranks.get(at),
             "model": rows[at].model,
@@ -89,46 +94,50 @@ def summarise(
         for at in [*ranks, *sorted(unranked, key=lambda at: -sum(map(bool, rows[at].outcomes)))]
     ]
     spared = sum(not outcome for row in rows if row.dropped for outcome in row.outcomes)
-    best = (
-        {key: candidates[0][key] for key in ("model", "params", "mean", "std")} if ranks else None
-    )
-    return {
-        "format": FORMAT,
-        "status": "incomplete",
-        "run_dir": str(folder),
-        "metric": metrics[0],
-        "best": best and {**best, "folds": compared.shape[1]},
-        "estimate": None,
-        "test": None,
-        "baseline": None,
-        "pairs": {
-            "total": outline["n_candidates"] * outline["n_folds"] - spared + done_aside.total(),
+    best = None
+    if ranks:
+        top = candidates[0]
+        best = Best(
+            model=top["model"],
+            params=top["params"],
+            mean=top["mean"],
+            std=top["std"],
+            folds=compared.shape[1],
+        )
+    return RunSummary(
+        info=info,
+        status="incomplete",
+        run_dir=str(folder),
+        metrics=metrics,
+        best=best,
+        pairs={
+            "total": info.n_candidates * info.n_folds - spared + done_aside.total(),
             "computed": done.total(),
             "reused": 0,
             "failed": done.total() - done["ok"],
         },
-        "warnings": [*outline.get("warnings", ()), *warnings_by_cause(_outcomes(rows))],
-        "failures": failures_by_cause((r.model, r.params, r.outcomes) for r in [*rows, *aside]),
-        **{key: value for key, value in outline.items() if key not in _OUTLINE_ONLY},
-        "metrics": metrics,
-        "candidates": candidates,
-    }
+        warnings=[*info.warnings, *_warnings_by_cause(_outcomes(rows))],
+        failures=_failures_by_cause([*rows, *aside]),
+        candidates=candidates,
+    )
 
 
-def _outcomes(rows: Sequence[Row]) -> Iterator[Outcome]:
+def _outcomes(rows: Sequence[CandidateOutcomes]) -> Iterator[Outcome]:
     return (outcome for row in rows for outcome in row.outcomes if outcome)
 
 
-def _as_they_stand(rows: Sequence[Row], hidden: set[int], dropped: set[int]) -> list[Row]:
+def _as_they_stand(
+    rows: Sequence[CandidateOutcomes], hidden: set[int], dropped: set[int]
+) -> list[CandidateOutcomes]:
     return [replace(row, dropped=at in dropped) for at, row in enumerate(rows) if at not in hidden]
 
 
-def _table(rows: Sequence[Row], metric: str, n_folds: int) -> Table:
+def _table(rows: Sequence[CandidateOutcomes], metric: str, n_folds: int) -> Scores:
     flat = [o.scores.get(metric, math.nan) if o else math.nan for r in rows for o in r.outcomes]
     return np.array(flat, dtype=float).reshape(len(rows), n_folds)
 
 
-def _status(row: Row, metric: str, scores: Table) -> str:
+def _status(row: CandidateOutcomes, metric: str, scores: Scores) -> CandidateStatus:
     for outcome in row.outcomes:
         if outcome and fault_of(outcome, metric):
             return "error" if outcome.status == "ok" else outcome.status
@@ -139,7 +148,7 @@ def _status(row: Row, metric: str, scores: Table) -> str:
     return "error"  # Its pooled predictions could not be scored.
 
 
-def _comparable(table: Table, statuses: Sequence[str]) -> Table:
+def _comparable(table: Scores, statuses: Sequence[str]) -> Scores:
     """The folds to rank on: all of them, or as many as the leader has got to.
 
     Candidates that merely happened to finish first then cannot push a better one aside.
@@ -158,7 +167,7 @@ def _comparable(table: Table, statuses: Sequence[str]) -> Table:
     return table[:, sorted(folds)]
 
 
-def _ranks(means: Table, winner: int | None) -> dict[int, int]:
+def _ranks(means: Scores, winner: int | None) -> dict[int, int]:
     """Position -> rank, best first. Equal means share a rank."""
     order = [at for at in np.argsort(-means, kind="stable").tolist() if not math.isnan(means[at])]
     if winner is not None:
@@ -170,6 +179,49 @@ def _ranks(means: Table, winner: int | None) -> dict[int, int]:
     return ranks
 
 
-def _mean_fit_time(row: Row) -> float | None:
+def _mean_fit_time(row: CandidateOutcomes) -> float | None:
     times = [outcome.fit_time for outcome in row.outcomes if outcome]
     return sum(times) / len(times) if times else None
+
+
+def _failures_by_cause(rows: Iterable[CandidateOutcomes]) -> list[FailureSummary]:
+    """The commonest first, so that each cause is told once."""
+    found: dict[str, FailureSummary] = {}
+    for row in rows:
+        for outcome in filter(None, row.outcomes):
+            for kind, failure in {_kind(f.cause): f for f in outcome.failures}.items():
+                example: FailureSummary = {
+                    "cause": failure.cause,
+                    "pairs": 0,
+                    "status": outcome.status,
+                    "metric": failure.metric,
+                    "model": row.model,
+                    "params": dict(row.params),
+                    "details": failure.details,
+                }
+                found.setdefault(kind, example)["pairs"] += 1
+    return sorted(found.values(), key=lambda failure: -failure["pairs"])
+
+
+def _warnings_by_cause(outcomes: Iterable[Outcome]) -> list[str]:
+    counts: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+    for outcome in outcomes:
+        if outcome.notices:
+            texts = (f"{name.rpartition('.')[2]}: {message}" for name, message in outcome.notices)
+            kinds = {_kind(text): text for text in texts}
+            counts.update(kinds.keys())
+            examples.update({kind: text for kind, text in kinds.items() if kind not in examples})
+    return [
+        f"{_first_paragraph(examples[kind])} ({count:,} pair{'s' * (count > 1)})"
+        for kind, count in counts.most_common()
+    ]
+
+
+def _kind(message: str) -> str:
+    """Messages that differ only in their numbers have one cause."""
+    return _NUMBER.sub("#", message)
+
+
+def _first_paragraph(message: str) -> str:
+    return " ".join(message.strip().partition("\n\n")[0].split())
