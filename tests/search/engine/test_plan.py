@@ -1,26 +1,21 @@
 """The plan is data: none of this starts a cluster or fits anything."""
 
-import numpy as np
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from crossfold.models.candidates import Candidate, Model
-from crossfold.search.engine.backlog import Backlog, Work
-from crossfold.search.engine.plan import families, plan_of, spread
-from crossfold.search.engine.recipes import Planner
-from crossfold.search.identity.fingerprint import Fingerprint
-from crossfold_workers.job import Job, Metric
+from crossfold.search.engine.backlog import Backlog
+from crossfold.search.engine.plan import (
+    QueuedFamily,
+    batch_of,
+    families,
+    plan_of,
+    queues_of,
+    spread,
+)
 from support.probes import Probe, ProbeStep
-
-
-def recipes_of(estimator, grid, share=True, scorer=None):
-    job = Job(np.zeros((4, 1)), None, [], [Metric("", scorer)])
-    model = Model("model", estimator)
-    candidates = [Candidate(model, params, params) for params in ParameterGrid(grid)]
-    return Planner(job, Fingerprint(), share).recipes(candidates)
+from support.simulation import recipes_of, value_of
 
 
 def sizes(found):
@@ -66,6 +61,42 @@ def test_shared_fits_are_split_for_a_large_cluster_only():
     assert [sizes(spread(found, slots)) for slots in (2, 4, 99)] == [[4, 4], [2] * 4, [1] * 8]
 
 
+def contents(queues):
+    return [[(f.fold, *map(value_of, f.recipes)) for f in queue] for queue in queues]
+
+
+def test_one_fold_is_queued_ahead_of_the_others():
+    recipes = recipes_of(Probe(), {"value": [7, 8]})
+    queues = queues_of({3: recipes, 1: recipes, 2: recipes[1:]})
+    assert contents(queues) == [[(1, 7), (1, 8)], [(3, 7), (3, 8), (2, 8)]]
+
+
+def test_ranked_recipes_are_queued_from_the_top_in_groups_that_double():
+    recipes = recipes_of(Probe(), {"value": list(range(8))})
+    queues = queues_of({0: recipes}, ranked=recipes[::-1])
+    assert [[value for _, value in queue] for queue in contents(queues)] == [
+        [7],
+        [5, 6],
+        [1, 2, 3, 4],
+        [0],
+    ]
+
+
+def test_idle_slots_divide_a_shared_fit():
+    by_fold = {0: recipes_of(SVC(), {"C": [1, 2, 3, 4]})}
+    assert [sizes(*queues_of(by_fold, slots)) for slots in (0, 2)] == [[4], [2, 2]]
+
+
+def test_a_suspect_shares_neither_a_task_nor_a_fit():
+    first, second = families(0, recipes_of(Probe(), {"value": [1, 2]}))
+    ordinary, suspect = (
+        [QueuedFamily(first), QueuedFamily(second)],
+        QueuedFamily(second, alone=True),
+    )
+    assert [ordinary[0].can_join(other) for other in (ordinary[1], suspect)] == [True, False]
+    assert [batch_of(parts).shortcuts for parts in (ordinary, [suspect])] == [True, False]
+
+
 def test_a_fixed_number_of_jobs_becomes_the_workers_share():
     [recipe] = recipes_of(RandomForestClassifier(n_jobs=16), {})
     assert recipe.steps[0].estimator.n_jobs == -1
@@ -76,7 +107,7 @@ def backlog_of(seconds, fuse=True):
     backlog = Backlog(fuse)
     for recipe, measured in zip(recipes, seconds, strict=True):
         backlog.timings.observe(recipe, measured)
-    backlog.add(map(Work, families(1, recipes)))
+    backlog.add(map(QueuedFamily, families(1, recipes)))
     return backlog
 
 

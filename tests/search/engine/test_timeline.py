@@ -6,14 +6,12 @@ from crossfold.search.engine import timeline
 
 
 @pytest.fixture
-def clock(monkeypatch):
-    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(timeline, "time", clock)
-    return clock
+def clock():
+    return SimpleNamespace(now=0)
 
 
 def test_a_queued_task_starts_when_a_slot_comes_free(clock):
-    record = timeline.Timeline()
+    record = timeline.Timeline(lambda: clock.now)
     for task in "abc":
         record.submitted(task, slots=2)
     for now, task in ((1, "b"), (3, "c")):
@@ -24,7 +22,7 @@ def test_a_queued_task_starts_when_a_slot_comes_free(clock):
 
 
 def test_many_tasks_take_bounded_room_and_keep_their_busy_time(clock):
-    record = timeline.Timeline()
+    record = timeline.Timeline(lambda: clock.now)
     for task in range(20_000):
         record.submitted(task, slots=1)
         clock.now += 1

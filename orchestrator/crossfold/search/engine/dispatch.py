@@ -1,17 +1,19 @@
-"""Keeps the workers supplied, and decides what becomes of the pairs that a task leaves undone."""
+"""Keeps the slots busy, and decides what becomes of the pairs that a task leaves undone."""
 
 import math
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from crossfold.errors import CrossfoldError, IncompleteError
-from crossfold.search.engine.backlog import Backlog, Work
-from crossfold.search.engine.lookahead import Pair
-from crossfold.search.engine.plan import families
-from crossfold.search.engine.runner import Growing, Runner, TaskHandle
+from crossfold.search.engine.backlog import Backlog
+from crossfold.search.engine.plan import Pair, QueuedFamily, batch_of, families, narrowed
+from crossfold.search.engine.runner import Runner, ScalableRunner, TaskHandle
 from crossfold.search.engine.timeline import Timeline
-from crossfold_workers.fitting.batch import Batch, Family, Recipe
+from crossfold_workers.fitting.batch import Family, Recipe
 from crossfold_workers.fitting.declines import raise_if_strict
 from crossfold_workers.messages import (
     Began,
@@ -29,165 +31,200 @@ MOST_LOSSES = 25
 
 
 @dataclass
-class _RunningTask:
-    work: list[Work]
-    waiting: dict[Pair, Recipe] = field(init=False)
-    began: Began | None = None
-    held: Outcome | None = None
-    """An outcome that waits for its model."""
+class Savings:
+    """What the tasks that have ended saved by sharing, and what shortcuts declined."""
 
-    def __post_init__(self) -> None:
-        self.waiting = {(r.key, w.family.fold): r for w in self.work for r in w.family.recipes}
+    sharing: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Kind of sharing -> the pairs that it served, and the fits that it took."""
+    declines: Counter[Decline] = field(default_factory=Counter)
 
-    def left(self) -> Iterator[Work]:
-        return _narrowed(self.work, self.waiting.__contains__)
-
-
-class Dispatcher:
-    def __init__(
-        self,
-        backlog: Backlog,
-        runner: Runner,
-        deliver: Callable[[Outcome], None],
-        wanted: Callable[[Pair], bool],
-    ) -> None:
-        self.sharing: dict[str, tuple[int, int]] = {}
-        self.declines: Counter[Decline] = Counter()
-        self.tasks = 0
-        self.timeline = Timeline()
-        self.runner = runner
-        self._growing = runner if isinstance(runner, Growing) else None
-        self._backlog = backlog
-        self._deliver, self._wanted = deliver, wanted
-        self._flights: dict[TaskHandle, _RunningTask] = {}
-
-    @property
-    def running(self) -> int:
-        """The pairs in tasks that have started."""
-        return sum(len(flight.waiting) for flight in self._flights.values() if flight.began)
-
-    def advance(self) -> None:
-        backlog, slots = self._backlog, self.runner.slots
-        while backlog and slots and self._has_room(slots):
-            if not (work := list(_narrowed(backlog.take(slots), self._wanted))):
-                continue
-            idle_cores = len(backlog) + len(self._flights) + 1 < slots
-            seconds = math.inf if slots == 1 else 0.0 if idle_cores else backlog.time_slice(slots)
-            batch = Batch(
-                tuple(item.family for item in work), seconds, not work[0].alone, work[0].keep_model
-            )
-            handle = self.runner.submit(batch, work[0].inherits)
-            self._flights[handle] = _RunningTask(work)
-            self.timeline.submitted(handle, slots)
-            self.tasks += 1
-        if self._growing:
-            self._growing.expect(len(backlog), backlog.pairs, backlog.timings.mean)
-        self.runner.wait(self._receive)
-
-    def _has_room(self, slots: int) -> bool:
-        # A short task is queued ahead, so that no core waits for the round trip.
-        busy = len(self._flights)
-        return busy < slots or (busy < 2 * slots and self._backlog.next_may_queue(slots))
-
-    def _receive(self, handle: TaskHandle, report: Report) -> None:
-        flight = self._flights.get(handle)
-        if flight is None:
-            return  # Dask ran the task again after losing a worker.
-        match report:
-            case Began():
-                flight.began = report
-            case Outcome(status="ok") if flight.work[0].keep_model:
-                flight.held = report
-            case Outcome(transient=True) if not flight.work[0].alone:
-                self._try_again(flight, report)
-            case Outcome():
-                self._settle(flight, report)
-            case Refused():
-                raise CrossfoldError(report.reason)
-            case _:
-                del self._flights[handle]
-                self.timeline.ended(handle)
-                self._backlog.add(self._aftermath(handle, flight, report), urgent=True)
-
-    def _settle(self, flight: _RunningTask, outcome: Outcome) -> None:
-        if recipe := flight.waiting.pop((outcome.candidate, outcome.fold), None):
-            self._backlog.timings.observe(recipe, outcome.seconds_spent)
-            self._deliver(outcome)
-
-    def _try_again(self, flight: _RunningTask, outcome: Outcome) -> None:
-        """Once, alone and not urgently: what the machine lacked may be free by then."""
-        pair = (outcome.candidate, outcome.fold)
-        if flight.waiting.pop(pair, None):
-            self._backlog.add(replace(w, alone=True) for w in _narrowed(flight.work, pair.__eq__))
-
-    def _aftermath(
-        self, handle: TaskHandle, flight: _RunningTask, end: Ended | Died | Lost
-    ) -> list[Work]:
-        if isinstance(end, Died):
-            return list(self._after_death(flight, end))
-        if isinstance(end, Ended) and flight.held:
-            model = self.runner.model(handle)
-            if model is not None:
-                self._settle(flight, replace(flight.held, model=model))
-            end = Lost()
-        if isinstance(end, Lost):
-            return [_after_loss(work) for work in flight.left()]
+    def add(self, end: Ended) -> None:
         for kind, (pairs, fits) in end.savings.items():
             before = self.sharing.get(kind, (0, 0))
             self.sharing[kind] = (before[0] + pairs, before[1] + fits)
-        raise_if_strict(end.declines)
         self.declines.update(end.declines)
-        return [part for work in flight.left() for part in _after_pause(work, handle, end)]
-
-    def _after_death(self, flight: _RunningTask, death: Died) -> Iterator[Work]:
-        began = flight.began
-        for work in list(flight.left()):
-            fold, recipes = work.family.fold, work.family.recipes
-            suspects = {
-                r.key: r
-                for r in recipes
-                if not began or (began.fold == fold and began.node in r.path)
-            }
-            # A time-out needs a second look only if a shortcut made the fit larger than some need.
-            plain = began and any(s.key == began.node for r in recipes for s in r.steps)
-            proven = death.status == "timeout" and (plain or len(suspects) == 1)
-            for recipe in suspects.values():
-                if work.alone or proven:
-                    failed = Outcome(
-                        recipe.key, fold, death.status, failures=(Failure(death.cause),)
-                    )
-                    self._settle(flight, failed)
-                else:
-                    yield replace(work, family=Family(fold, (recipe,)), alone=True)
-            if others := tuple(recipe for recipe in recipes if recipe.key not in suspects):
-                yield replace(work, family=Family(fold, others))
 
 
-def _narrowed(items: Iterable[Work], keep: Callable[[Pair], bool]) -> Iterator[Work]:
-    for work in items:
-        fold = work.family.fold
-        recipes = tuple(recipe for recipe in work.family.recipes if keep((recipe.key, fold)))
-        if len(recipes) == len(work.family.recipes):
-            yield work
-        elif recipes:
-            yield replace(work, family=Family(fold, recipes))
+class _RunningTask:
+    """A submitted task, and what it has reported so far."""
+
+    def __init__(self, parts: list[QueuedFamily]) -> None:
+        self.parts = parts
+        self.waiting: dict[Pair, Recipe] = {
+            (recipe.key, part.family.fold): recipe
+            for part in parts
+            for recipe in part.family.recipes
+        }
+        self.began: Began | None = None
+        self.held: Outcome | None = None
+        """An outcome that waits for its model."""
+
+    def left(self) -> Iterator[QueuedFamily]:
+        return narrowed(self.parts, self.waiting.__contains__)
 
 
-def _after_pause(work: Work, handle: TaskHandle, end: Ended) -> Iterable[Work]:
-    family = work.family
-    fresh = end.opened - work.begun
+class Dispatcher:
+    """Turns a backlog into tasks, and their reports into outcomes.
+
+    It knows time only from the outcomes and from `clock`, so a simulated runner can drive it.
+    """
+
+    def __init__(
+        self,
+        backlog: Backlog,
+        connect: Callable[[], AbstractContextManager[Runner]],
+        deliver: Callable[[Outcome], None],
+        wanted: Callable[[Pair], bool] = bool,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.backlog, self.savings, self.timeline = backlog, Savings(), Timeline(clock)
+        self.connection = _Connection(connect)
+        self._deliver, self._wanted = deliver, wanted
+        self._running: dict[TaskHandle, _RunningTask] = {}
+
+    @property
+    def running(self) -> int:
+        """The number of pairs in tasks that have started."""
+        return sum(len(task.waiting) for task in self._running.values() if task.began)
+
+    def advance(self) -> None:
+        """Submits tasks while there is room, then takes in the reports that have come."""
+        backlog, runner = self.backlog, self.connection.open()
+        slots = runner.slots
+        while backlog and slots and self._has_room(slots):
+            if parts := list(narrowed(backlog.take(slots), self._wanted)):
+                handle = runner.submit(batch_of(parts, self._time_slice(slots)), parts[0].inherits)
+                self._running[handle] = _RunningTask(parts)
+                self.timeline.submitted(handle, slots)
+        if scalable := self.connection.scalable:
+            scalable.expect(len(backlog), backlog.pairs, backlog.timings.mean)
+        runner.wait(self._receive)
+
+    def _has_room(self, slots: int) -> bool:
+        # A short task is queued ahead, so that no core waits for the round trip.
+        busy = len(self._running)
+        return busy < slots or (busy < 2 * slots and self.backlog.next_may_queue(slots))
+
+    def _time_slice(self, slots: int) -> float:
+        if slots == 1:
+            return math.inf
+        idle_cores = len(self.backlog) + len(self._running) + 1 < slots
+        return 0.0 if idle_cores else self.backlog.time_slice(slots)
+
+    def _receive(self, handle: TaskHandle, report: Report) -> None:
+        task = self._running.get(handle)
+        if task is None:
+            return  # Dask ran the task again after losing a worker.
+        match report:
+            case Began():
+                task.began = report
+            case Outcome(status="ok") if task.parts[0].keep_model:
+                task.held = report
+            case Outcome(transient=True) if not task.parts[0].alone:
+                self._retry_alone(task, (report.candidate, report.fold))
+            case Outcome():
+                self._accept(task, report)
+            case Refused():
+                raise CrossfoldError(report.reason)
+            case _:
+                del self._running[handle]
+                self.timeline.ended(handle)
+                self.backlog.add(self._left_over(handle, task, report), urgent=True)
+
+    def _accept(self, task: _RunningTask, outcome: Outcome) -> None:
+        if recipe := task.waiting.pop((outcome.candidate, outcome.fold), None):
+            self.backlog.timings.observe(recipe, outcome.seconds_spent)
+            self._deliver(outcome)
+
+    def _retry_alone(self, task: _RunningTask, pair: Pair) -> None:
+        """Queues the pair last, since what the machine lacked may be free by then."""
+        if task.waiting.pop(pair, None):
+            self.backlog.add(replace(p, alone=True) for p in narrowed(task.parts, pair.__eq__))
+
+    def _left_over(
+        self, handle: TaskHandle, task: _RunningTask, end: Ended | Died | Lost
+    ) -> list[QueuedFamily]:
+        """The families that must run again, now that their task is over."""
+        if isinstance(end, Died):
+            failed, again = blame(task.left(), task.began, end)
+            for outcome in failed:
+                self._accept(task, outcome)
+            return again
+        if isinstance(end, Ended) and task.held:
+            model = self.connection.open().model(handle)
+            if model is not None:
+                self._accept(task, replace(task.held, model=model))
+            end = Lost()
+        if isinstance(end, Lost):
+            return [_after_loss(part) for part in task.left()]
+        raise_if_strict(end.declines)
+        self.savings.add(end)
+        return [rest for part in task.left() for rest in _after_pause(part, handle, end)]
+
+
+class _Connection(ExitStack):
+    """A runner that is opened at its first use, so that a stored search starts no cluster."""
+
+    def __init__(self, connect: Callable[[], AbstractContextManager[Runner]]) -> None:
+        super().__init__()
+        self._connect = connect
+        self.runner: Runner | None = None
+        self.scalable: ScalableRunner | None = None
+
+    def open(self) -> Runner:
+        if self.runner is None:
+            self.runner = runner = self.enter_context(self._connect())
+            self.scalable = runner if isinstance(runner, ScalableRunner) else None
+        return self.runner
+
+
+class Blame(NamedTuple):
+    """What becomes of the unfinished pairs of a task whose fit process has died."""
+
+    failed: list[Outcome]
+    again: list[QueuedFamily]
+
+
+def blame(left: Iterable[QueuedFamily], began: Began | None, death: Died) -> Blame:
+    """Suspects the pairs that needed the fit that had begun, or all if none had.
+
+    A suspect runs again alone, and fails if it dies alone. The others run again as they were.
+    """
+    verdict, failures = Blame([], []), (Failure(death.cause),)
+    for part in left:
+        fold, recipes = part.family.fold, part.family.recipes
+        suspects = {
+            r.key: r for r in recipes if not began or (began.fold == fold and began.node in r.path)
+        }
+        # A time-out needs a second look only if a shortcut made the fit larger than some need.
+        plain = began and any(step.key == began.node for r in recipes for step in r.steps)
+        proven = death.status == "timeout" and (plain or len(suspects) == 1)
+        for recipe in suspects.values():
+            if part.alone or proven:
+                verdict.failed.append(Outcome(recipe.key, fold, death.status, failures=failures))
+            else:
+                verdict.again.append(replace(part, family=Family(fold, (recipe,)), alone=True))
+        if others := tuple(recipe for recipe in recipes if recipe.key not in suspects):
+            verdict.again.append(replace(part, family=Family(fold, others)))
+    return verdict
+
+
+def _after_pause(part: QueuedFamily, handle: TaskHandle, end: Ended) -> list[QueuedFamily]:
+    """Divides a family at the fits that its task made before its time slice ran out."""
+    family = part.family
+    fresh = end.opened - part.begun
     if family.fold != end.fold or all(fresh.isdisjoint(r.path) for r in family.recipes):
-        return [work]
-    begun = work.begun | end.opened
-    parts = families(family.fold, family.recipes, begun)
-    inherits = handle if end.has_result else work.inherits
-    return [replace(work, family=part, begun=begun, inherits=inherits) for part in parts]
+        return [part]
+    begun = part.begun | end.opened
+    inherits = handle if end.has_result else part.inherits
+    found = families(family.fold, family.recipes, begun)
+    return [replace(part, family=each, begun=begun, inherits=inherits) for each in found]
 
 
-def _after_loss(work: Work) -> Work:
-    if work.losses >= MOST_LOSSES:
+def _after_loss(part: QueuedFamily) -> QueuedFamily:
+    if part.losses >= MOST_LOSSES:
         raise IncompleteError(
-            f"The same task was lost {MOST_LOSSES} times along with its worker. Check the "
-            "workers' logs and memory limits, then run the same search again to resume."
+            f"The same task was lost {MOST_LOSSES} times along with its worker.",
+            "Check the workers' logs and memory limits, then run the same search again to resume.",
         )
-    return replace(work, inherits=None, losses=work.losses + 1)
+    return replace(part, inherits=None, losses=part.losses + 1)

@@ -2,18 +2,17 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
 from crossfold.credentials import note_credentials, redact
 from crossfold.models.candidates import Candidate
-from crossfold.search.engine.backlog import Backlog, Work
+from crossfold.search.engine.backlog import Backlog, Lookahead
 from crossfold.search.engine.dispatch import Dispatcher
-from crossfold.search.engine.lookahead import Lookahead, Pair, tranches
-from crossfold.search.engine.plan import describe_savings, families, spread
+from crossfold.search.engine.plan import Pair, QueuedFamily, describe_savings, queues_of
 from crossfold.search.engine.recipes import Planner
 from crossfold.search.engine.results import Results, ResultStore
 from crossfold.search.engine.runner import Runner
@@ -30,7 +29,7 @@ WAVE = 5000
 
 @dataclass(frozen=True)
 class Round:
-    """Each of these candidates on each of these folds of the job. With no fold, it enrols them."""
+    """A strategy's request for each candidate on each fold. With no fold, it only enrols them."""
 
     candidates: Sequence[Candidate]
     folds: Sequence[int]
@@ -48,6 +47,8 @@ Rounds = Generator[Round, Results, None]
 
 @dataclass
 class Progress:
+    """How far a search has got, as its watcher sees it."""
+
     total: int = 0
     """Pairs proposed so far, and those that strategies still expect. It falls as they drop some."""
     computed: int = 0
@@ -57,7 +58,7 @@ class Progress:
     seconds_left: float | None = None
     trouble: str | None = None
     news: list[tuple[Candidate, Outcome]] = field(default_factory=list)
-    """Since the watcher was last called."""
+    """The outcomes that have come since the watcher was last called."""
     busy: bool = False
     """Whether any fit is queued or running."""
 
@@ -67,15 +68,114 @@ class Progress:
 
 
 @dataclass(eq=False)
-class _Open:
+class _OpenRound:
+    """A round that its strategy is waiting for."""
+
     strategy: Rounds
     round: Round
     missing: int
+    """The number of its pairs that have no outcome yet."""
     planned: int = 0
+    """The number of its candidates that have been planned."""
     ahead: Lookahead = field(default_factory=Lookahead)
 
 
+class _OpenRounds:
+    """Tracks which round waits for which pair, and resumes a strategy when its round is done."""
+
+    def __init__(self, results: Results, progress: Progress) -> None:
+        self.all: list[_OpenRound] = []
+        self.unplanned: deque[_OpenRound] = deque()
+        self.complete: deque[_OpenRound] = deque()
+        self.waiting: dict[Pair, list[tuple[_OpenRound, Candidate]]] = {}
+        """The pairs that are queued or running. Nothing waits yet for one that was begun early."""
+        self._results, self._progress = results, progress
+        self._stored: set[Pair] = set()
+
+    def start(self, strategy: Rounds) -> None:
+        with suppress(StopIteration):
+            self._open(strategy, next(strategy))
+
+    def resume_next(self) -> None:
+        self.all.remove(done := self.complete.popleft())
+        self._progress.total -= done.round.later
+        with suppress(StopIteration):
+            self._open(done.strategy, done.strategy.send(self._results))
+
+    def next_wave(self) -> tuple[_OpenRound, Sequence[Candidate]]:
+        opened = self.unplanned[0]
+        candidates = opened.round.candidates[opened.planned : opened.planned + WAVE]
+        opened.planned += len(candidates)
+        if opened.planned == len(opened.round.candidates):
+            self.unplanned.popleft()
+            if not opened.round.folds:
+                self.complete.append(opened)
+        return opened, candidates
+
+    def request(
+        self, opened: _OpenRound, candidates: Sequence[Candidate], recipes: Sequence[Recipe]
+    ) -> dict[int, list[Recipe]]:
+        """Counts the pairs that are known, and gives by fold those that nobody has queued."""
+        wave = list(zip(candidates, recipes, strict=True))
+        self._stored |= self._results.enrol({candidate: recipe.key for candidate, recipe in wave})
+        to_compute: dict[int, list[Recipe]] = defaultdict(list)
+        for candidate, recipe in wave:
+            for fold in opened.round.folds:
+                if outcome := self._results.known(recipe.key, fold):
+                    self._count(opened, candidate, outcome)
+                    continue
+                if (recipe.key, fold) not in self.waiting:
+                    to_compute[fold].append(recipe)
+                self.waiting.setdefault((recipe.key, fold), []).append((opened, candidate))
+        return to_compute
+
+    def begin_early(self, slots: int) -> Iterator[Family]:
+        """Families of the rounds that are likely to come next, for slots that would be idle."""
+
+        def tried(pair: Pair) -> bool:
+            return pair in self.waiting or bool(self._results.known(*pair))
+
+        for ahead in filter(None, (opened.ahead for opened in self.all)):
+            for family in ahead.take(slots, self.waiting, tried):
+                self.waiting |= {(recipe.key, family.fold): [] for recipe in family.recipes}
+                yield family
+
+    def still_wanted(self, pair: Pair) -> bool:
+        """Whether to compute a pair. One begun early is forgotten if no round has asked for it."""
+        if self.waiting.get(pair, True) or any(pair in each.ahead.taken for each in self.all):
+            return True
+        del self.waiting[pair]
+        return False
+
+    def deliver(self, outcome: Outcome) -> None:
+        self._results.add(outcome)
+        for opened, candidate in self.waiting.pop((outcome.candidate, outcome.fold)):
+            self._count(opened, candidate, outcome)
+
+    def _open(self, strategy: Rounds, proposed: Round) -> None:
+        pairs = len(proposed.candidates) * len(proposed.folds)
+        self._progress.total += pairs + proposed.later
+        self.all.append(opened := _OpenRound(strategy, proposed, pairs))
+        (self.unplanned if proposed.candidates else self.complete).append(opened)
+
+    def _count(self, opened: _OpenRound, candidate: Candidate, outcome: Outcome) -> None:
+        progress = self._progress
+        if self._results.reveal(candidate, outcome):
+            reused = (outcome.candidate, outcome.fold) in self._stored
+            progress.reused += reused
+            progress.computed += not reused
+            progress.failed += outcome.status != "ok"
+            progress.news.append((candidate, outcome))
+        else:
+            progress.total -= 1
+        opened.missing -= 1
+        if not opened.missing:
+            self.complete.append(opened)
+
+
 class Engine(AbstractContextManager["Engine"]):
+    """Runs strategies on one job: plans their rounds, dispatches the fits, and reports progress."""
+
     def __init__(
         self,
         job: Job,
@@ -85,62 +185,62 @@ class Engine(AbstractContextManager["Engine"]):
         share: bool = True,
         keeper: ResultStore | None = None,
         watch: Callable[[Progress], None] = lambda progress: None,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         """`connect` is only called if there is something to compute. `watch` may raise to stop."""
-        self.results = Results(keeper)
-        self.progress = Progress()
+        self.results, self.progress = Results(keeper), Progress()
         self._planner = Planner(job, fingerprint, share)
-        self._connect, self._watch = partial(connect, job, fingerprint.code), watch
         fingerprint([metric.scorer for metric in job.metrics])  # Finds the code that they need.
         if keeper:
             fingerprint.warn_if_unreadable()
         note_credentials(job.metrics, _single_metadata(job))
-        self._backlog = Backlog(fuse=share)
-        self._resources = ExitStack()
-        self._dispatcher: Dispatcher | None = None
-        self._opened: list[_Open] = []
-        self._unplanned: deque[_Open] = deque()
-        self._complete: deque[_Open] = deque()
-        self._waiting: dict[Pair, list[tuple[_Open, Candidate]]] = {}
-        self._recalled: set[Pair] = set()
+        self._rounds = _OpenRounds(self.results, self.progress)
+        self._dispatcher = Dispatcher(
+            Backlog(fuse=share),
+            partial(connect, job, fingerprint.code),
+            self._deliver,
+            self._rounds.still_wanted,
+            clock,
+        )
         self._models: dict[Pair, Outcome | None] = {}
-        self._committed = 0.0
+        self._watch = watch
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        with self._resources:
-            self._commit()
+        with self._dispatcher.connection:
+            self.results.commit()
 
     @property
     def savings(self) -> dict[str, dict[str, Any]]:
-        done = self._dispatcher
-        return describe_savings(done.sharing, done.declines) if done else {}
+        savings = self._dispatcher.savings
+        return describe_savings(savings.sharing, savings.declines)
 
     @property
     def tasks(self) -> int:
-        return self._dispatcher.tasks if self._dispatcher else 0
+        return self.timeline.tasks
 
     @property
     def timeline(self) -> Timeline:
-        return self._dispatcher.timeline if self._dispatcher else Timeline()
+        return self._dispatcher.timeline
 
     def run(self, *strategies: Rounds) -> Results:
         """Run the strategies side by side, to their ends."""
+        rounds, dispatcher = self._rounds, self._dispatcher
         for strategy in strategies:
-            with suppress(StopIteration):
-                self._open(strategy, next(strategy))
-        while self._opened:
-            if self._complete:
-                self._resume(self._complete.popleft())
-            elif self._unplanned and len(self._waiting) < WAVE:
-                self._plan_wave(self._unplanned[0])
+            rounds.start(strategy)
+        while rounds.all:
+            if rounds.complete:
+                rounds.resume_next()
+            elif rounds.unplanned and len(rounds.waiting) < WAVE:
+                self._plan_wave()
             else:
-                self._go_ahead()
-                self._dispatch().advance()
+                for family in rounds.begin_early(dispatcher.connection.open().slots):
+                    dispatcher.backlog.add([QueuedFamily(family)])
+                dispatcher.advance()
             self._report()
-        self._commit()
+        self.results.commit()
         return self.results
 
     def fit(self, candidate: Candidate, folds: Sequence[int]) -> list[Outcome]:
@@ -148,138 +248,48 @@ class Engine(AbstractContextManager["Engine"]):
         note_credentials(candidate.model, candidate.params)
         recipe = self._planner.whole(candidate)
         self._models = {(recipe.key, fold): None for fold in folds}
-        self._backlog.add(Work(Family(fold, (recipe,)), keep_model=True) for fold in folds)
+        queued = (QueuedFamily(Family(fold, (recipe,)), keep_model=True) for fold in folds)
+        self._dispatcher.backlog.add(queued)
         while None in self._models.values():
-            self._dispatch().advance()
+            self._dispatcher.advance()
             self._report()
         outcomes, self._models = list(filter(None, self._models.values())), {}
         return outcomes
 
-    def _open(self, strategy: Rounds, proposed: Round) -> None:
-        pairs = len(proposed.candidates) * len(proposed.folds)
-        self.progress.total += pairs + proposed.later
-        self._opened.append(opened := _Open(strategy, proposed, pairs))
-        (self._unplanned if proposed.candidates else self._complete).append(opened)
-
-    def _resume(self, opened: _Open) -> None:
-        self._opened.remove(opened)
-        self.progress.total -= opened.round.later
-        with suppress(StopIteration):
-            self._open(opened.strategy, opened.strategy.send(self.results))
-
-    def _plan_wave(self, opened: _Open) -> None:
-        candidates = opened.round.candidates[opened.planned : opened.planned + WAVE]
-        opened.planned += len(candidates)
-        if opened.planned == len(opened.round.candidates):
-            self._unplanned.popleft()
-            if not opened.round.folds:
-                self._complete.append(opened)
+    def _plan_wave(self) -> None:
+        opened, candidates = self._rounds.next_wave()
         note_credentials(*{c.model for c in candidates}, *(c.params for c in candidates))
         recipes = self._planner.recipes(candidates)
-        keys = {
-            candidate: recipe.key for candidate, recipe in zip(candidates, recipes, strict=True)
-        }
-        self._recalled |= self.results.enrol(keys)
-        to_compute: dict[int, list[Recipe]] = defaultdict(list)
-        for candidate, recipe in zip(candidates, recipes, strict=True):
-            for fold in opened.round.folds:
-                if outcome := self.results.known(recipe.key, fold):
-                    self._count(opened, candidate, outcome)
-                    continue
-                if (recipe.key, fold) not in self._waiting:
-                    to_compute[fold].append(recipe)
-                self._waiting.setdefault((recipe.key, fold), []).append((opened, candidate))
-        if to_compute:
-            self._queue_wave(opened, recipes, to_compute)
-
-    def _queue_wave(
-        self, opened: _Open, recipes: Sequence[Recipe], to_compute: Mapping[int, Sequence[Recipe]]
-    ) -> None:
-        if opened.round.in_order:
-            for tranche in tranches(recipes):
-                self._queue(
-                    {f: [r for r in rs if r.key in tranche] for f, rs in to_compute.items()}
-                )
-        else:
-            self._queue(to_compute)
+        if not (to_compute := self._rounds.request(opened, candidates, recipes)):
+            return
+        backlog = self._dispatcher.backlog
+        more_work = backlog or self._rounds.unplanned
+        idle_slots = 0 if more_work else self._dispatcher.connection.open().slots
+        for queue in queues_of(to_compute, idle_slots, recipes if opened.round.in_order else ()):
+            backlog.add(map(QueuedFamily, queue))
         if opened.round.next_folds:
             opened.ahead.offer(recipes, opened.round.next_folds)
-
-    def _go_ahead(self) -> None:
-        def tried(pair: Pair) -> bool:
-            return pair in self._waiting or bool(self.results.known(*pair))
-
-        for ahead in filter(None, (opened.ahead for opened in self._opened)):
-            for family in ahead.take(self._dispatch().runner.slots, self._waiting, tried):
-                self._waiting |= {(recipe.key, family.fold): [] for recipe in family.recipes}
-                self._backlog.add([Work(family)])
-
-    def _queue(self, recipes: Mapping[int, Sequence[Recipe]]) -> None:
-        found = [family for fold in recipes for family in families(fold, recipes[fold])]
-        if not self._backlog and not self._unplanned:
-            found = spread(found, self._dispatch().runner.slots)
-        # One fold goes first and times every candidate, so that the rest can go longest first.
-        first = min(recipes)
-        self._backlog.add(Work(family) for family in found if family.fold == first)
-        self._backlog.add(Work(family) for family in found if family.fold != first)
-
-    def _dispatch(self) -> Dispatcher:
-        if self._dispatcher is None:
-            runner = self._resources.enter_context(self._connect())
-            self._dispatcher = Dispatcher(self._backlog, runner, self._deliver, self._still_wanted)
-        return self._dispatcher
-
-    def _still_wanted(self, pair: Pair) -> bool:
-        """A pair that was begun early is forgotten if the next round has not asked for it."""
-        if self._waiting.get(pair, True) or any(pair in each.ahead.taken for each in self._opened):
-            return True
-        del self._waiting[pair]
-        return False
 
     def _deliver(self, outcome: Outcome) -> None:
         if outcome.failures or outcome.notices:
             outcome = _redacted(outcome)
-        pair = (outcome.candidate, outcome.fold)
-        if pair in self._models:
+        if (pair := (outcome.candidate, outcome.fold)) in self._models:
             self._models[pair] = outcome
             return
-        self.results.add(outcome)
-        for opened, candidate in self._waiting.pop(pair):
-            self._count(opened, candidate, outcome)
-        if not self._dispatch().runner.commit_seconds:
+        self._rounds.deliver(outcome)
+        if not self._dispatcher.connection.open().commit_seconds:
             self._report()
 
-    def _count(self, opened: _Open, candidate: Candidate, outcome: Outcome) -> None:
-        progress = self.progress
-        if self.results.reveal(candidate, outcome):
-            reused = (outcome.candidate, outcome.fold) in self._recalled
-            progress.reused += reused
-            progress.computed += not reused
-            progress.failed += outcome.status != "ok"
-            progress.news.append((candidate, outcome))
-        else:
-            progress.total -= 1
-        opened.missing -= 1
-        if not opened.missing:
-            self._complete.append(opened)
-
     def _report(self) -> None:
-        progress = self.progress
-        if dispatcher := self._dispatcher:
-            runner, mean = dispatcher.runner, self._backlog.timings.mean
-            if time.monotonic() - self._committed >= runner.commit_seconds:
-                self._commit()
-            left = progress.total - progress.done
+        progress, dispatcher, rounds = self.progress, self._dispatcher, self._rounds
+        if runner := dispatcher.connection.runner:
+            self.results.commit(at_most_every=runner.commit_seconds)
+            mean, left = dispatcher.backlog.timings.mean, progress.total - progress.done
             progress.running, progress.trouble = dispatcher.running, runner.trouble
             progress.seconds_left = mean * left / runner.slots if mean and runner.slots else None
-        progress.busy = bool(self._waiting and self._opened) or None in self._models.values()
+        progress.busy = bool(rounds.waiting and rounds.all) or None in self._models.values()
         self._watch(progress)
         progress.news.clear()
-
-    def _commit(self) -> None:
-        self._committed = time.monotonic()
-        if self.results.keeper:
-            self.results.keeper.commit()
 
 
 def _single_metadata(job: Job) -> dict[str, Any]:

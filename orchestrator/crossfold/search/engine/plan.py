@@ -1,17 +1,89 @@
-"""Groups pairs into families: the least that can run apart without any fit being repeated."""
+"""The plan: which pairs share a fit, in what order they queue, and what a task is asked to do.
 
+All of it is frozen data and pure functions, which need no cluster and no clock.
+"""
+
+import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from crossfold_workers.fitting.batch import Family, Recipe, Step
+from crossfold.search.engine.runner import TaskHandle
+from crossfold_workers.fitting.batch import Batch, Family, Recipe, Step
 from crossfold_workers.fitting.evaluation import SHARED_STEPS
 from crossfold_workers.messages import Decline
 
+Pair = tuple[str, int]
+"""A recipe's key, and a fold."""
+
+
+@dataclass(frozen=True, slots=True)
+class QueuedFamily:
+    """A family that is yet to run, with what earlier tasks did for it and how it must be run."""
+
+    family: Family
+    begun: frozenset[str] = frozenset()
+    """The keys of the fits that earlier tasks made for it."""
+    inherits: TaskHandle | None = None
+    """The task that holds those fits."""
+    alone: bool = False
+    """Whether it is suspected of a crash or time-out, and so shares neither a fit nor a task."""
+    keep_model: bool = False
+    losses: int = 0
+    """How often it has been lost along with its worker."""
+
+    def can_join(self, other: "QueuedFamily") -> bool:
+        """Whether the two may be in one task."""
+        solitary = self.alone or self.keep_model or other.alone or other.keep_model
+        same_needs = self.family.recipes[0].needs == other.family.recipes[0].needs
+        return not solitary and same_needs and self.inherits is other.inherits
+
+
+def batch_of(parts: Sequence[QueuedFamily], seconds: float = math.inf) -> Batch:
+    """What one task is asked to do for families that can join, in a time slice of `seconds`."""
+    first = parts[0]
+    return Batch(tuple(part.family for part in parts), seconds, not first.alone, first.keep_model)
+
+
+def narrowed(parts: Iterable[QueuedFamily], keep: Callable[[Pair], bool]) -> Iterator[QueuedFamily]:
+    """The families with only the pairs to keep."""
+    for part in parts:
+        fold = part.family.fold
+        recipes = tuple(recipe for recipe in part.family.recipes if keep((recipe.key, fold)))
+        if len(recipes) == len(part.family.recipes):
+            yield part
+        elif recipes:
+            yield replace(part, family=Family(fold, recipes))
+
+
+def queues_of(
+    by_fold: Mapping[int, Sequence[Recipe]], idle_slots: int = 0, ranked: Sequence[Recipe] = ()
+) -> tuple[tuple[Family, ...], ...]:
+    """The families of these pairs, in queues that are to be started one after the other.
+
+    One fold goes first and times every candidate, so that the rest can go longest first. Recipes
+    that are `ranked` go a few at a time from the top, even though steps are then fitted again.
+    """
+    groups = [by_fold]
+    if ranked:
+        groups = [
+            {fold: [r for r in recipes if r.key in keys] for fold, recipes in by_fold.items()}
+            for keys in _doubling_groups(ranked)
+        ]
+    queues: list[tuple[Family, ...]] = []
+    first = min(by_fold)
+    for group in groups:
+        found = [family for fold in group for family in families(fold, group[fold])]
+        if idle_slots and not queues:
+            found = spread(found, idle_slots)
+        early = tuple(family for family in found if family.fold == first)
+        queues += filter(None, [early, tuple(family for family in found if family.fold != first)])
+    return tuple(queues)
+
 
 def families(fold: int, recipes: Iterable[Recipe], begun: Collection[str] = ()) -> list[Family]:
-    """Recipes belong together if the first fit that they still need is the same one."""
+    """Groups recipes by the first fit that they still need, so that no fit is repeated."""
     groups: dict[Hashable, list[Recipe]] = defaultdict(list)
     for recipe in recipes:
         needed = next((node for node in recipe.path if node not in begun), recipe.key)
@@ -40,22 +112,42 @@ def _divisible(family: Family) -> bool:
     return len(family.recipes) > 1 and len(family.recipes[0].steps) == 1
 
 
+def last_fit(recipe: Recipe) -> str:
+    """The key of the fit that gives the recipe its model."""
+    return recipe.steps[-1].path[0]
+
+
+def by_last_fit(recipes: Iterable[Recipe]) -> list[tuple[Recipe, ...]]:
+    """Groups that share their model's fit, in the order of their first members."""
+    groups: dict[str, dict[str, Recipe]] = defaultdict(dict)
+    for recipe in recipes:
+        groups[last_fit(recipe)][recipe.key] = recipe
+    return [tuple(group.values()) for group in groups.values()]
+
+
+def _doubling_groups(recipes: Iterable[Recipe]) -> Iterator[set[str]]:
+    """The keys of the recipes that the first model fit serves, then the next 2, 4, 8..."""
+    groups = by_last_fit(recipes)
+    for size in (2**power for power in range(len(groups).bit_length())):
+        yield {recipe.key for group in groups[size - 1 : 2 * size - 1] for recipe in group}
+
+
 @dataclass(frozen=True)
 class Plan:
-    """What a search comes to, as far as can be told without fitting."""
+    """The fits and tasks that a search takes, as far as can be told without fitting."""
 
     candidates: int
     distinct_candidates: int
     folds: int
     tasks: int
-    """Before small ones are fused and long ones divided, which depends on measured times."""
+    """Counted before short tasks are fused and long ones divided by their measured times."""
     fits: int
-    """Of single steps: the fewest that sharing could leave."""
+    """The fewest fits of single steps that sharing could leave."""
     unshared_fits: int
     sharing: dict[str, tuple[int, int]]
     """Kind of sharing -> the pairs that it may serve, and the fewest fits that could take."""
     declines: dict[Decline, int]
-    """Those that are known without the data."""
+    """The pairs that shortcuts decline, for reasons that are known without the data."""
 
     @property
     def pairs(self) -> int:

@@ -28,6 +28,8 @@ _Named = tuple[str, Configured, Mapping[str, str]]
 
 
 class Planner:
+    """Makes the recipes of one job's candidates, sharing what its metrics allow."""
+
     def __init__(self, job: Job, fingerprint: Fingerprint, share: bool) -> None:
         self._fingerprint = fingerprint
         self._share = share

@@ -1,5 +1,6 @@
 """What is known of a search's pairs, in memory and in its store if it has one."""
 
+import time
 from array import array
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -27,16 +28,19 @@ class ResultStore(Protocol):
 
 
 class Results:
+    """The outcomes of a search, as strategies may see them."""
+
     def __init__(self, keeper: ResultStore | None) -> None:
         self.keeper = keeper
+        self._committed = 0.0
         self.keys: dict[Candidate, str] = {}
         self._outcomes: dict[str, dict[int, Outcome | bytes]] = defaultdict(dict)
         self._metrics: tuple[str, ...] = ()
         self._asked: dict[Candidate, int] = defaultdict(int)
-        """A bit for each fold."""
+        """For each candidate, a bit for each fold that a round has asked for."""
 
     def outcome(self, candidate: Candidate, fold: int) -> Outcome | None:
-        """Only of pairs that a round has asked for.
+        """The outcome of a pair, if a round has asked for it.
 
         What else is known depends on timing and on earlier runs, and must not sway a search.
         """
@@ -44,7 +48,7 @@ class Results:
         return self.known(self.keys[candidate], fold) if asked else None
 
     def outcomes(self, candidate: Candidate, folds: Sequence[int]) -> Sequence[Outcome | None]:
-        """Made as they are read."""
+        """The candidate's outcome on each fold, unpacked only when it is read."""
         return _Outcomes(self, candidate, folds)
 
     def known(self, key: str, fold: int) -> Outcome | None:
@@ -58,7 +62,7 @@ class Results:
         )
 
     def reveal(self, candidate: Candidate, outcome: Outcome) -> bool:
-        """Gives whether this is the first time."""
+        """Lets strategies see the outcome, and gives whether they could not before."""
         before = self._asked[candidate]
         self._asked[candidate] |= 1 << outcome.fold
         return self._asked[candidate] != before
@@ -72,13 +76,13 @@ class Results:
         return np.array(flat, dtype=float).reshape(len(candidates), len(folds))
 
     def predictions(self, candidate: Candidate, folds: Sequence[int]) -> list[Any]:
-        """What was kept of each fold, or None."""
+        """The candidate's predictions on each fold, or None where none were kept."""
         if self.keeper:
             return self.keeper.predictions(self.keys[candidate], folds)
         return [outcome and outcome.predictions for outcome in self.outcomes(candidate, folds)]
 
     def enrol(self, candidates: Mapping[Candidate, str]) -> set[tuple[str, int]]:
-        """Gives the pairs that an earlier run has done."""
+        """Notes the candidates with their keys, and gives the pairs that an earlier run did."""
         new = {
             candidate: key for candidate, key in candidates.items() if candidate not in self.keys
         }
@@ -95,8 +99,14 @@ class Results:
             outcome = replace(outcome, predictions=None)
         self._hold(outcome)
 
+    def commit(self, at_most_every: float = 0.0) -> None:
+        """Makes the store's outcomes last, unless that was done within so many seconds."""
+        if self.keeper and (now := time.monotonic()) - self._committed >= at_most_every:
+            self._committed = now
+            self.keeper.commit()
+
     def _hold(self, outcome: Outcome) -> None:
-        """Most are only numbers, and packing those lets a million pairs fit in the driver."""
+        """Packs an outcome that is only numbers, so that a million pairs fit in the driver."""
         self._metrics = self._metrics or tuple(outcome.scores)
         extras = (outcome.train_scores, outcome.predictions, outcome.model)
         plain = (
@@ -112,6 +122,8 @@ class Results:
 
 @dataclass(frozen=True, slots=True)
 class _Outcomes(Sequence[Outcome | None]):
+    """A view of one candidate's outcomes on some folds."""
+
     results: Results
     candidate: Candidate
     folds: Sequence[int]

@@ -1,26 +1,30 @@
 """What the engine needs of a place to run batches, and the simplest such place."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, cast, runtime_checkable
 
 from crossfold_workers.fitting.batch import Batch
 from crossfold_workers.fitting.evaluation import Workspace
+from crossfold_workers.fitting.stages import Stage
 from crossfold_workers.job import Job
 from crossfold_workers.messages import Report
 
 
 @dataclass(eq=False)
 class TaskHandle:
-    """A submitted task. Its result is kept for as long as this is."""
+    """A submitted task, whose result is kept for as long as this is. A runner may subclass it."""
 
-    result: Any = None
+    result: object = None
+    """The fitted model or steps, for a runner that keeps them in this process."""
 
 
 Receive = Callable[[TaskHandle, Report], None]
 
 
 class Runner(Protocol):
+    """A place that runs batches as tasks, and reports on them while they run."""
+
     commit_seconds: float
     """How long outcomes may wait to be stored. Zero where a fit would hold up the storing."""
 
@@ -37,12 +41,12 @@ class Runner(Protocol):
     def wait(self, receive: Receive) -> None:
         """Deliver the reports that have come, after a short wait if there are none."""
 
-    def model(self, handle: TaskHandle) -> Any:
+    def model(self, handle: TaskHandle) -> object:
         """The fitted estimator from a task that kept it, or None if it has been lost."""
 
 
 @runtime_checkable
-class Growing(Protocol):
+class ScalableRunner(Protocol):
     """A runner that can get more workers."""
 
     def expect(self, tasks: int, pairs: int, seconds_a_pair: float | None) -> None:
@@ -50,7 +54,7 @@ class Growing(Protocol):
 
 
 class ThisProcess:
-    """Runs batches one by one where a debugger can see them."""
+    """The runner that fits batches one by one in this process, where a debugger sees them."""
 
     commit_seconds = 0.0
     trouble: str | None = None
@@ -66,10 +70,11 @@ class ThisProcess:
 
     def wait(self, receive: Receive) -> None:
         handle, batch, inherits = self._queue.pop(0)
+        stages = cast("Mapping[str, Stage]", inherits.result) if inherits else {}
         ended, handle.result = self._workspace.evaluate(
-            batch, lambda report: receive(handle, report), inherits.result if inherits else {}
+            batch, lambda report: receive(handle, report), stages
         )
         receive(handle, ended)
 
-    def model(self, handle: TaskHandle) -> Any:
+    def model(self, handle: TaskHandle) -> object:
         return handle.result

@@ -27,6 +27,8 @@ _KNOWN_LIBRARIES = {"builtins", "numpy", "sklearn", "imblearn", "skrub", "xgboos
 
 @dataclass(frozen=True, slots=True)
 class Configured:
+    """An estimator with its parameters set, its hash, and the shortcuts that accept it."""
+
     estimator: Any
     origin: tuple[Any, Mapping[str, Any]] | None
     key: str
@@ -37,7 +39,7 @@ class Configured:
 
 
 class StepMaker:
-    """Grids repeat the same few objects, so each combination of them is configured once."""
+    """Configures estimators. Grids repeat a few objects, so each combination is made once."""
 
     def __init__(self, fingerprint: Fingerprint) -> None:
         self._fingerprint = fingerprint
@@ -125,7 +127,7 @@ class StepMaker:
         return tuple(reversed(links)), tuple(declines)
 
     def _is_valid(self, estimator: Any, described: Mapping[str, str]) -> bool:
-        """A bad value must fail in its own plain fit, not be answered by a neighbour's."""
+        """Whether the parameters are valid. A bad one must fail in a plain fit of its own."""
         values = {(type(estimator), *item) for item in described.items()}
         if not values <= self._valid and hasattr(estimator, "_parameter_constraints"):
             try:
@@ -157,7 +159,7 @@ def _size(shallow: Mapping[str, Any]) -> float:
 
 
 def _draws_when_cloned(estimator: Any) -> bool:
-    """XGBoost takes a new seed from a generator each time that its parameters are read."""
+    """Whether reading its parameters takes a new seed from a generator, as XGBoost's does."""
     return any(
         _params(estimator, deep=False).get(name, value) is not value
         if isinstance(value, RandomState | Generator)
@@ -172,7 +174,7 @@ def _params(value: Any, deep: bool = True) -> dict[str, Any]:
 
 
 def _fixes_jobs(estimator: Any, name: str, value: Any) -> bool:
-    """Such a number becomes -1, which a fit process takes for its own share of the cores."""
+    """Whether it is an `n_jobs` above 1. That becomes -1: a fit process's share of the cores."""
     several = name.endswith("n_jobs") and isinstance(value, int) and value > 1
     return several and _known(type(estimator))
 

@@ -1,7 +1,7 @@
 """When each worker slot was busy, as the driver saw it, in bounded memory."""
 
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 MOST_LANES = 48
@@ -12,10 +12,14 @@ Span = tuple[float, float, float]
 
 
 class Timeline:
-    """A task holds a slot from its submission, or from when one comes free, until it ends."""
+    """The record of when each slot was busy.
 
-    def __init__(self) -> None:
-        self._origin = time.monotonic()
+    A task holds a slot from its submission, or from when one comes free, until it ends.
+    """
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self.tasks = 0
+        self._clock, self._origin = clock, 0.0
         self._slots = 0
         self._free: list[int] = []
         self._queued: dict[Hashable, None] = {}
@@ -23,6 +27,9 @@ class Timeline:
         self._lanes: dict[int, list[Span]] = {}
 
     def submitted(self, task: Hashable, slots: int) -> None:
+        if not self.tasks:
+            self._origin = self._clock()
+        self.tasks += 1
         self._free += reversed(range(self._slots, slots))
         self._slots = max(self._slots, slots)
         self._queued[task] = None
@@ -35,7 +42,7 @@ class Timeline:
             self._start_queued()
 
     def close(self) -> dict[str, Any] | None:
-        """Plain data, in which tasks that are still running end now."""
+        """The timeline as plain data, in which tasks that are still running end now."""
         self._queued.clear()
         for task in list(self._running):
             self.ended(task)
@@ -48,11 +55,11 @@ class Timeline:
     def _start_queued(self) -> None:
         while self._free and self._queued:
             del self._queued[task := next(iter(self._queued))]
-            self._running[task] = (self._free.pop(), time.monotonic() - self._origin)
+            self._running[task] = (self._free.pop(), self._clock() - self._origin)
 
     def _record(self, lane: int, start: float) -> int:
         if lane < MOST_LANES:
-            now, spans = time.monotonic() - self._origin, self._lanes.setdefault(lane, [])
+            now, spans = self._clock() - self._origin, self._lanes.setdefault(lane, [])
             spans.append((start, now, now - start))
             if len(spans) > MOST_SPANS:
                 self._lanes[lane] = _merged(spans, longest=4 * now / MOST_SPANS)
