@@ -5,7 +5,8 @@ import pytest
 from sklearn.datasets import load_iris
 
 import crossfold
-from crossfold.credentials import is_credential, redact
+from crossfold.credentials import hiding_credentials, is_credential, redact
+from crossfold.errors import InputError
 from support import talkative
 from support.commands import crossfold as command
 from support.talkative import Talkative
@@ -99,3 +100,10 @@ def test_a_run_stores_and_shows_no_credential(tmp_path):
     assert MARK not in done.stdout + done.stderr
     assert leaks(tmp_path / "runs") == {"model.joblib"}
     assert crossfold.load(tmp_path / "runs").best["params"]["url"] == "postgres://db/x"
+
+
+def test_the_fields_of_an_error_are_redacted():
+    url = "s3://me:hunter2@bucket/a.csv"
+    with pytest.raises(InputError) as raised, hiding_credentials():
+        raise InputError(f"{url} is empty.", fix=f"Fill {url}.", place=url, source=url)
+    assert str(raised.value).count("s3://bucket/a.csv") == 4

@@ -68,7 +68,7 @@ def redact(text: str) -> str:
 
 
 def note_credentials(*values: Any) -> None:
-    """Remember those in these parameters, estimators or specs, however deep."""
+    """Remembers the credentials in these parameters, estimators or specs, however deep."""
     seen: dict[tuple[int, bool], Any] = {}  # It holds the objects, so that no id is used again.
     left: list[tuple[Any, Any, bool]] = [(None, value, False) for value in values]
     while left:
@@ -121,7 +121,7 @@ def _entry_value(entry: re.Match[str]) -> str | None:
 
 
 def _named_credentials(text: str) -> Iterator[tuple[int, str]]:
-    """Each that is written as `name=value` or as a dict's entry, with where it starts."""
+    """Each credential written as `name=value` or as a dict's entry, with where it starts."""
     position, pattern = 0, re.compile(_ENTRY)
     while entry := pattern.search(text, position):
         position = entry.start("value")  # An ordinary value may hold further entries.
@@ -131,7 +131,7 @@ def _named_credentials(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _credentials_in(text: str) -> Iterator[str]:
-    """Those in a URL or a connection string, which a library may quote by themselves."""
+    """The credentials in a URL or a connection string, which a library may quote alone."""
     if "@" in text:
         for user in re.findall(_USER, text):
             yield user[:-1].partition(":")[2] or user[:-1] * bool(re.match(_RANDOM_TEXT, user))
@@ -165,7 +165,7 @@ def _redact_exception(error: BaseException | None, seen: set[int]) -> None:
     seen.add(id(error))
     with suppress(Exception):  # An exception's class may forbid it.
         error.args = tuple(map(_redact_argument, error.args))
-        for name in ("filename", "strerror", "message", "msg"):
+        for name in ("filename", "strerror", "message", "msg", "problem", "fix", "place", "source"):
             if isinstance(text := getattr(error, name, None), str):
                 setattr(error, name, redact(text))
         if notes := getattr(error, "__notes__", None):

@@ -10,14 +10,16 @@ _PART = r"\s*(\d+\.?\d*|\.\d+)\s*(ms|sec|min|[smhd]|$)"
 
 
 def seconds(duration: float | str) -> float:
-    """From a number of seconds, or text such as `90s`, `2h` or `1h30m`."""
+    """The seconds in a number, or text such as `90s`, `2h` or `1h30m`."""
     total = duration
     if isinstance(total, str):
         text = total.strip().lower()
         parts = re.findall(_PART, text) if re.fullmatch(f"(?:{_PART})+", text) else []
         total = sum(float(number) * _UNITS[unit] for number, unit in parts)
     if not 0 < total < math.inf:
-        raise InputError(f"{duration!r} is not a positive duration. Write it like 90s, 15m or 2h.")
+        raise InputError(
+            f"{duration!r} is not a positive duration.", fix="Write it like 90s, 15m or 2h."
+        )
     return float(total)
 
 

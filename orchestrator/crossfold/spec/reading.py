@@ -9,8 +9,7 @@ from typing import Any
 
 from crossfold.credentials import note_credentials
 from crossfold.errors import InputError
-from crossfold.imports import Key
-from crossfold.module_folders import import_from
+from crossfold.imports import Key, import_from
 from crossfold.spec.dimensions import check_size, read_dimension
 from crossfold.spec.document import read_document
 from crossfold.spec.fold_options import SchemeOptions

@@ -12,7 +12,7 @@ from typing import Any, TypedDict
 import joblib
 
 from crossfold.errors import CrossfoldError, InputError
-from crossfold.module_folders import import_from
+from crossfold.imports import import_from
 from crossfold.runs.records import RunInfo
 from crossfold.runs.store.files import replacing, write_text
 from crossfold.runs.store.folders import MODEL

@@ -3,18 +3,21 @@
 The same variables are hashed and sent to the fits, so the two cannot disagree.
 """
 
+import dis
+import importlib.util
 import logging
 import pkgutil
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from types import FunctionType, ModuleType
+from itertools import pairwise
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from crossfold.search.identity.modules import Modules
-from crossfold.search.identity.uses import Uses
-from crossfold_workers.content import digest, home_of, importable
+from crossfold_workers.content import code_within, digest, home_of, importable
 from crossfold_workers.processes.user_modules import Source
 from crossfold_workers.processes.variables import (
     Variable,
@@ -28,6 +31,7 @@ log = logging.getLogger("crossfold")
 
 _READS_ANY_GLOBAL = {"globals", "eval", "exec"}
 _IMPORTS_BY_NAME = {"import_module", "__import__"}
+_ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"}
 _ABSENT = object()
 _UNKNOWN = "?"
 
@@ -52,6 +56,56 @@ class _Named:
         return pkgutil.resolve_name, (self.name,)
 
 
+class Uses:
+    """What a function, and the code inside it, may refer to, as read from its bytecode."""
+
+    def __init__(self, code: CodeType, package: str | None) -> None:
+        self.names: set[str] = set()
+        """The names of the globals and attributes that it mentions."""
+        self.globals: set[str] = set()
+        self.handed_on: set[str] = set()
+        """Names used other than before a dot. Any variable of such a module may be read."""
+        self.texts: set[str] = set()
+        self.imports: set[tuple[str, str]] = set()
+        """Modules, or what may be modules, each with the name that it is given."""
+        for inner in code_within(code):
+            self.names.update(inner.co_names)
+            self.texts.update(text for text in inner.co_consts if isinstance(text, str))
+            steps = [s for s in dis.get_instructions(inner) if s.opname != "EXTENDED_ARG"]
+            for step, following in pairwise(steps):
+                if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+                    self.globals.add(step.argval)
+                loads = "LOAD_" in step.opname and step.opname not in ("LOAD_CONST", "LOAD_CLOSURE")
+                if loads:
+                    names = _argument_names(step)
+                    self.handed_on.update(names[:-1] if following.opname in _ATTRIBUTE else names)
+            self._read_imports(steps, package)
+
+    def _read_imports(self, steps: list[dis.Instruction], package: str | None) -> None:
+        module, unnamed = "", []
+        for at, step in enumerate(steps):
+            if step.opname == "IMPORT_NAME":
+                level, taken = steps[at - 2].argval, steps[at - 1].argval
+                module = step.argval
+                with suppress(ImportError):
+                    module = importlib.util.resolve_name("." * level + module, package)
+                self.imports.add((module, "*" if taken == ("*",) else ""))
+                unnamed = [] if taken else [module, module.partition(".")[0]]
+            elif step.opname == "IMPORT_FROM":
+                unnamed.append(f"{module}.{step.argval}")
+            elif step.opname.startswith("STORE_"):
+                self.imports.update(
+                    (found, name) for found in unnamed for name in _argument_names(step)
+                )
+                unnamed = []
+
+
+def _argument_names(step: dis.Instruction) -> list[str]:
+    """The names that an instruction refers to. Since Python 3.13 it may have two."""
+    names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
+    return [name for name in names if isinstance(name, str)]
+
+
 class Code:
     """The code that a search has met so far, each part as it was when first met."""
 
@@ -65,7 +119,7 @@ class Code:
         self._packed: dict[str, Variable] = {}
 
     def identify(self, definition: Any) -> str:
-        """A hash of the variables, texts and library versions that it leads to."""
+        """A hash of the variables, texts and library versions that a definition leads to."""
         found: dict[str, str | None] = {}
         waiting = list(self._leads(definition))
         while waiting:
@@ -173,7 +227,7 @@ class Code:
             yield from self._named_module_leads(function, uses)
 
     def _named_module_leads(self, function: FunctionType, uses: Uses) -> Iterator[str]:
-        """For a function that looks a module up by its name, which it may spell out or compute."""
+        """The leads of a function that looks a module up by a name, spelt out or computed."""
         names = {text for text in uses.texts if text in sys.modules or self.modules.is_own(text)}
         if "__name__" in uses.globals:
             names.add(function.__module__)
@@ -207,7 +261,7 @@ class Code:
                 yield from self._in_module(inner.__name__, uses and _narrowed(uses, name), seen)
 
     def _address(self, module: str, name: str) -> Iterator[str]:
-        """Its address, if the variable exists here or the module's text would make it."""
+        """The variable's address, if it exists here or the module's text would make it."""
         scope, text = vars(sys.modules[module]), self.modules.compiled(module)
         if name in ("__name__", "__file__", "__path__", "__spec__", "__loader__", "__builtins__"):
             return

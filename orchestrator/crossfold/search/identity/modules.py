@@ -12,7 +12,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from crossfold.module_folders import user_file
+from crossfold.imports import user_file
 from crossfold_workers.content import PLAIN, code_within, digest
 from crossfold_workers.processes.user_modules import Source
 from crossfold_workers.versions import version_of
@@ -29,7 +29,7 @@ class Modules:
         self._syntax: dict[str, str] = {}
 
     def is_own(self, module: str) -> bool:
-        """Whether it is the user's. If so, its text is now in `sources`."""
+        """Whether the module is the user's. If so, its text is now in `sources`."""
         if module not in self.sources and module not in self._others:
             if path := user_file(module):
                 self._read(module, path)
@@ -55,7 +55,7 @@ class Modules:
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def library_name(self, module: str, value: Any) -> str | None:
-        """As `library:name`, if the module took this object from a library."""
+        """The object as `library:name`, if the module took it from a library."""
         if type(value) not in PLAIN and not isinstance(value, type | FunctionType | ModuleType):
             for origin, _, name in (
                 found.rpartition(".") for found in sorted(self._imports[module])
