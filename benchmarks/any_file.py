@@ -18,7 +18,7 @@ def with_scikit_learn(arguments: list[str]) -> None:
     from sklearn.base import clone
     from sklearn.model_selection import GridSearchCV
 
-    from crossfold.cli.inspecting import plan
+    from crossfold.cli.commands import plan
     from crossfold.cli.options import read_source
     from crossfold.runs.preparation import prepare
 

@@ -8,7 +8,8 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from crossfold.cli import cli, views
-from crossfold.cli.repeating import current_command
+from crossfold.cli.options import current_command
+from crossfold.runs.records import RunSummary
 from support.commands import crossfold, summary_of
 
 TERMINAL = {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "80", "NO_COLOR": ""}
@@ -25,7 +26,7 @@ def finished(tmp_path_factory):
 
 def lines_of(summary, is_terminal=True):
     screen = Console(file=io.StringIO(), width=80, force_terminal=is_terminal, color_system=None)
-    for line in views.summary(summary):
+    for line in views.summary(RunSummary.from_dict(summary)):
         screen.print(line, soft_wrap=True)
     return screen.file.getvalue().splitlines()
 

@@ -6,10 +6,7 @@ from typing import Any
 
 import click
 
-from crossfold.cli.history import runs
-from crossfold.cli.inspecting import folds, init, plan, schema, show
-from crossfold.cli.predicting import predict
-from crossfold.cli.reporting import report
+from crossfold.cli.commands import folds, init, plan, predict, report, runs, schema, show
 from crossfold.cli.running import run
 from crossfold.cli.signals import exit_code_of, stopping_gently
 from crossfold.credentials import hiding_credentials
@@ -17,6 +14,8 @@ from crossfold.errors import CrossfoldError
 
 
 class _Commands(click.Group):
+    """The group of commands, which turns errors and signals into messages and exit codes."""
+
     def invoke(self, context: click.Context) -> Any:
         try:
             with stopping_gently(), hiding_credentials():

@@ -1,11 +1,14 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the words that repeat a command."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
+from crossfold.credentials import redact
 from crossfold.data.locations import local_path
 from crossfold.errors import InputError
 from crossfold.text import seconds
@@ -97,3 +100,22 @@ def read_source(source: str, **narrowing: Any) -> "SpecFile":
     if source.lower().endswith((".yaml", ".yml")):
         return read_spec(Path(source), overrides_from_options(**narrowing))
     return read_spec({}, overrides_from_options(path=source, **narrowing))
+
+
+def current_command() -> str:
+    """The running command, with options from the environment written out, and no credentials."""
+    context = click.get_current_context()
+    words = ["crossfold", str(context.info_name)]
+    for parameter in context.command.params:
+        name, flag = str(parameter.name), parameter.opts[0]
+        value = context.params.get(name)
+        if value is None or context.get_parameter_source(name) is ParameterSource.DEFAULT:
+            continue
+        if isinstance(value, bool):
+            words += [flag] * value
+            continue
+        for each in value if parameter.multiple else [value]:
+            text = f"{each:.15g}" if isinstance(each, float) else redact(str(each))
+            text += "s" * isinstance(parameter.type, Duration)
+            words += [text] if isinstance(parameter, click.Argument) else [flag, text]
+    return shlex.join(words)

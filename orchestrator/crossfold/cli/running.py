@@ -83,7 +83,6 @@ def run(
 
     from crossfold.cli import views
     from crossfold.cli.progress import showing_progress
-    from crossfold.cli.repeating import current_command
     from crossfold.cluster.backend import Backend
     from crossfold.runs.preparation import prepare
     from crossfold.runs.running import RunOptions, run_experiment
@@ -97,7 +96,7 @@ def run(
         retry_failed,
         time_limit,
         started,
-        current_command(),
+        options.current_command(),
         min_score,
     )
     with terminal.keeping_stdout_clean(), backend.prepared():

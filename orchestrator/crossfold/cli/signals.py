@@ -12,6 +12,8 @@ _STOPPING = (signal.SIGINT, signal.SIGTERM)
 
 
 class Signalled(KeyboardInterrupt):
+    """Raised in the main thread on SIGINT or SIGTERM."""
+
     def __init__(self, number: int) -> None:
         super().__init__(f"Stopped by {signal.Signals(number).name}. The same command resumes.")
         self.exit_code = 128 + number

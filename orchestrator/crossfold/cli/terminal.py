@@ -30,6 +30,8 @@ def printable(text: object) -> str:
 
 
 class _StandardError(logging.Handler):
+    """Prints log records on standard error, as plain lines or as JSON."""
+
     as_json = False
 
     def emit(self, record: logging.LogRecord) -> None:
