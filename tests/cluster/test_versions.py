@@ -1,5 +1,8 @@
 """No fit runs with another version of a library than the driver records."""
 
+import importlib.metadata
+
+import click
 import dask.array as da
 import numpy as np
 import pytest
@@ -9,7 +12,7 @@ from sklearn.naive_bayes import GaussianNB
 from crossfold import GridSearchCV
 from crossfold.errors import CrossfoldError
 from crossfold_workers.messages import Mismatch
-from crossfold_workers.versions import check_versions, versions_of
+from crossfold_workers.versions import check_versions, version_of, versions_of
 from support.clusters import Cluster
 from support.probes import Probe, fits_in
 from support.searches_on_probes import IRIS, searched
@@ -39,3 +42,11 @@ def test_the_libraries_of_the_estimators_count(monkeypatch):
     monkeypatch.setattr(lightgbm, "__version__", "0.1")
     with pytest.raises(Mismatch, match=r"has lightgbm 0.1 \(driver: "):
         check_versions(drivers)
+
+
+def test_a_version_is_read_without_asking_the_module(monkeypatch):
+    def deprecated(name):
+        raise DeprecationWarning(name)
+
+    monkeypatch.setattr(click, "__getattr__", deprecated)
+    assert version_of("click") == importlib.metadata.version("click")

@@ -5,16 +5,20 @@ import pytest
 
 SCRIPT = """
 import pandas as pd
+import pyarrow as pa
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris
 from threadpoolctl import threadpool_limits
 from crossfold_workers.processes.launcher import launcher
 
+pa.set_cpu_count(4)
 X, y = load_iris(return_X_y=True, as_frame=True)
 X.to_parquet("X.parquet")
 X = pd.read_parquet("X.parquet")
 {then}
+pools = pa.cpu_count(), pa.io_thread_count()
 print(launcher().forked)
+assert (pa.cpu_count(), pa.io_thread_count()) == pools
 """
 # Few rows get one thread.
 USES_OPENMP = "with threadpool_limits(2): KMeans(2).fit(pd.concat([X] * 10))"

@@ -7,7 +7,8 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, make_scorer
 
-from crossfold_workers.scoring.formulas import FORMULAS, quick_scorer
+from crossfold_workers.scoring.formulas import FORMULAS
+from crossfold_workers.scoring.quick import quick_scorer
 
 LABEL_SETS = [
     np.array([0, 1, 2, 3]),

@@ -23,6 +23,8 @@ _PREDICTION_SCORER = type(get_scorer("accuracy"))
 
 @dataclass(frozen=True, eq=False)
 class Fold:
+    """The positions of the training rows and test rows of one fold."""
+
     n_rows: int
     test: Indices
     _train: Indices | None
@@ -49,6 +51,8 @@ def _positions(rows: ArrayLike) -> Indices:
 
 @dataclass(frozen=True)
 class Metric:
+    """A scorer, with the name under which its scores are kept."""
+
     name: str
     scorer: Callable[..., Any] | None
     """None stands for the estimator's own `score` method."""
@@ -76,6 +80,8 @@ def takes_weights(scorer: Any) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Job:
+    """The data, folds, metrics and settings that all fits of one search have in common."""
+
     X: Any
     y: Any
     folds: Sequence[Fold]

@@ -26,6 +26,8 @@ class Mismatch(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Failure:
+    """An exception of a fit or a metric, as plain data."""
+
     cause: str
     details: str = ""
     metric: str | None = None
@@ -49,7 +51,7 @@ class Failure:
 
 
 class Notice(NamedTuple):
-    """A warning."""
+    """A warning that a fit or a metric gave."""
 
     category: str
     message: str
@@ -95,7 +97,7 @@ class Decline(NamedTuple):
 
 
 class Began(NamedTuple):
-    """A fit has started. If the process now dies, the pairs that need it are the suspects."""
+    """Reports that a fit has started. If the process now dies, its pairs are the suspects."""
 
     fold: int
     node: str
@@ -103,7 +105,7 @@ class Began(NamedTuple):
 
 @dataclass(frozen=True)
 class Ended:
-    """The task is over. Pairs that have no outcome yet are left for other tasks."""
+    """Reports that a task is over. Pairs with no outcome yet are left for other tasks."""
 
     savings: Mapping[str, tuple[int, int]]
     """Kind of sharing -> the pairs that it served, and the fits that it took."""
@@ -117,7 +119,7 @@ class Ended:
 
 @dataclass(frozen=True)
 class Died:
-    """The fit process is gone, through the fault of the fit that it was running."""
+    """Reports that a fit process is gone, through the fault of the fit that it ran."""
 
     status: Literal["crashed", "timeout"]
     cause: str
@@ -125,12 +127,12 @@ class Died:
 
 @dataclass(frozen=True)
 class Lost:
-    """The task is gone, through no fault of its own."""
+    """Reports that a task is gone, through no fault of its own."""
 
 
 @dataclass(frozen=True)
 class Refused:
-    """The worker cannot run any of this search."""
+    """Reports that a worker cannot run any of this search."""
 
     reason: str
 

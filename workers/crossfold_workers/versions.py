@@ -19,7 +19,8 @@ _UNDER_EVERY_FIT = ("sklearn", "numpy", "scipy", "pandas")
 def version_of(package: str) -> str:
     if package in sys.stdlib_module_names or package == "__main__":
         return ""
-    if version := getattr(sys.modules.get(package), "__version__", None):
+    # Not `getattr`: a module's `__getattr__` may warn or raise, or import much.
+    if version := getattr(sys.modules.get(package), "__dict__", {}).get("__version__"):
         return str(version)
     return _installed_version(package)
 

@@ -13,15 +13,15 @@ from sklearn.svm import SVC
 
 from crossfold import GridSearchCV
 from crossfold.search.engine.backlog import Timings
-from crossfold_workers.shortcuts.models.kernel_matrices import KernelMatrices
-from crossfold_workers.shortcuts.transformers import term_counts
+from crossfold_workers.shortcuts.models.svm import KernelMatrices
+from crossfold_workers.shortcuts.transformers import text
 from workers.shortcuts.side_by_side import X, Y
 
 
 @pytest.fixture
 def takes(monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    for module in ("evaluation", "shortcuts.cache"):
+    for module in ("fitting.evaluation", "shortcuts.cache"):
         monkeypatch.setattr(f"crossfold_workers.{module}.perf_counter", lambda: clock.now)
 
     def slow_down(owner, name, seconds):
@@ -70,7 +70,7 @@ def test_a_kernel_counts_for_each_and_a_solver_for_its_own(takes):
 
 
 def test_cached_work_counts_each_time_that_it_is_used(takes):
-    takes(term_counts, "_count", lambda _: 0.1)
+    takes(text, "_count", lambda _: 0.1)
     documents = [f"word{n % 7} word{n % 5}" for n in np.arange(len(Y))]
     pipeline = make_pipeline(CountVectorizer(), Ridge())
     assert fit_times(pipeline, {"countvectorizer__min_df": [1, 2]}, documents) == [0.1, 0.1]

@@ -38,7 +38,7 @@ class _Doubt(NamedTuple):
 
 
 class Declines:
-    """The declines of one task."""
+    """Counts the declines of one task."""
 
     def __init__(self) -> None:
         self._counts: Counter[Decline] = Counter()

@@ -10,13 +10,14 @@ from crossfold_workers.copies import PrivateCopies
 from crossfold_workers.fitting.batch import Link, Step
 from crossfold_workers.messages import Failure
 from crossfold_workers.shortcuts.cache import Cache
-from crossfold_workers.shortcuts.private import private_split
-from crossfold_workers.shortcuts.protocol import Declined, Products, Split
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split, WholeData
 
 StepProducts = Iterator[tuple[Step, Any]]
 
 
 class Observer(Protocol):
+    """What `Sharing` tells of its fits, so that they are reported, timed and counted."""
+
     def may_pause(self) -> None:
         """Nothing is half done, so the rest could be left to another task."""
 
@@ -114,7 +115,7 @@ class Sharing:
         clock = _Clock(group, self._observer, shared.cache)
         ask = partial(self._ask, group, level, bypassing, asked)
         shared = replace(shared, fit=ask, end_shared_work=clock.end_shared_work)
-        split = private_split(shared, self.copies)
+        split = _private_split(shared, self.copies)
         self._observer.begin(link.key)
         products = self._unless_changed(link, [step.estimator for step in group], split)
         try:
@@ -183,3 +184,44 @@ class _Clock:
     def _lap(self, steps: Sequence[Step]) -> float:
         before, self._saved = self._saved, self._cache.seconds_saved
         return self._observer.charge(steps) + self._saved - before
+
+
+class _OnDemand:
+    """Gives a dataclass the fields that it was made without."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("_makers", ()):
+            raise AttributeError(name)
+        return vars(self).setdefault(name, vars(self)["_makers"][name]())
+
+
+class _Split(_OnDemand, Split):
+    """A `Split` whose data is copied on demand."""
+
+
+class _WholeData(_OnDemand, WholeData):
+    """A `WholeData` whose data is copied on demand."""
+
+
+def _private_split(shared: Split, copies: PrivateCopies) -> Split:
+    """The split that a shortcut is given: each field is copied when it is first read."""
+    whole = shared.whole
+    split: Split = _private(
+        _Split,
+        shared,
+        copies,
+        fit_params=lambda: copies.of_params(shared.fit_params),
+        whole=lambda: whole and _private(_WholeData, whole, copies, train=whole.train.copy),
+    )
+    return split
+
+
+def _private(kind: type, shared: Any, copies: PrivateCopies, **makers: Callable[[], Any]) -> Any:
+    makers |= {
+        "X": lambda: copies.of(shared.X),
+        "y": lambda: copies.of(shared.y),
+        "queries": lambda: tuple(map(copies.of, shared.queries)),
+    }
+    private: Any = object.__new__(kind)
+    vars(private).update({k: v for k, v in vars(shared).items() if k not in makers}, _makers=makers)
+    return private

@@ -1,4 +1,4 @@
-"""The main loop of a process that fits: takes orders from its supervisor, one at a time."""
+"""The main loop of a process that fits: takes batches from its supervisor, one at a time."""
 
 import os
 import pickle
@@ -7,11 +7,11 @@ import time
 import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
 
 import cloudpickle
 import psutil
 
+from crossfold_workers.fitting.batch import Batch
 from crossfold_workers.fitting.evaluation import Workspace
 from crossfold_workers.fitting.stages import Stage
 from crossfold_workers.messages import Mismatch, Refused
@@ -24,7 +24,7 @@ from crossfold_workers.versions import check_versions
 LEAK_BYTES = 512 * 2**20
 
 
-class _Memory:
+class _LeakDetector:
     """Tells when the process has grown so much since its first fit that it should be replaced."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -44,6 +44,8 @@ class _Memory:
 
 
 class FitProcess:
+    """Evaluates the batches that arrive on its control pipe, and reports to its journal."""
+
     def __init__(self, control: int, journal: int, job_file: int) -> None:
         self._control = Connection(control)
         self._journal = JournalWriter(journal)
@@ -52,21 +54,21 @@ class FitProcess:
         self._inherited: dict[str, Stage] = {}
 
     def serve(self) -> None:
-        spans, sources, surroundings = self._control.recv()
-        _adopt(surroundings)
+        spans, sources, environment = self._control.recv()
+        _adopt(environment)
         workspace = memory = None
         while True:
-            order, keep_stages = self._control.recv()
+            packed_batch, keep_stages = self._control.recv()
             stages = self._control.recv_bytes()
             self._journal.rewind()
             try:
-                check_versions(order.versions)
-                self._modules.add({**sources, **order.sources})
+                check_versions(packed_batch.versions)
+                self._modules.add({**sources, **packed_batch.sources})
                 sources = {}
                 workspace = workspace or Workspace(
-                    load_job(self._job_file, spans), order.cache_bytes
+                    load_job(self._job_file, spans), packed_batch.cache_bytes
                 )
-                batch = pickle.loads(order.batch)
+                batch = pickle.loads(packed_batch.batch)
             except Exception as error:
                 self._journal.report(Refused(_loading_failure(error)))
                 self._control.send(False)
@@ -74,8 +76,8 @@ class FitProcess:
             if not keep_stages:
                 self._inherit(stages)
             del stages
-            memory = memory or _Memory(workspace)
-            self._run(workspace, order, batch, memory)
+            memory = memory or _LeakDetector(workspace)
+            self._run(workspace, packed_batch, batch, memory)
             self._control.send(not memory.leaked())
 
     def _inherit(self, stages: bytes) -> None:
@@ -83,10 +85,12 @@ class FitProcess:
         with suppress(Exception):  # Stages that do not travel are fitted again.
             self._inherited = pickle.loads(stages) if stages else {}
 
-    def _run(self, workspace: Workspace, order: PackedBatch, batch: Any, memory: _Memory) -> None:
-        if order.threads != workspace.threads:
-            workspace.threads = order.threads
-            limit_threads(order.threads)
+    def _run(
+        self, workspace: Workspace, packed_batch: PackedBatch, batch: Batch, memory: _LeakDetector
+    ) -> None:
+        if packed_batch.threads != workspace.threads:
+            workspace.threads = packed_batch.threads
+            limit_threads(packed_batch.threads)
         report = self._journal.report
         ended, result = workspace.evaluate(batch, report, self._inherited, memory.leaked)
         if result is not None:
@@ -108,11 +112,11 @@ def _loading_failure(error: Exception) -> str:
     return f"{type(error).__name__}: {error}{where}"
 
 
-def _adopt(surroundings: ProcessEnvironment | None) -> None:
-    if surroundings:
-        os.chdir(surroundings.directory)
-        sys.path[:] = surroundings.import_path
+def _adopt(drivers: ProcessEnvironment | None) -> None:
+    if drivers:
+        os.chdir(drivers.directory)
+        sys.path[:] = drivers.import_path
         os.environ.clear()
-        os.environ.update(surroundings.environment)
+        os.environ.update(drivers.environment)
     os.environ["CROSSFOLD_FIT_PROCESS"] = "1"  # A search inside a fit then stays in this process.
     limit_threads(1, libraries=False)

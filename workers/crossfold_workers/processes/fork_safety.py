@@ -4,14 +4,16 @@ A fork copies one thread. A library that counts on others, as OpenMP does, then 
 Whatever is not known to be harmless counts as such a thread.
 """
 
+import io
 import sys
 import threading
-from array import array
-from contextlib import suppress
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-_PROCESS = Path("/proc/self")
-_STACK_BYTES = 512
+_EXIT_SECONDS = 0.2
+"""How long Arrow's spare threads are given to end."""
 
 
 def may_try_a_fork() -> bool:
@@ -20,35 +22,64 @@ def may_try_a_fork() -> bool:
 
 def fork_was_safe() -> bool:
     """OpenBLAS stops its threads for a fork, so only afterwards can the others be told."""
-    harmless = _harmless_python_threads()
-    others = (task for task in (_PROCESS / "task").iterdir() if int(task.name) not in harmless)
-    return all(map(_is_arrows, others))
+    unknown = _native_threads() - _harmless_python_threads()
+    return not unknown or ("pyarrow" in sys.modules and _are_arrows(unknown))
 
 
-def _harmless_python_threads() -> set[int | None]:
+def _harmless_python_threads() -> set[int]:
     # Dask leaves a thread of its own after a first search, idle unless an event loop has one too.
     idle = (thread for thread in threading.enumerate() if thread.name.startswith("Dask-Offload"))
-    return {threading.get_native_id(), *(thread.native_id for thread in idle)}
+    return {threading.get_native_id(), *(thread.native_id or 0 for thread in idle)}
 
 
-def _is_arrows(task: Path) -> bool:
+def _native_threads() -> set[int]:
+    """The ids of this process's threads, except jemalloc's, since it prepares for forks."""
+    threads = set()
+    for task in Path("/proc/self/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):  # It has just ended.
+            if not (task / "comm").read_text().startswith("jemalloc"):
+                threads.add(int(task.name))
+    return threads
+
+
+def _are_arrows(threads: set[int]) -> bool:
     """Arrow prepares for forks, and anyone who has read Parquet has its threads.
 
-    Those of its pools have no name, but one that waits for work was called from Arrow's code.
+    They have no names. So its two pools are shrunk for a moment to one thread each: the spare
+    threads end, and the two that remain are asked for their ids.
     """
-    with suppress(OSError, ValueError):
-        if (task / "comm").read_text().startswith("jemalloc"):
-            return True
-        *_, stack_pointer, _ = (task / "syscall").read_text().split()
-        with (_PROCESS / "mem").open("rb", buffering=0) as memory:
-            memory.seek(int(stack_pointer, 16))
-            stack = array("L", memory.read(_STACK_BYTES))
-        return any(word in code for code in _arrows_code() for word in stack)
-    return False
+    import pyarrow as pa
+
+    with ExitStack() as restore:
+        restore.callback(pa.set_cpu_count, pa.cpu_count())
+        restore.callback(pa.set_io_thread_count, pa.io_thread_count())
+        pa.set_cpu_count(1)
+        pa.set_io_thread_count(1)
+        # Called from the main thread, Arrow would start one more to handle Ctrl-C.
+        with ThreadPoolExecutor(1) as caller:
+            threads = threads - caller.submit(_threads_that_read_csv).result()
+        deadline = time.monotonic() + _EXIT_SECONDS
+        while (left := threads & _native_threads()) and time.monotonic() < deadline:
+            time.sleep(0.002)
+    return not left
 
 
-def _arrows_code() -> list[range]:
-    lines = (_PROCESS / "maps").read_text().splitlines()
-    code = (line for line in lines if "/libarrow.so" in line and " r-xp " in line)
-    spans = (line.split()[0].split("-") for line in code)
-    return [range(int(start, 16), int(end, 16)) for start, end in spans]
+def _threads_that_read_csv() -> set[int]:
+    """Arrow reads a file in its pool for input, and reports a bad row from its pool for work."""
+    from pyarrow import csv
+
+    threads = set()
+
+    class File(io.BytesIO):
+        """A file that notes which threads read it."""
+
+        def read(self, size: int | None = -1) -> bytes:
+            threads.add(threading.get_native_id())
+            return super().read(size)
+
+    def skip(row: object) -> str:
+        threads.add(threading.get_native_id())
+        return "skip"
+
+    csv.read_csv(File(b"a\n1\n1,2\n"), parse_options=csv.ParseOptions(invalid_row_handler=skip))
+    return threads

@@ -17,6 +17,8 @@ _HEADER = struct.Struct("<BQ")
 
 
 class Kind(IntEnum):
+    """What an entry of the journal holds: a report, or the task's result."""
+
     REPORT = 0
     RESULT = 1
 
@@ -29,6 +31,8 @@ def unnamed_file() -> IO[bytes]:
 
 
 class JournalWriter:
+    """The fit process's end of a journal."""
+
     def __init__(self, descriptor: int) -> None:
         self._file = os.fdopen(descriptor, "wb")
 
@@ -45,6 +49,8 @@ class JournalWriter:
 
 
 class JournalReader:
+    """The supervisor's end of a journal."""
+
     def __init__(self) -> None:
         self.file = unnamed_file()
         self._position = 0

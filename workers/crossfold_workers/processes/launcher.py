@@ -21,6 +21,8 @@ _current: "Launcher | None" = None
 
 
 class Launcher:
+    """Owns the template process, and asks it to start and end fit processes."""
+
     def __init__(self) -> None:
         self._socket, theirs = socket.socketpair()
         self._owner = os.getpid()

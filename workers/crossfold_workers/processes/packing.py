@@ -32,6 +32,8 @@ class ProcessEnvironment:
 
 @dataclass(frozen=True)
 class PackedJob:
+    """A `Job` as it travels to the workers."""
+
     key: str
     """Names the search, and the topic on which its tasks report."""
     pieces: Sequence[NDArray[np.uint8]]
@@ -91,16 +93,16 @@ class PackedJob:
 
 @dataclass(frozen=True)
 class PackedBatch:
-    """A batch as it travels."""
+    """A `Batch` as it travels to a fit process."""
 
     handle: int
     batch: bytes
     sources: UserCode
-    """The user's code that was met after the parcel was made."""
+    """The user's code that was met after the job was packed."""
     threads: int
     fit_timeout: float | None
     inherits: int | None
-    """The ticket of the task whose stages this one starts from."""
+    """The handle of the task whose stages this one starts from."""
     versions: Versions
     """Of the driver's libraries, which the fit process must have too."""
     seats: int = 1
@@ -109,6 +111,7 @@ class PackedBatch:
     """Filled in by the worker, which knows its memory."""
 
 
-def load_job(descriptor: int, spans: Sequence[slice]) -> Any:
+def load_job(descriptor: int, spans: Sequence[slice]) -> Job:
     memory = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY))
-    return pickle.loads(memory[spans[0]], buffers=[memory[span] for span in spans[1:]])
+    job: Job = pickle.loads(memory[spans[0]], buffers=[memory[span] for span in spans[1:]])
+    return job

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing import Pipe
-from typing import IO, Any
+from typing import IO
 
 import psutil
 
@@ -14,14 +14,16 @@ from crossfold_workers.messages import Died, Lost
 from crossfold_workers.processes.journal import JournalReader, Kind
 from crossfold_workers.processes.launcher import launcher
 from crossfold_workers.processes.packing import PackedBatch, PackedJob
+from crossfold_workers.processes.threads import HEARTBEAT_SECONDS
 
 TICK_SECONDS = 0.1
-_SIGN_OF_LIFE_SECONDS = 1.0
 _LONGEST_TICK = 3 * TICK_SECONDS
 """Beyond this the supervisor itself was suspended, as when the whole machine sleeps."""
 
 
 class Supervisor:
+    """Starts one fit process, passes on its reports, and ends it if a fit takes too long."""
+
     def __init__(self, packed_job: PackedJob, job_file: IO[bytes], spans: Sequence[slice]) -> None:
         self._launcher = launcher()
         self._journal = JournalReader()
@@ -44,24 +46,24 @@ class Supervisor:
 
     def run(
         self,
-        order: PackedBatch,
+        packed_batch: PackedBatch,
         stages: bytes | None,
         send: Callable[[list[bytes]], None],
         cancelled: Callable[[], bool],
     ) -> bytes | None:
-        """Have the order carried out, and pass on its reports as they are written."""
+        """Have the batch evaluated, and pass on its reports as they are written."""
         self._journal.clear()
-        held = order.inherits == self._inherited
-        self._inherited = order.inherits
+        held = packed_batch.inherits == self._inherited
+        self._inherited = packed_batch.inherits
         ending: Died | Lost | None
         try:
-            self._control.send((order, held))
+            self._control.send((packed_batch, held))
             self._control.send_bytes(b"" if held else stages or b"")
         except OSError:
             self.end()  # It died while idle.
             ending = Lost()
         else:
-            ending = self._watch(order.fit_timeout, send, cancelled)
+            ending = self._watch(packed_batch.fit_timeout, send, cancelled)
         send(self._reports() + ([pickle.dumps(ending)] if ending else []))
         result, self._result = self._result, None
         self._journal.clear()
@@ -90,7 +92,7 @@ class Supervisor:
         last_sent = now = time.monotonic()
         while not self._control.poll(TICK_SECONDS):
             before, now = now, time.monotonic()
-            silent = now - last_sent > _SIGN_OF_LIFE_SECONDS
+            silent = now - last_sent > HEARTBEAT_SECONDS
             # A process that it started may hold its pipe open.
             if silent and self._status() == psutil.STATUS_ZOMBIE:
                 return _death(self.end())
@@ -123,10 +125,10 @@ class Supervisor:
                 reports.append(payload)
         return reports
 
-    def _status(self) -> Any:
+    def _status(self) -> str:
         with suppress(psutil.NoSuchProcess):
-            return psutil.Process(self._pid).status()
-        return psutil.STATUS_ZOMBIE
+            return str(psutil.Process(self._pid).status())
+        return str(psutil.STATUS_ZOMBIE)
 
 
 def _death(code: int | None) -> Died | Lost:

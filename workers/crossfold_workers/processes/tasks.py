@@ -13,32 +13,34 @@ from distributed.system import MEMORY_LIMIT
 from crossfold_workers.processes.launcher import close_launcher
 from crossfold_workers.processes.packing import PackedBatch, PackedJob
 from crossfold_workers.processes.supervisor import TICK_SECONDS, Supervisor
-from crossfold_workers.processes.thread_slots import ThreadSlots
+from crossfold_workers.processes.threads import ThreadSlots
 
 _lock = threading.RLock()
-_crews: dict[tuple[str, str], "_FitProcessPool"] = {}
-_dismissed: set[str] = set()
-_seats: WeakKeyDictionary[Worker, ThreadSlots] = WeakKeyDictionary()
+_pools: dict[tuple[str, str], "_FitProcessPool"] = {}
+_stopped_searches: set[str] = set()
+_slots: WeakKeyDictionary[Worker, ThreadSlots] = WeakKeyDictionary()
 
 
-def run_batch(packed_job: PackedJob, order: PackedBatch, stages: bytes | None) -> bytes | None:
+def run_batch(
+    packed_job: PackedJob, packed_batch: PackedBatch, stages: bytes | None
+) -> bytes | None:
     """Reports go to the driver as events. The result is what later tasks may start from."""
     worker = get_worker()
 
     def send(reports: list[bytes]) -> None:
-        worker.log_event(packed_job.key, (order.handle, worker.address, reports))
+        worker.log_event(packed_job.key, (packed_batch.handle, worker.address, reports))
 
     with _lock:
-        if worker not in _seats:
-            _seats[worker] = ThreadSlots(worker.state.nthreads)
-    with _seats[worker].taken(order.seats, while_waiting=lambda: send([])):
-        return _supervise(worker, packed_job, order, stages, send)
+        if worker not in _slots:
+            _slots[worker] = ThreadSlots(worker.state.nthreads)
+    with _slots[worker].taken(packed_batch.seats, while_waiting=lambda: send([])):
+        return _supervise(worker, packed_job, packed_batch, stages, send)
 
 
 def _supervise(
     worker: Worker,
     packed_job: PackedJob,
-    order: PackedBatch,
+    packed_batch: PackedBatch,
     stages: bytes | None,
     send: Callable[[list[bytes]], None],
 ) -> bytes | None:
@@ -49,38 +51,41 @@ def _supervise(
 
     limit = worker.memory_manager.memory_limit
     per_slot = limit / worker.state.nthreads if limit else MEMORY_LIMIT / CPU_COUNT
-    order = replace(order, cache_bytes=int(per_slot * order.seats / 4))
+    packed_batch = replace(packed_batch, cache_bytes=int(per_slot * packed_batch.seats / 4))
     with _lock:
-        if key in _dismissed:
+        if key in _stopped_searches:
             return None  # It was queued when its search stopped.
-        if (name, worker.address) not in _crews:
-            _crews[name, worker.address] = _FitProcessPool(packed_job, worker.address, wanted)
-        crew = _crews[name, worker.address]
-        supervisor = crew.hire(packed_job)
+        if (name, worker.address) not in _pools:
+            _pools[name, worker.address] = _FitProcessPool(packed_job, worker.address, wanted)
+        pool = _pools[name, worker.address]
+        supervisor = pool.acquire(packed_job)
     try:
-        return supervisor.run(order, stages, send, crew.dismissed.is_set)
+        return supervisor.run(packed_batch, stages, send, pool.closed.is_set)
     except BaseException:
         supervisor.close()
         raise
     finally:
-        crew.release(supervisor)
+        pool.release(supervisor)
 
 
 def dismiss(key: str) -> None:
     """End a search's fit processes in this process, and return once they are gone."""
     with _lock:
-        _dismissed.add(key)
-        crews = [crew for (name, _), crew in _crews.items() if name.startswith(key)]
-    for crew in crews:
-        crew.dismiss()
-        crew.watcher.join()
+        _stopped_searches.add(key)
+        pools = [pool for (name, _), pool in _pools.items() if name.startswith(key)]
+    for pool in pools:
+        pool.close()
+        pool.watcher.join()
 
 
 class _FitProcessPool:
-    """Lasts while the worker holds the search's data, which Dask drops when a driver vanishes."""
+    """The fit processes of one search on one worker.
+
+    They last while the worker holds the search's data, which Dask drops when a driver vanishes.
+    """
 
     def __init__(self, packed_job: PackedJob, worker: str, wanted: Callable[[], bool]) -> None:
-        self.dismissed = threading.Event()
+        self.closed = threading.Event()
         self._name = (packed_job.name, worker)
         self._local = packed_job.surroundings is not None
         self._job_file, self._spans = packed_job.unpack()
@@ -89,7 +94,7 @@ class _FitProcessPool:
         self.watcher = threading.Thread(target=self._stay_while, args=[wanted], daemon=True)
         self.watcher.start()
 
-    def hire(self, packed_job: PackedJob) -> Supervisor:
+    def acquire(self, packed_job: PackedJob) -> Supervisor:
         try:
             supervisor = self._idle.pop() if self._idle else self._start(packed_job)
         except ConnectionError:
@@ -103,24 +108,24 @@ class _FitProcessPool:
             if supervisor.alive:
                 self._idle.append(supervisor)
 
-    def dismiss(self) -> None:
+    def close(self) -> None:
         with _lock:
-            if not self.dismissed.is_set():
-                self.dismissed.set()
-                del _crews[self._name]
+            if not self.closed.is_set():
+                self.closed.set()
+                del _pools[self._name]
         while self._busy:
             time.sleep(0.005)
         with _lock:
             while self._idle:
                 self._idle.pop().close()
             self._job_file.close()
-            if not _crews:
+            if not _pools:
                 close_launcher(unless_costly=self._local)
 
     def _start(self, packed_job: PackedJob) -> Supervisor:
         return Supervisor(packed_job, self._job_file, self._spans)
 
     def _stay_while(self, wanted: Callable[[], bool]) -> None:
-        while not self.dismissed.wait(TICK_SECONDS):
+        while not self.closed.wait(TICK_SECONDS):
             if not wanted():
-                self.dismiss()
+                self.close()

@@ -1,6 +1,10 @@
-"""Keeps a fit within its share of the cores."""
+"""Keeps each fit within its share of a worker's cores."""
 
 import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from threadpoolctl import threadpool_limits
 
@@ -20,3 +24,42 @@ def limit_threads(threads: int, libraries: bool = True) -> None:
     os.environ.update(dict.fromkeys(VARIABLES, str(threads)))
     if libraries:
         threadpool_limits(threads)
+
+
+HEARTBEAT_SECONDS = 1.0
+"""How often a task that has nothing to report tells the driver that it is still there."""
+
+
+class ThreadSlots:
+    """Shares a worker's threads among its tasks, of which some need several.
+
+    Tasks are served in order of arrival, so that narrow ones cannot starve a wide one.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._count = self._free = count
+        self._queue: deque[object] = deque()
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def taken(self, wanted: int, while_waiting: Callable[[], None]) -> Iterator[None]:
+        wanted, place = min(wanted, self._count), object()
+
+        def is_served() -> bool:
+            return self._queue[0] is place and self._free >= wanted
+
+        with self._changed:
+            self._queue.append(place)
+            try:
+                while not self._changed.wait_for(is_served, HEARTBEAT_SECONDS):
+                    while_waiting()
+            finally:
+                self._queue.remove(place)
+                self._changed.notify_all()
+            self._free -= wanted
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free += wanted
+                self._changed.notify_all()

@@ -8,14 +8,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from crossfold_workers.job import Metric
-from crossfold_workers.scoring.formulas.table import FORMULAS, METHODS
+from crossfold_workers.scoring.formulas import FORMULAS, METHODS
+from crossfold_workers.scoring.formulas import Array as Array
 from crossfold_workers.scoring.predictor import Predictor, recorded, without_model
 
-Array = NDArray[Any]
 Kept = Mapping[str, Array]
 """Method of the model -> its answer for the test rows.
 
@@ -28,6 +27,8 @@ _CONTINUOUS = ("decision_function", "predict_proba")
 
 @dataclass(frozen=True, eq=False)
 class KeepPredictions:
+    """Keeps a model's predictions for the test rows, as compact arrays."""
+
     classes: Array | None
     """Sorted, as by `np.unique`. None for regression."""
     metrics: Sequence[Metric]
@@ -109,6 +110,8 @@ def prediction_columns(kept: Kept, classes: Array | None) -> dict[str, Array]:
 
 
 class Answer(NamedTuple):
+    """What one method of a model gave, and the model's classes."""
+
     predictions: Any
     classes: Any
 

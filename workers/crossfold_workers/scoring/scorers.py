@@ -1,7 +1,7 @@
 """Scores a fitted model on one side of a fold, predicting once for all metrics."""
 
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -11,20 +11,20 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from crossfold_workers.copies import PrivateCopies, private_copy
 from crossfold_workers.job import Metric
 from crossfold_workers.messages import Failure
-from crossfold_workers.scoring.formulas import quick_scorer
 from crossfold_workers.scoring.predictor import Predictor
+from crossfold_workers.scoring.quick import QuickScorer, quick_scorer
 
 DEFAULT_SCORES = {"accuracy": ClassifierMixin.score, "r2": RegressorMixin.score}
 
 
 class Scoring:
-    """All metrics on one side of a fold."""
+    """Computes all metrics on the test rows or the training rows of one fold."""
 
     def __init__(self, metrics: Sequence[Metric], y: Any, metadata: Mapping[str, Any]) -> None:
         self._metrics = [m for m in metrics if not (m.pooled and len(y) == 1)]
         self._y = y
         self._metadata = metadata
-        self._quick: dict[tuple[str, str], Callable[[Any, Any], float | None] | None] = {}
+        self._quick: dict[tuple[str, str], QuickScorer | None] = {}
 
     def against(self, y: Any) -> "Scoring":
         return Scoring(self._metrics, y, self._metadata)
@@ -69,9 +69,7 @@ class Scoring:
             return DEFAULT_SCORES[default](model, *data, **params)
         return model.score(*data, **params)
 
-    def _quick_scorer(
-        self, metric: Metric, formula: str, weights: Any
-    ) -> Callable[[Any, Any], float | None] | None:
+    def _quick_scorer(self, metric: Metric, formula: str, weights: Any) -> QuickScorer | None:
         key = (metric.name, formula)
         if key not in self._quick:
             self._quick[key] = quick_scorer(formula, metric.positive, self._y, weights)

@@ -1,9 +1,13 @@
-"""The one cache of a fit process."""
+"""The one cache of a fit process, and keys for its entries."""
 
 from collections import OrderedDict
 from collections.abc import Hashable
+from hashlib import sha256
 from time import perf_counter
 from typing import Any
+
+import cloudpickle
+from sklearn.base import BaseEstimator
 
 KEPT_BYTES = 256 * 2**20
 LARGEST_BUDGET = 2**30
@@ -60,3 +64,18 @@ class Cache:
     def _shrink_to(self, nbytes: int) -> None:
         while self._entries and self.size > nbytes:
             self.size -= self._entries.popitem(last=False)[1][1]
+
+
+def signature(value: Any) -> Hashable:
+    """Equal only for values that behave alike. Unlike `joblib.hash`, it tells lambdas apart."""
+    # Containers are walked, because a pickle also records which of their items are one object.
+    kind: Any = type(value)
+    if isinstance(value, BaseEstimator):
+        return kind, signature(sorted(vars(value).items()))
+    if kind is dict:
+        return kind, *map(signature, value.items())
+    if kind in (list, tuple):
+        return kind, *map(signature, value)
+    if value is None or kind in (str, int, float, bool):
+        return repr(value)
+    return sha256(cloudpickle.dumps(value)).digest()

@@ -1,5 +1,6 @@
 """What a shortcut is, and what it is given."""
 
+import pickle
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -95,3 +96,13 @@ class Shortcut(Protocol):
         Estimators left over are offered again, unless nothing was yielded or `Declined` is raised.
         Any other exception is a fault of the shortcut, and leads to plain fits too.
         """
+
+
+def equal_apart_from(estimators: Sequence[Any], parameters: Collection[str]) -> list[list[int]]:
+    """The positions of `estimators`, in sets that agree on all other parameters."""
+    found: dict[tuple[tuple[str, bytes], ...], list[int]] = {}
+    for i, estimator in enumerate(estimators):
+        settings = vars(estimator)
+        names = sorted(n for n in settings if n not in parameters and not n.startswith("_"))
+        found.setdefault(tuple((n, pickle.dumps(settings[n])) for n in names), []).append(i)
+    return list(found.values())

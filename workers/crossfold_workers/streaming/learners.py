@@ -137,6 +137,8 @@ def training_rows(pickled: bytes, parts: Sequence[Part]) -> tuple[Any, Array]:
 
 @dataclass(frozen=True)
 class Answer:
+    """One learner's predictions for the test rows of one partition."""
+
     responses: Mapping[str, Array]
     seconds: float
     failure: Failure | None

@@ -1,4 +1,4 @@
-"""Counts a partition's rows, and deals them to the folds."""
+"""Counts a partition's rows, and assigns them to the folds."""
 
 import hashlib
 from collections import Counter
@@ -26,6 +26,8 @@ CHANGED = "has changed since the search began. Run it again on data that stays t
 
 @dataclass(frozen=True)
 class Part:
+    """One partition of streamed data, with the fold of each row."""
+
     number: int
     X: Any
     columns: Mapping[str, Array]
@@ -44,6 +46,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Count:
+    """What one partition holds: its rows, classes and groups, and a hash of its content."""
+
     rows: int
     classes: Counter[Any] | None
     """In order of appearance. None if they are too many, or were not asked for."""
@@ -98,11 +102,11 @@ def _buckets(groups: Any) -> Array:
 
 @dataclass(frozen=True)
 class FoldAssignment:
-    """How one partition's rows are dealt to the folds."""
+    """How one partition's rows are assigned to the folds."""
 
     number: int
     content: Mapping[str, str]
-    """What the survey found, which every later read must find too."""
+    """What `count` found, which every later read must find too."""
     seed: int = 0
     quotas: Mapping[Any, Array] = field(default_factory=dict)
     """A class, or None for all rows -> how many are held out, then how many each fold gets."""
@@ -122,6 +126,6 @@ class FoldAssignment:
         for label, (held, *quota) in self.quotas.items():
             rows = np.arange(len(folds)) if label is None else np.flatnonzero(columns["y"] == label)
             rows = np.delete(rows, random.choice(len(rows), held, replace=False))
-            dealt = np.repeat(np.arange(len(quota)), quota)
-            folds[rows] = random.permutation(dealt) if self.shuffle else dealt
+            assigned = np.repeat(np.arange(len(quota)), quota)
+            folds[rows] = random.permutation(assigned) if self.shuffle else assigned
         return [Part(self.number, X, columns, folds)]

@@ -15,9 +15,7 @@ from scipy import sparse
 
 from crossfold.search.statistics.pooling import pool
 from crossfold_workers.job import Indices, Metric
-from crossfold_workers.scoring.formulas import FORMULAS, Formula, Tally, Truth
-from crossfold_workers.scoring.formulas.table import METHODS
-from crossfold_workers.scoring.formulas.tally import add_up
+from crossfold_workers.scoring.formulas import FORMULAS, METHODS, Formula, Tally, Truth, add_up
 from crossfold_workers.scoring.predictions import Array, Kept, class_codes
 
 Loader = Callable[[int], Sequence[Kept | None] | None]

@@ -9,8 +9,8 @@ from sklearn.metrics import get_scorer
 
 from crossfold.search.statistics.results import Withheld
 from crossfold_workers.job import Fold, Metric
-from crossfold_workers.scoring.formulas import quick_scorer
 from crossfold_workers.scoring.predictions import Array, Kept, replay
+from crossfold_workers.scoring.quick import quick_scorer
 
 # One row gives each of these a true value, though their mean over rows is not the pooled score.
 _DEFINED_FOR_ONE_ROW = (

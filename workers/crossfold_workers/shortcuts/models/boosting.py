@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -11,14 +12,16 @@ import numpy as np
 from sklearn.base import clone
 
 from crossfold_workers.scoring.predictor import Predictor
-from crossfold_workers.shortcuts.protocol import Declined, Products, Split
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split, equal_apart_from
 from crossfold_workers.shortcuts.versions import require_proof
 
 Shorten = Callable[[int], Predictor]
 """Gives the model after this many rounds. Is asked in rising order."""
 
 
-class Rounds(ABC):
+class BoostingSize(ABC):
+    """The base of shortcuts that get every number of rounds from the longest fit."""
+
     parameter = "n_estimators"
     fit_params = ("sample_weight",)
 
@@ -45,7 +48,7 @@ class Rounds(ABC):
         yield from ((i, shorten(int(rounds))) for rounds, i in order)
 
 
-class _Stages:
+class _StagedPredictions:
     """Walks once through each of a model's `staged_` methods."""
 
     def __init__(self, model: Any) -> None:
@@ -69,7 +72,9 @@ class _Stages:
         return result.ravel() if binary else result
 
 
-class GradientBoostingSize(Rounds):
+class GradientBoostingSize(BoostingSize):
+    """Every `n_estimators` of scikit-learn's gradient boosting, from its staged predictions."""
+
     name = "gradient boosting size"
     classes: tuple[str, ...] = (
         "sklearn.ensemble.GradientBoostingClassifier",
@@ -78,11 +83,13 @@ class GradientBoostingSize(Rounds):
 
     def shortener(self, model: Any, fit: Callable[..., Any]) -> Shorten:
         fit()
-        stages = _Stages(model)
+        stages = _StagedPredictions(model)
         return lambda rounds: Predictor(model, partial(stages.answer, rounds))
 
 
 class HistogramBoostingSize(GradientBoostingSize):
+    """Every `max_iter` of histogram gradient boosting, from its staged predictions."""
+
     name = "histogram boosting size"
     classes = (
         "sklearn.ensemble.HistGradientBoostingClassifier",
@@ -91,7 +98,9 @@ class HistogramBoostingSize(GradientBoostingSize):
     parameter = "max_iter"
 
 
-class AdaBoostSize(Rounds):
+class AdaBoostSize(BoostingSize):
+    """Every `n_estimators` of AdaBoost, from its first members."""
+
     name = "AdaBoost size"
     classes = ("sklearn.ensemble.AdaBoostClassifier", "sklearn.ensemble.AdaBoostRegressor")
 
@@ -108,7 +117,9 @@ class AdaBoostSize(Rounds):
         return shorten
 
 
-class XGBoostSize(Rounds):
+class XGBoostSize(BoostingSize):
+    """Every `n_estimators` of XGBoost, through `iteration_range`."""
+
     name = "XGBoost size"
     classes = ("xgboost.XGBClassifier", "xgboost.XGBRegressor")
 
@@ -129,7 +140,9 @@ class XGBoostSize(Rounds):
         )
 
 
-class LightGBMSize(Rounds):
+class LightGBMSize(BoostingSize):
+    """Every `n_estimators` of LightGBM, through `num_iteration`."""
+
     name = "LightGBM size"
     classes = ("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor")
 
@@ -150,3 +163,25 @@ class LightGBMSize(Rounds):
         return lambda rounds: Predictor(
             model, lambda method, X: getattr(model, method)(X, num_iteration=kept[rounds - 1])
         )
+
+
+class EncodedXGBoostSize:
+    """Every `n_estimators` of an XGBoost classifier inside `EncodedLabels`."""
+
+    name = "XGBoost size, any labels"
+    classes = ("crossfold_workers.wrappers.EncodedLabels",)
+    fit_params = ("sample_weight",)
+
+    def varies(self, estimator: Any) -> Collection[str] | None:
+        kind = type(estimator.estimator)
+        is_xgboost = (kind.__module__, kind.__name__) == ("xgboost.sklearn", "XGBClassifier")
+        return ("estimator",) if is_xgboost and XGBoostSize().varies(estimator.estimator) else None
+
+    def fit(self, estimators: Sequence[Any], split: Split) -> Products:
+        boosters = [wrapper.estimator for wrapper in estimators]
+        same = max(equal_apart_from(boosters, [XGBoostSize.parameter]), key=len)
+        classes, codes = np.unique(split.y, return_inverse=True)
+        for i, predictor in XGBoostSize().fit([boosters[i] for i in same], replace(split, y=codes)):
+            fitted = copy(estimators[same[i]])
+            fitted.classes_, fitted.estimator_ = classes, predictor
+            yield same[i], fitted

@@ -23,6 +23,8 @@ TIED_VOTE = 1e-5
 
 
 class Neighbours:
+    """Every `n_neighbors` and both weightings, from one query."""
+
     name = "neighbours"
     checked_once = True
     classes = ("sklearn.neighbors.KNeighborsClassifier", "sklearn.neighbors.KNeighborsRegressor")
@@ -52,6 +54,8 @@ class Neighbours:
 
 @dataclass(frozen=True)
 class _Nearest:
+    """The nearest training rows of each row of one query."""
+
     distances: Any
     indices: Any
     targets: Any

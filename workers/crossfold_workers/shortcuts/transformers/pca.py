@@ -5,6 +5,8 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import clone
 
 from crossfold_workers.shortcuts.protocol import Declined, Products, Split, Transformed
 from crossfold_workers.shortcuts.versions import require_proof
@@ -30,9 +32,6 @@ class OneDecomposition:
         return ("n_components",)
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
-        from scipy.sparse import issparse
-        from sklearn.base import clone
-
         if len(estimators) < 2:
             return
         if issparse(split.X):

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from sklearn.base import clone
+
 from crossfold_workers.shortcuts.protocol import Products, Split, Transformed
 
 
@@ -19,8 +21,6 @@ class OneFeatureScoring:
         return ("k",) if hasattr(estimator, "k") else ("percentile",)
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
-        from sklearn.base import clone
-
         if len(estimators) < 2:
             return
         score_func = clone(estimators[0]).score_func

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from crossfold_workers.scoring.formulas.table import FORMULAS, METHODS
-from crossfold_workers.scoring.formulas.tally import Array, Tally, Truth
+from crossfold_workers.scoring.formulas import FORMULAS, METHODS, Array, Tally, Truth
+from crossfold_workers.scoring.predictor import Predictor
 from crossfold_workers.shortcuts.versions import proved_on
 
 QuickScorer = Callable[[Any, Any], float | None]
@@ -92,11 +92,13 @@ def _is_narrow(array: Array) -> bool:
 
 @dataclass(frozen=True)
 class _Scorer:
+    """One formula, ready to score models on one fold."""
+
     name: str
     truth: Truth
     tally: Tally
 
-    def __call__(self, model: Any, X: Any) -> float | None:
+    def __call__(self, model: Predictor, X: Any) -> float | None:
         formula = FORMULAS[self.name]
         method = next((name for name in METHODS[formula.reads] if hasattr(model, name)), None)
         predictions = self.read(model, method, X) if method else None
@@ -108,13 +110,15 @@ class _Scorer:
             return None
         return score
 
-    def read(self, model: Any, method: str, X: Any) -> Array | None:
+    def read(self, model: Predictor, method: str, X: Any) -> Array | None:
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class _NumberScorer(_Scorer):
-    def read(self, model: Any, method: str, X: Any) -> Array | None:
+    """Scores the numbers that a regressor predicts."""
+
+    def read(self, model: Predictor, method: str, X: Any) -> Array | None:
         predicted = _numbers(model.predict(X))
         # For any other predictions, scikit-learn may compute in float32.
         return predicted if predicted is not None and predicted.dtype == np.float64 else None
@@ -122,9 +126,11 @@ class _NumberScorer(_Scorer):
 
 @dataclass(frozen=True)
 class _LabelScorer(_Scorer):
+    """Scores the labels that a classifier predicts."""
+
     classes: Array
 
-    def read(self, model: Any, method: str, X: Any) -> Array | None:
+    def read(self, model: Predictor, method: str, X: Any) -> Array | None:
         classes, predicted = self.classes, _labels(model.predict(X))
         if predicted is None or (predicted.dtype.kind == "U") != (classes.dtype.kind == "U"):
             return None
@@ -141,9 +147,11 @@ class _LabelScorer(_Scorer):
 
 @dataclass(frozen=True)
 class _ResponseScorer(_Scorer):
+    """Scores a classifier's probabilities or decision values."""
+
     classes: Array
 
-    def read(self, model: Any, method: str, X: Any) -> Array | None:
+    def read(self, model: Predictor, method: str, X: Any) -> Array | None:
         if not _has_classes(model, self.classes) or not is_classifier(model):
             return None
         response, n_classes = getattr(model, method)(X), len(self.classes)
@@ -160,7 +168,7 @@ class _ResponseScorer(_Scorer):
         return response.T[self.truth.positive, None] if n_classes == 2 else response.T
 
 
-def _has_classes(model: Any, classes: Array) -> bool:
+def _has_classes(model: Predictor, classes: Array) -> bool:
     fitted = _labels(getattr(model, "classes_", None))
     return fitted is not None and bool(fitted.tolist() == classes.tolist())
 

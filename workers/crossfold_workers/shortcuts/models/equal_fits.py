@@ -1,4 +1,4 @@
-"""A fit that stayed below a limit is also the fit of every other limit that it stayed below."""
+"""Parameters that leave a fit as it is: those never read, and limits never reached."""
 
 import math
 from abc import ABC, abstractmethod
@@ -11,12 +11,63 @@ import numpy as np
 
 from crossfold_workers.scoring.predictor import Predictor
 from crossfold_workers.shortcuts.models.boosting import LightGBMSize, XGBoostSize
-from crossfold_workers.shortcuts.models.twins import twins
-from crossfold_workers.shortcuts.protocol import Declined, Products, Split
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split, equal_apart_from
 from crossfold_workers.shortcuts.versions import require_proof
 
+_SGD_ONLY = ("learning_rate", "power_t", "momentum", "nesterovs_momentum")
+_UNUSED: dict[tuple[str, str], tuple[str, ...]] = {
+    ("kernel", "linear"): ("gamma", "degree", "coef0"),
+    ("kernel", "rbf"): ("degree", "coef0"),
+    ("kernel", "sigmoid"): ("degree",),
+    ("solver", "adam"): _SGD_ONLY,
+    ("solver", "lbfgs"): (*_SGD_ONLY, "learning_rate_init"),
+    ("metric", "euclidean"): ("p",),
+    ("metric", "manhattan"): ("p",),
+    ("metric", "chebyshev"): ("p",),
+}
 
-class Unreached(ABC):
+
+class UnusedParameters:
+    """One fit for all values of parameters that the kernel, solver or metric never reads."""
+
+    name = "unused parameters"
+    checked_once = True
+    classes = (
+        "sklearn.svm.SVC",
+        "sklearn.svm.SVR",
+        "sklearn.svm.NuSVC",
+        "sklearn.svm.NuSVR",
+        "sklearn.kernel_ridge.KernelRidge",
+        "sklearn.neural_network.MLPClassifier",
+        "sklearn.neural_network.MLPRegressor",
+        "sklearn.neighbors.KNeighborsClassifier",
+        "sklearn.neighbors.KNeighborsRegressor",
+    )
+    fit_params = ("sample_weight",)
+
+    def varies(self, estimator: Any) -> Collection[str] | None:
+        require_proof("sklearn")
+        if getattr(estimator, "metric_params", None):
+            return None
+        for (choice, value), unused in _UNUSED.items():
+            if getattr(estimator, choice, None) == value:
+                return unused
+        return None
+
+    def fit(self, estimators: Sequence[Any], split: Split) -> Products:
+        sets = {
+            same[0]: same for same in equal_apart_from(estimators, self.varies(estimators[0]) or ())
+        }
+        if len(sets) == len(estimators):
+            return
+        for first, fitted in split.fit(list(sets)):
+            predictor = Predictor.of(fitted)
+            yield from ((i, predictor) for i in sets[first])
+
+
+class UnusedLimit(ABC):
+    """The base of shortcuts in which one fit serves every limit that it stayed below."""
+
     parameter: str
     fit_params = ("sample_weight",)
 
@@ -41,7 +92,7 @@ class Unreached(ABC):
         highest = max(limits)
         if min(limits) == highest:
             return
-        sets = twins(estimators, [self.parameter])
+        sets = equal_apart_from(estimators, [self.parameter])
         leaders = {max(same, key=limits.__getitem__): same for same in sets}
         # The sizes of one boosted fit are views of one model.
         below = lru_cache(8)(lambda model, limit: all(far < limit for far in self.reached(model)))
@@ -52,7 +103,9 @@ class Unreached(ABC):
                     yield i, predictor
 
 
-class IterationLimit(Unreached):
+class IterationLimit(UnusedLimit):
+    """One fit for every `max_iter` that the solver converged within."""
+
     name = "iteration limit"
     checked_once = True
     parameter = "max_iter"
@@ -83,7 +136,9 @@ class IterationLimit(Unreached):
         return [int(np.max(model.n_iter_))]
 
 
-class GradientBoostingDepth(Unreached):
+class GradientBoostingDepth(UnusedLimit):
+    """One gradient boosting fit for every `max_depth` that no tree reached."""
+
     name = "gradient boosting depth"
     parameter = "max_depth"
     classes = (
@@ -100,7 +155,9 @@ class GradientBoostingDepth(Unreached):
         return (tree.tree_.max_depth for tree in model.estimators_.flat)
 
 
-class HistogramBoostingDepth(Unreached):
+class HistogramBoostingDepth(UnusedLimit):
+    """One histogram boosting fit for every `max_depth` that no tree reached."""
+
     name = "histogram boosting depth"
     parameter = "max_depth"
     classes = (
@@ -112,7 +169,9 @@ class HistogramBoostingDepth(Unreached):
         return (tree.get_max_depth() for trees in model._predictors for tree in trees)
 
 
-class XGBoostDepth(Unreached):
+class XGBoostDepth(UnusedLimit):
+    """One XGBoost fit for every `max_depth` that no tree reached."""
+
     name = "XGBoost depth"
     parameter = "max_depth"
     classes = XGBoostSize.classes
@@ -135,7 +194,9 @@ class XGBoostDepth(Unreached):
             yield max(len(line) - len(line.lstrip("\t")) for line in lines)
 
 
-class LightGBMDepth(Unreached):
+class LightGBMDepth(UnusedLimit):
+    """One LightGBM fit for every `max_depth` that no tree reached."""
+
     name = "LightGBM depth"
     parameter = "max_depth"
     classes = LightGBMSize.classes
