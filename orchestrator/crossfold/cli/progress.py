@@ -1,5 +1,6 @@
 """Progress: a live display on a terminal, and plain lines anywhere else."""
 
+import logging
 import sys
 import time
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from crossfold.cli.terminal import console, handler, log, printable
 from crossfold.cluster.backend import Backend
 from crossfold.runs.info import info_of
 from crossfold.runs.preparation import Experiment
-from crossfold.runs.summary.wording import count, describe_candidate, describe_run
+from crossfold.runs.summary.wording import cautions, count, describe_candidate, describe_run
 from crossfold.runs.watching import Leader, Show
 from crossfold.search.engine.engine import Progress
 from crossfold.text import duration_text
@@ -20,7 +21,10 @@ _FIGURES = ("done", "total", "failed", "running", "seconds_left")
 
 @contextmanager
 def showing_progress(experiment: Experiment, backend: Backend) -> Iterator[Show]:
-    log.info("%s", describe_run(info_of(experiment)))
+    info = info_of(experiment)
+    log.info("%s", describe_run(info))
+    for label, text in cautions(info.safeguards, info.doubts):
+        log.log(logging.WARNING if label == "Doubt" else logging.INFO, "%s: %s", label, text)
     where = f"with {count(backend.local_workers, 'worker')}" if backend.local else "on a cluster"
     log.info("Searching %s %s.", count(len(experiment.candidates), "candidate"), where)
     for warning in experiment.warnings:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from inspect import signature
 from typing import Any
@@ -253,6 +254,19 @@ def check_models_give(metric: Metric, candidates: Sequence[Candidate]) -> None:
             fix="Leave the model out, wrap it in CalibratedClassifierCV, or rank by another "
             "metric.",
         )
+
+
+def models_giving(
+    name: str, data: Dataset, folds: Sequence[Fold], candidates: Sequence[Candidate]
+) -> dict[str, bool]:
+    """Whether a search of each model would accept this metric, so that advice to use it works."""
+    metric, examples = Metric(name, get_scorer(name), name), {c.model.name: c for c in candidates}
+    accepted = dict.fromkeys(examples, False)
+    with suppress(InputError):
+        check_folds_give(metric, data, folds)
+        for model, candidate in examples.items():
+            accepted[model] = _may_have(candidate, response_methods(metric))
+    return accepted
 
 
 def _may_have(candidate: Candidate, methods: Sequence[str]) -> bool:

@@ -8,6 +8,7 @@ from scipy.sparse import issparse
 
 from crossfold.credentials import bare_urls, redact
 from crossfold.data.folds.overview import FoldOverview, describe_folds
+from crossfold.models.metrics import models_giving
 from crossfold.runs.preparation import Experiment
 from crossfold.runs.records import DataInfo, RunInfo
 
@@ -26,11 +27,21 @@ def info_of(experiment: Experiment) -> RunInfo:
         scheme=redact(splits.description),
         seed=experiment.spec.seed,
         select=experiment.spec.select,
+        test_rows=len(splits.test) if splits.test is not None and not experiment.streams else None,
+        roc_models=_roc_models(experiment),
         safeguards=list(splits.safeguards),
         doubts=[*map(redact, splits.doubts)],
         notes=[*map(redact, experiment.notes)],
         warnings=[*map(redact, experiment.warnings)],
     )
+
+
+def _roc_models(experiment: Experiment) -> dict[str, bool]:
+    classes = experiment.keep.classes
+    if experiment.streams or classes is None or len(classes) < 3:
+        return {}
+    folds = experiment.job.folds
+    return models_giving("roc_auc_ovr", experiment.data, folds, experiment.candidates)
 
 
 def _data_info(experiment: Experiment) -> DataInfo:

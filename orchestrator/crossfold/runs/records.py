@@ -76,6 +76,10 @@ class RunInfo:
     seed: int | None = None
     select: str = "best"
     """The rule that picks the winner."""
+    test_rows: int | None = None
+    """The size of the final test set, if there is one and it is not streamed."""
+    roc_models: Mapping[str, bool] = field(default_factory=dict)
+    """With more than two classes: whether each model can be ranked by `roc_auc_ovr`."""
     safeguards: Sequence[Safeguard] = ()
     doubts: Sequence[str] = ()
     notes: Sequence[str] = ()
@@ -123,6 +127,8 @@ class CandidateSummary(Named):
     tied: bool | None
     scores: dict[str, list[float]]
     fit_time: float | None
+    failure: NotRequired[int]
+    """If it failed, the position of the cause in the summary's `failures`."""
 
 
 class FailureSummary(Named):
@@ -237,6 +243,7 @@ class RunSummary:
 
 
 _OF_A_SPEC = ["started", "data", "scheme", "seed", "select", "notes", "command", "directory"]
+_OF_A_SPEC += ["test_rows", "roc_models"]
 _OF_AN_ENDING = ["error", "tasks", "savings", "seconds"]
 
 

@@ -78,6 +78,7 @@ def summarise(
         means[winner], spreads[winner] = choice["mean"], choice["std"]
     ranks = _ranks(means, winner)
     unranked = [at for at in range(len(rows)) if at not in ranks]
+    order = [*ranks, *sorted(unranked, key=lambda at: -sum(map(bool, rows[at].outcomes)))]
     scores = {name: each.tolist() for name, each in tables.items()}
     candidates: list[CandidateSummary] = [
         {
@@ -91,8 +92,15 @@ def summarise(
             "scores": {name: each[at] for name, each in scores.items()},
             "fit_time": _mean_fit_time(rows[at]),
         }
-        for at in [*ranks, *sorted(unranked, key=lambda at: -sum(map(bool, rows[at].outcomes)))]
+        for at in order
     ]
+    failures = _failures_by_cause([*rows, *aside])
+    places = {_kind(failure["cause"]): place for place, failure in enumerate(failures)}
+    for at, candidate in zip(order, candidates, strict=True) if failures else ():
+        if candidate["rank"] is None:
+            faults = (fault_of(outcome, metrics[0]) for outcome in _outcomes([rows[at]]))
+            if (kind := _kind(next(filter(None, faults), ""))) in places:
+                candidate["failure"] = places[kind]
     spared = sum(not outcome for row in rows if row.dropped for outcome in row.outcomes)
     best = None
     if ranks:
@@ -117,7 +125,7 @@ def summarise(
             "failed": done.total() - done["ok"],
         },
         warnings=[*info.warnings, *_warnings_by_cause(_outcomes(rows))],
-        failures=_failures_by_cause([*rows, *aside]),
+        failures=failures,
         candidates=candidates,
     )
 

@@ -1,7 +1,7 @@
 """The phrases that the terminal, the report and notebooks share."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from crossfold.runs.records import (
@@ -17,6 +17,7 @@ from crossfold.text import duration_text
 
 if TYPE_CHECKING:
     from crossfold.data.folds.overview import SideOverview
+    from crossfold.data.folds.safeguard import Safeguard
 
 
 def count(number: int, noun: str) -> str:
@@ -58,6 +59,12 @@ def describe_data(data: DataInfo | None, metric: str, scheme: str | None) -> str
 
 def describe_run(info: RunInfo) -> str:
     return describe_data(info.data, next(iter(info.metrics), ""), info.scheme)
+
+
+def cautions(safeguards: Sequence["Safeguard"], doubts: Sequence[str]) -> list[tuple[str, str]]:
+    """What must be read before any score, as labels and sentences."""
+    taken = [("Safeguard", f"{each['reason']} To undo: {each['undo']}") for each in safeguards]
+    return [("Doubt", doubt) for doubt in doubts] + taken
 
 
 def describe_pairs(run: RunSummary) -> str:
