@@ -80,6 +80,8 @@ def assemble(
         id_column=roles.steering.get("id"),
         matrix_columns=roles.matrix_columns,
         spelling=parser.spelling,
+        dropped=_dropped(table, roles, options),
+        vouched=roles.vouched,
         **steering,
     )
 
@@ -198,6 +200,17 @@ def _features(
     X = to_frame(replace(table, cells=pa.table(typed)))
     checks.check_features_finite(table, X)
     return X
+
+
+def _dropped(table: CellTable, roles: Roles, options: DataOptions) -> pd.DataFrame | None:
+    """Those that can be read: a column may have been dropped because it cannot."""
+    if not roles.dropped:
+        return None
+    parser, typed = ColumnParser(table, options, roles.types), {}
+    for name in roles.dropped:
+        with suppress(InputError, pa.ArrowException):
+            typed[name] = parser.type(table, name)
+    return to_frame(replace(table, cells=pa.table(typed))) if typed else None
 
 
 def _steering(table: CellTable, roles: Roles, parser: ColumnParser) -> dict[str, Any]:

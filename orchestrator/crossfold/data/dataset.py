@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 Task = Literal["classification", "regression"]
 
-_PER_ROW = ("X", "y", "rows", "ids", "groups", "time", "weights", "augmented_from", "fold_labels")
+_STEERING = ("ids", "groups", "time", "weights", "augmented_from", "fold_labels")
+_PER_ROW = ("X", "y", "rows", "dropped", *_STEERING)
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,12 @@ class Dataset:
     matrix_columns: NDArray[np.intp] | None = None
     """Where the columns of an array or sparse `X` lie in its file."""
     spelling: Spelling | None = None
+    dropped: Any = None
+    """A DataFrame of columns that the user left out, which may still reveal groups or time."""
+    vouched: frozenset[str] = frozenset()
+    """The features that no safeguard may leave out."""
+    left_out_ids: tuple[str, ...] = ()
+    """The columns that a safeguard took for ids. Predictions still carry them."""
 
     @property
     def dtypes(self) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """Which of a file's columns are the target, the features and those that steer the folds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from crossfold.errors import DataOptionError, InputError
 from crossfold.spec.data_options import Column, ColumnType, DataOptions
 
 _STEERING = ("id", "groups", "time", "weights", "augmented_from")
+_MOST_DROPPED = 20
+_LONGEST_LABEL = 64
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,13 @@ class Roles:
     types: Mapping[str, ColumnType]
     matrix_columns: NDArray[np.intp] | None = None
     notes: tuple[str, ...] = ()
+    vouched: frozenset[str] = frozenset()
+    """The features named in `keep` or `features`."""
+    dropped: tuple[str, ...] = ()
+    """Columns of no role that are read all the same, since they may reveal groups or time."""
 
     def used(self) -> set[str]:
-        return {self.target, *self.features.values(), *self.steering.values()}
+        return {self.target, *self.features.values(), *self.steering.values(), *self.dropped}
 
 
 def steering_options(options: DataOptions) -> dict[str, Column]:
@@ -61,7 +68,10 @@ def assign_roles(table: CellTable, options: DataOptions, fold_column: Column | N
         raise DataOptionError(message, "augmented_from")
     types = {names.find(column, ("data", "types")): kind for column, kind in options.types.items()}
     if table.matrix is not None:
-        return Roles(target, {}, steering, types, _matrix_columns(table, options))
+        positions, kept = _matrix_columns(table, options)
+        vouched = frozenset(f"column_{position}" for position in kept)
+        return Roles(target, {}, steering, types, positions, vouched=vouched)
+    vouched = frozenset(names.find(column, ("data", "keep")) for column in options.keep)
     dropped = {names.find(column, ("data", "drop")) for column in options.drop}
     notes = []
     if options.features is None:
@@ -76,20 +86,32 @@ def assign_roles(table: CellTable, options: DataOptions, fold_column: Column | N
     else:
         listed = (names.find(column, ("data", "features")) for column in options.features)
         features = [name for name in listed if name not in dropped]
+        vouched = frozenset(features)
     if target in features:
         raise InputError(f"The target {target!r} cannot be a feature too.", ("data", "features"))
     if not features:
         problem = "No column is left as a feature."
         raise DataOptionError(problem, "features", fix="See `features`, `drop` and `separator`.")
-    return Roles(target, {name: name for name in features}, steering, types, notes=tuple(notes))
+    roles = Roles(target, {n: n for n in features}, steering, types, None, tuple(notes), vouched)
+    return replace(roles, dropped=_short_columns(table, roles.used()))
 
 
-def _matrix_columns(table: CellTable, options: DataOptions) -> NDArray[np.intp]:
+def _short_columns(table: CellTable, used: set[str]) -> tuple[str, ...]:
+    """The first few other columns, but for long text, which would take memory and is no label."""
+    others = (name for name in table.names if name not in used)
+    short = (name for name in others if table[name].nbytes <= _LONGEST_LABEL * len(table))
+    return tuple(islice(short, _MOST_DROPPED))
+
+
+def _matrix_columns(
+    table: CellTable, options: DataOptions
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Where the features lie in the file, and where those do that the user vouches for."""
     matrix = table.matrix
     # svmlight files mostly count from 1.
     first = int(not isinstance(matrix, np.ndarray) and not (matrix.indices == 0).any())
     positions = np.arange(first, matrix.shape[1])
-    for key in ("features", "drop"):
+    for key in ("features", "drop", "keep"):
         for column in getattr(options, key) or ():
             if not isinstance(column, int) or not -len(positions) <= column < len(positions):
                 message = (
@@ -97,4 +119,5 @@ def _matrix_columns(table: CellTable, options: DataOptions) -> NDArray[np.intp]:
                 )
                 raise InputError(message, ("data", key))
     chosen = positions if options.features is None else positions[np.array(options.features)]
-    return chosen[~np.isin(chosen, positions[np.array(options.drop, dtype=np.intp)])]
+    dropped, kept = (positions[np.array(c, dtype=np.intp)] for c in (options.drop, options.keep))
+    return chosen[~np.isin(chosen, dropped)], kept if options.features is None else chosen

@@ -59,6 +59,9 @@ class DataOptions(BaseModel):
     )
     features: _Columns | None = None
     drop: _Columns = Field(default=(), description="Columns to leave out.")
+    keep: _Columns = Field(
+        default=(), description="Columns that you vouch for. No safeguard leaves them out."
+    )
     groups: Column | None = Field(
         default=None,
         description="Rows with the same value in this column stay on one side of every split.",

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from crossfold.data.dataset import Dataset
 from crossfold.data.folds.schemes import Scheme
 from crossfold.errors import InputError
+from crossfold.text import seconds
 from crossfold_workers.job import Fold, Indices
 
 MAX_FOLDS = 100_000
@@ -108,6 +109,7 @@ def cut_folds(scheme: Scheme, rows: RowCodes, within: Indices) -> list[Fold]:
     if not folds:
         message = f"{scheme.kind} gives no fold with rows both to train on and to score."
         fix = "There are too few distinct times." if rows.time is not None else ""
+        fix = f"The gap of {scheme.time_gap} may be too long." if scheme.time_gap else fix
         raise InputError(message, (scheme.key,), fix=fix)
     return folds
 
@@ -128,6 +130,10 @@ def _checked_pairs(
                 raise ValueError("a fold trains on rows that it scores.")
             if time is not None and has_ties:
                 train, test = _keep_times_whole(train, test, time, scheme.splitter)
+            if scheme.time_gap and rows.data.time is not None and len(test):
+                dates = rows.data.time[within]
+                apart = (dates[test[0]] - dates[train]) / np.timedelta64(1, "s")
+                train = train[apart > seconds(scheme.time_gap)]
             if len(train) and len(test):
                 yield train, test
             else:
@@ -139,6 +145,7 @@ def _checked_pairs(
         raise InputError(message, (scheme.key,)) from error
     if dropped:
         reason = " once rows of equal time were kept together" if has_ties else ""
+        reason = f" after the gap of {scheme.time_gap}" if scheme.time_gap else reason
         warnings.warn(
             f"Left out {dropped} of the folds, which had an empty side{reason}.", stacklevel=1
         )

@@ -13,6 +13,7 @@ from sklearn import model_selection as sk
 from crossfold.data.dataset import Dataset
 from crossfold.errors import InputError, suggest
 from crossfold.spec.fold_options import SchemeOptions
+from crossfold.text import seconds
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Scheme:
     """The entry of the spec that chose it: `cv` or `nested`."""
     kind: str
     splitter: Any
+    time_gap: str | None = None
+    """A duration that parts the training rows from the validation rows, such as `5d`."""
 
     @property
     def is_custom(self) -> bool:
@@ -96,8 +99,8 @@ class Scheme:
         if self.kind == "time-series":
             window = splitter.max_train_size
             parts.append(f"sliding window of {window} rows" if window else "expanding window")
-            if splitter.gap:
-                parts.append(f"gap of {splitter.gap}")
+            if gap := self.time_gap or splitter.gap:
+                parts.append(f"gap of {gap}")
         return ", ".join(parts)
 
 
@@ -141,9 +144,26 @@ def choose_scheme(options: SchemeOptions | None, data: Dataset, key: str, seed: 
     if kind != "predefined" and options.column is not None:
         problem = f"{kind} takes no column."
         raise InputError(problem, (key, "column"), fix="Remove it, or use kind: predefined.")
-    scheme = Scheme(key, kind, _build_splitter(kind, options.arguments, data, key, seed))
+    arguments = options.arguments
+    time_gap = _take_time_gap(arguments, data, key) if kind == "time-series" else None
+    scheme = Scheme(key, kind, _build_splitter(kind, arguments, data, key, seed), time_gap)
     _check_suits(scheme, data, chosen=options.kind is not None)
     return scheme
+
+
+def _take_time_gap(arguments: dict[str, Any], data: Dataset, key: str) -> str | None:
+    """Removes a gap that is a duration, since scikit-learn's splitter counts only rows."""
+    if not isinstance(gap := _unquoted(arguments.get("gap")), str):
+        return None
+    try:
+        seconds(gap)
+    except InputError:
+        problem = f"gap must be a number of rows, or a duration such as 5d or 12h, not {gap!r}."
+        raise InputError(problem, (key, "gap")) from None
+    if data.time is None or data.time.dtype.kind != "M":
+        fix = "Name a column of dates in data.time (--time), or give the gap in rows."
+        raise InputError(f"A gap of {gap} needs dates.", (key, "gap"), fix=fix)
+    return str(arguments.pop("gap"))
 
 
 def _default_kind(data: Dataset) -> str:
