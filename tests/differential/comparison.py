@@ -1,16 +1,19 @@
 """Runs a case on both libraries, and holds Crossfold's answer to the contract."""
 
 import copy
+import os
 import warnings
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from sklearn import model_selection
 from threadpoolctl import ThreadpoolController
 
 import crossfold
+from crossfold_workers.shortcuts.models.ranked.loading import SETTING
 from differential.cases import FAILED
 from differential.description import written
 from differential.rounding import explained_by_rounding
@@ -43,7 +46,9 @@ class Verdict:
 
 
 def compare(case):
-    with warnings.catch_warnings(), _thread_pools().limit(limits=case.problem.threads):
+    # Trees this small would never be grown from ranks.
+    trees = patch.dict(os.environ, {SETTING: "always"})
+    with trees, warnings.catch_warnings(), _thread_pools().limit(limits=case.problem.threads):
         warnings.simplefilter("ignore")
         expected = _answer(model_selection, case)
         if case.options.get("refit") and not _has_sound_winner(expected):

@@ -53,6 +53,20 @@ def bare(chance):
     return Problem(data, space.estimator, [space.grid])
 
 
+def ranked_trees(chance):
+    """Trees with few of the traits and settings that keep them from being grown from ranks."""
+    data = draw_data(chance, chance.maybe(0.7), ("gaps", "several outputs"))
+    if not data.classify:
+        data.y = (10 * data.y).round()
+    if data.weights is not None and chance.maybe(0.7):
+        data.weights = np.ceil(data.weights)
+    space = chance.one(models.forest, models.single_tree)(chance, data)
+    space.estimator.set_params(max_leaf_nodes=None, ccp_alpha=0.0)
+    if not data.classify:
+        space.estimator.set_params(criterion="squared_error")
+    return Problem(data, space.estimator, [space.grid])
+
+
 def pipeline(chance):
     model = _model(chance)
     refused = {"several outputs", *model.refused} - {"gaps"}
@@ -190,7 +204,8 @@ def threaded_ties(chance):
 
 
 ARRANGEMENTS = {
-    bare: 46,
+    bare: 40,
+    ranked_trees: 6,
     pipeline: 19,
     mixed: 8,
     writing: 8,

@@ -240,7 +240,8 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
     def _refit(self, best: Any, X: Any, y: Any, params: problem.Params) -> None:
         backend = Backend.for_n_jobs(self.n_jobs, self.client, None)
         start = time.perf_counter()
-        fit_on_cores(best, (X,) if y is None else (X, y), params, backend.local_workers)
+        data = (X,) if y is None else (X, y)
+        fit_on_cores(best, data, params, backend.local_workers, self.share)
         self._keep_best(best, time.perf_counter() - start)
 
     def _keep_best(self, best: Any, seconds: float) -> None:

@@ -15,6 +15,7 @@ from sklearn.metrics import make_scorer
 
 import crossfold
 from crossfold_workers.shortcuts import REGISTRY
+from crossfold_workers.shortcuts.models.ranked.loading import SETTING
 from workers.shortcuts.cases.case import Case
 
 CASES = [
@@ -76,7 +77,8 @@ def compare(case):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.shortcut}: {case.label}")
-def test_same_scores_from_fewer_fits(case):
+def test_same_scores_from_fewer_fits(case, monkeypatch):
+    monkeypatch.setenv(SETTING, "always" if case.ranked else "never")
     candidates, folds, counts = compare(case)
     if case.fits is None:
         assert 0 < counts["fits"] < counts["pairs"]

@@ -52,6 +52,8 @@ class Recipe:
     """What the fitted steps are put back into, for scorers that inspect the model."""
     threads: int | None = None
     resources: tuple[tuple[str, float], ...] = ()
+    ranked_trees: bool = False
+    """Whether a real forest may have its trees grown from ranked columns."""
 
     @property
     def needs(self) -> Hashable:

@@ -198,8 +198,8 @@ class _Walk:
     def _fit(self, stage: Stage, step: Step) -> Any:
         copies = PrivateCopies()
         own, params = stage.private(copies), self._fit_params(step)
-        if step.key == self._members[step.key][0].key:
-            product = fit_model(step, own, params, self._workspace.threads)
+        if step.key == (recipe := self._members[step.key][0]).key:
+            product = fit_model(step, own, params, self._workspace.threads, recipe.ranked_trees)
         else:
             product = fit_transformer(step, own, params, keep=self._real_models)
         # A training score is taken on the rows as the fit of the whole pipeline has left them.

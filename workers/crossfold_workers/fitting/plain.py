@@ -16,20 +16,34 @@ from crossfold_workers.messages import Failure
 _FORESTS = "sklearn.ensemble._forest"
 
 
-def fit_model(step: Step, stage: Stage, params: Mapping[str, Any], threads: int = 1) -> Any:
+def fit_model(
+    step: Step, stage: Stage, params: Mapping[str, Any], threads: int = 1, share: bool = False
+) -> Any:
     X, y = stage.X, stage.y
     model = _fresh(step)
-    fit_on_cores(model, (X, y) if y is not None or stage.depth else (X,), params, threads)
+    fit_on_cores(model, (X, y) if y is not None or stage.depth else (X,), params, threads, share)
     return model
 
 
-def fit_on_cores(model: Any, data: tuple[Any, ...], params: Mapping[str, Any], cores: int) -> None:
-    """Fit `model`. A forest grows the same trees on any number of threads, so it gets them all."""
+def fit_on_cores(
+    model: Any, data: tuple[Any, ...], params: Mapping[str, Any], cores: int, share: bool
+) -> None:
+    """Fit `model`. A forest grows the same trees on any number of threads, so it gets them all.
+
+    With `share`, those trees may be grown from ranked columns.
+    """
     last = model
     while isinstance(last, Pipeline):
+        share = share and type(last) is Pipeline
         last = last.steps[-1][1]
+    is_forest = type(last).__module__ == _FORESTS
     with ExitStack() as restore:
-        if cores > 1 and type(last).__module__ == _FORESTS and last.n_jobs is None:
+        if is_forest and share:
+            # Not at the top, where every search would import scikit-learn's forests.
+            from crossfold_workers.shortcuts.models.ranked import refit
+
+            restore.enter_context(refit.growing_from_ranks(last))
+        if is_forest and cores > 1 and last.n_jobs is None:
             restore.callback(setattr, last, "n_jobs", None)
             last.n_jobs = cores
         if task := params.get(TASK):

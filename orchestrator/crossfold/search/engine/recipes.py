@@ -48,7 +48,8 @@ class Planner:
         """The candidate as one ordinary estimator."""
         model = candidate.model
         configured = StepMaker(self._fingerprint)(model.estimator, candidate.params)
-        return self._assemble(model, [("", configured, model.arguments)], shortcuts=False)
+        recipe = self._assemble(model, [("", configured, model.arguments)], shortcuts=False)
+        return replace(recipe, ranked_trees=self._share)
 
     def _recipe(self, candidate: Candidate, make: StepMaker) -> Recipe:
         if not self._share:

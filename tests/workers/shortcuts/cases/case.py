@@ -40,6 +40,8 @@ class Case:
     cv: Any = KFold(FOLDS)  # noqa: RUF009
     train_scores: bool = True
     weights_to: str = "sample_weight"
+    ranked: bool = False
+    """Whether its trees are grown from ranks, as those of a long search are."""
 
     def make_data(self):
         if callable(self.data):

@@ -137,6 +137,18 @@ def trees():
     yield Case(name, "negative target for Poisson", regressor, criteria, served=1)
 
 
+def ranked_trees():
+    limits = {"max_depth": [None, 30, 7, 2], "min_samples_split": [2, 3]}
+    sizes = limits | {"n_estimators": [9, 12]}
+    forest = ensemble.RandomForestClassifier(random_state=0)
+    for data in ("sparse", "frame", "rare class", "weights"):
+        yield Case("forest size", f"ranked, {data}", forest, sizes, data, fits=None, ranked=True)
+    extra = ensemble.ExtraTreesClassifier(criterion="entropy", random_state=0)
+    yield Case("forest size", "ranked, extra trees", extra, SIZES, "ties", ranked=True)
+    single = tree.DecisionTreeClassifier(max_features=2, random_state=np.random.RandomState(0))
+    yield Case("tree limits", "ranked", single, limits, "ties", fits=None, ranked=True)
+
+
 def gradient_boosting():
     name = "gradient boosting size"
     classifier = ensemble.GradientBoostingClassifier(random_state=0, subsample=0.8)
@@ -297,6 +309,7 @@ def limits_and_unused():
 FAMILIES = (
     forests,
     trees,
+    ranked_trees,
     gradient_boosting,
     histogram_boosting,
     adaboost,

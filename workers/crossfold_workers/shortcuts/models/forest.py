@@ -12,7 +12,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from crossfold_workers.shortcuts.cache import KEPT_BYTES
 from crossfold_workers.shortcuts.models import trees
-from crossfold_workers.shortcuts.models.trees import Grown, Limits, TreeInput
+from crossfold_workers.shortcuts.models.bootstrap import Bootstrap
+from crossfold_workers.shortcuts.models.limits import NO_SPLIT, Limits
+from crossfold_workers.shortcuts.models.trees import Grown, Growth
 from crossfold_workers.shortcuts.protocol import Declined, Products, Split
 
 TRIAL_TREES = 8
@@ -45,10 +47,12 @@ class ForestSize:
             raise Declined("oob_score is set, and there are several outputs")
         limits = [Limits.of(estimator, data.X.shape) for estimator in estimators]
         loosest = max(limits, key=Limits.looseness)
-        pilot = clone(estimators[limits.index(loosest)]).set_params(n_estimators=1, oob_score=False)
+        pilot = clone(estimators[0])
+        pilot.set_params(n_estimators=1, min_samples_split=NO_SPLIT, oob_score=False)
         pilot.fit(split.X, split.y, **split.fit_params)
 
-        slots = _slots(pilot, estimators[0].random_state, data)
+        growth = Growth(pilot[0], data, split, max(e.n_estimators for e in estimators))
+        slots = _slots(pilot, estimators[0].random_state, data.y, growth)
         trial = list(islice(slots, min(TRIAL_TREES, *(e.n_estimators for e in estimators))))
         sharing = {w for w in limits if any(slot.tree(loosest).serves(w) for slot in trial)}
         members: dict[tuple[Limits, int], list[int]] = {}
@@ -66,44 +70,35 @@ class ForestSize:
 class _Slot:
     """One place in the forest: its seed and rows, and the trees grown from them."""
 
-    def __init__(self, pilot: Any, data: TreeInput, rng: Any, seed: int, draws: int) -> None:
-        self._template, self._data, self._rng, self._seed = pilot.estimators_[0], data, rng, seed
+    def __init__(self, growth: Growth, rng: Any, seed: int, weights: Any) -> None:
+        self._growth, self._rng, self._seed, self.weights = growth, rng, seed, weights
         self._grown: list[Grown] = []
-        rng.seed(seed)
-        self.weights = _bag(pilot, data.y, rng, draws) if pilot.bootstrap else pilot._sample_weight
 
     def tree(self, limits: Limits) -> Grown:
         grown = next((grown for grown in self._grown if grown.serves(limits)), None)
         if grown is None:
             self._rng.seed(self._seed)
-            data = self._data
-            grown = trees.grow(self._template, limits, data, data.y, self.weights, self._rng)
+            grown = self._growth.tree(limits, self.weights, self._rng)
             self._grown.append(grown)
         return grown
 
 
-def _slots(pilot: Any, random_state: Any, data: TreeInput) -> Iterator[_Slot]:
+def _slots(pilot: Any, random_state: Any, y: Any, growth: Growth) -> Iterator[_Slot]:
     """The places of a forest, seeded as scikit-learn seeds them.
 
-    `pilot` is the forest with one tree, whose plain fit has checked the input and weighed the rows.
+    `pilot` is the forest with one leaf, whose plain fit has checked the input and weighed the rows.
     """
     seeds = check_random_state(deepcopy(random_state))
     rng = np.random.RandomState()
-    draws = len(pilot.estimators_samples_[0])
+    bootstrap = Bootstrap(pilot) if pilot.bootstrap else None
     while True:
-        yield _Slot(pilot, data, rng, seeds.randint(np.iinfo(np.int32).max), draws)
-
-
-def _bag(pilot: Any, y: Any, rng: Any, draws: int) -> Any:
-    weights = pilot._sample_weight
-    if weights is None:
-        rows = rng.randint(0, len(y), draws)
-    else:
-        rows = rng.choice(len(y), draws, p=weights / np.sum(weights))
-    counts = np.bincount(rows, minlength=len(y))
-    if pilot.class_weight == "balanced_subsample":
-        return counts * compute_sample_weight("balanced", y, indices=rows)
-    return counts
+        seed, weights = seeds.randint(np.iinfo(np.int32).max), pilot._sample_weight
+        if bootstrap:
+            weights = bootstrap.counts(seed)
+            if pilot.class_weight == "balanced_subsample":
+                rows = np.arange(len(y)).repeat(weights)
+                weights = weights * compute_sample_weight("balanced", y, indices=rows)
+        yield _Slot(growth, rng, seed, weights)
 
 
 def _averages(

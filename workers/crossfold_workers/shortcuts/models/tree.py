@@ -2,14 +2,17 @@
 
 import threading
 from collections.abc import Collection, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.validation import _check_sample_weight
 
 from crossfold_workers.shortcuts.models import trees
-from crossfold_workers.shortcuts.protocol import Products, Split
+from crossfold_workers.shortcuts.models.limits import Limits
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split
 
 _thread = threading.local()
 
@@ -32,14 +35,29 @@ class TreeLimits:
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
         first = estimators[0]
         data = trees.tree_input(first, split)
-        limits = [trees.Limits.of(estimator, data.X.shape) for estimator in estimators]
-        # Class weights name the classes by their labels.
-        y = np.asarray(split.y) if getattr(first, "class_weight", None) is not None else data.y
-        loosest = max(limits, key=trees.Limits.looseness)
-        weights = split.fit_params.get("sample_weight")
-        grown = trees.grow(first, loosest, data, y, weights, _generator(first.random_state))
+        limits = [Limits.of(estimator, data.X.shape) for estimator in estimators]
+        loosest = max(limits, key=Limits.looseness)
+        template, weights = _without_class_weights(first, split, data.X)
+        growth = trees.Growth(template, data, split, n_trees=len(set(limits)))
+        grown = growth.tree(loosest, weights, _generator(first.random_state))
         predictor = trees.leaf_predictor(first, grown.values, data, split)
         yield from ((i, predictor) for i, wanted in enumerate(limits) if grown.serves(wanted))
+
+
+def _without_class_weights(tree: Any, split: Split, X: Any) -> tuple[Any, Any]:
+    """A tree and weights for its rows, which include those of their classes."""
+    weights = split.fit_params.get("sample_weight")
+    if weights is not None:
+        weights = _check_sample_weight(weights, X, dtype=np.float64)
+    if tree.class_weight is None:
+        return tree, weights
+    of_classes = compute_sample_weight(tree.class_weight, np.asarray(split.y))
+    weights = of_classes if weights is None else weights * of_classes
+    if not (weights.any() and np.isfinite(weights).all()):
+        raise Declined("class_weight leaves no usable weights")
+    tree = copy(tree)
+    tree.class_weight = None
+    return tree, weights
 
 
 def _generator(random_state: Any) -> Any:

@@ -1,9 +1,9 @@
-"""What the tree and forest shortcuts share: checked input, growth limits and leaf values."""
+"""What the tree and forest shortcuts share: checked input, growing a tree, and leaf values."""
 
 import math
 from copy import copy
 from dataclasses import dataclass
-from numbers import Integral
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from crossfold_workers.scoring.predictor import Predictor
+from crossfold_workers.shortcuts.models.limits import Limits
+from crossfold_workers.shortcuts.models.ranked import grower, loading
 from crossfold_workers.shortcuts.protocol import Declined, Split
 from crossfold_workers.shortcuts.versions import require_proof
 
 PURE = np.finfo(np.float64).eps
 """The impurity up to which scikit-learn does not try to split a node."""
+FITS_AHEAD = 3
+"""A process that meets a fit is likely to meet it on other folds too."""
 
 
 def check_growth(estimator: Any) -> None:
@@ -44,6 +48,18 @@ class TreeInput:
     queries: list[Any]
     complete: bool
     """Dense with nothing missing, so that a tree has nothing left to check."""
+
+    @property
+    def tables(self) -> list[Any]:
+        return [self.X, *self.queries]
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes[0]) if self.classes else 0
+
+    @cached_property
+    def rankable(self) -> bool:
+        return grower.is_proved_on(self.tables, self.y, self.n_classes)
 
 
 def tree_input(estimator: Any, split: Split) -> TreeInput:
@@ -77,35 +93,6 @@ def _convert(estimator: Any, split: Split) -> TreeInput:
 
 
 @dataclass(frozen=True)
-class Limits:
-    """A tree tries to split the nodes above `depth` that hold at least `rows` rows."""
-
-    depth: float
-    rows: int
-    features: int
-
-    @classmethod
-    def of(cls, estimator: Any, shape: tuple[int, int]) -> "Limits":
-        def count(rows: Any) -> int:
-            return int(rows) if isinstance(rows, Integral) else math.ceil(rows * shape[0])
-
-        rows = max(count(estimator.min_samples_split), 2 * count(estimator.min_samples_leaf))
-        features = _count_features(estimator.max_features, shape[1])
-        return cls(estimator.max_depth or math.inf, rows, features)
-
-    def looseness(self) -> tuple[float, int]:
-        return self.depth, -self.rows
-
-
-def _count_features(wanted: Any, total: int) -> int:
-    if wanted is None or isinstance(wanted, Integral):
-        return int(wanted or total)
-    if isinstance(wanted, str):
-        return max(1, int(np.sqrt(total) if wanted == "sqrt" else np.log2(total)))
-    return max(1, int(wanted * total))
-
-
-@dataclass(frozen=True)
 class Grown:
     """What is kept of a fitted tree."""
 
@@ -127,7 +114,54 @@ class Grown:
         )
 
 
-def grow(template: Any, limits: Limits, data: TreeInput, y: Any, weights: Any, rng: Any) -> Grown:
+class Growth:
+    """Grows trees like `template` on one fold, from ranks where that pays for `n_trees` of them."""
+
+    def __init__(self, template: Any, data: TreeInput, split: Split, n_trees: int) -> None:
+        self._template, self._data, self._split, self._n_trees = template, data, split, n_trees
+        self._chosen = False
+        self._grower: grower.Grower | None = None
+        self._forgone_each = 0.0
+
+    def tree(self, limits: Limits, weights: Any, rng: Any) -> Grown:
+        if not self._chosen:
+            self._chosen, self._grower = True, self._choose(limits, weights)
+        if self._grower and (tightest := self._grower.grow(limits, weights, rng)):
+            return Grown(self._grower.answers(), limits, tightest)
+        loading.forgo(self._forgone_each)
+        return _grow_plainly(self._template, limits, self._data, weights, rng)
+
+    def _choose(self, limits: Limits, weights: Any) -> grower.Grower | None:
+        template, data = self._template, self._data
+        if not (grower.is_proved_for(template) and grower.are_whole(weights) and data.rankable):
+            return None
+        each = loading.tree_seconds(data.X, limits)
+        ahead = FITS_AHEAD * self._n_trees * each
+        if loading.may_pay(ahead) and (fold := self._ranked(each)):
+            if not loading.gains(fold, template):
+                return None
+            if loops := loading.load(ahead):
+                return grower.Grower(loops, fold, template)
+        self._forgone_each = each
+        return None
+
+    def _ranked(self, each: float) -> grower.RankedFold | None:
+        """The fold in ranks, once its trees so far and these take as long as ranking does."""
+        data, cache = self._data, self._split.cache
+        key = ("ranked fold", self._split.key, data.n_classes)
+        kept = cache.get(key) or 0.0
+        if isinstance(kept, grower.RankedFold):
+            return kept
+        cost = sum(map(loading.ranking_seconds, data.tables))
+        if not loading.is_worth(kept + self._n_trees * each, cost):
+            cache.put(key, kept + each, nbytes=100)
+            return None
+        fold = grower.RankedFold.of(data.X, data.y, data.n_classes, data.queries)
+        cache.put(key, fold, fold.nbytes)
+        return fold
+
+
+def _grow_plainly(template: Any, limits: Limits, data: TreeInput, weights: Any, rng: Any) -> Grown:
     tree = copy(template)
     tree.max_depth = None if limits.depth == math.inf else limits.depth
     tree.min_samples_split = limits.rows
@@ -135,7 +169,7 @@ def grow(template: Any, limits: Limits, data: TreeInput, y: Any, weights: Any, r
     tree.random_state = rng
     checked = not data.complete or tree.criterion == "poisson"
     with config_context(skip_parameter_validation=True):
-        tree.fit(data.X, y, sample_weight=weights, check_input=checked)
+        tree.fit(data.X, data.y, sample_weight=weights, check_input=checked)
     find_leaves = tree.apply if checked else tree.tree_.apply
     values = [tree.tree_.value.take(find_leaves(query), axis=0) for query in data.queries]
     # Pruning hides which nodes were tried.
@@ -146,7 +180,7 @@ def _tightest(nodes: Any, limits: Limits) -> Limits:
     levels, rows = nodes.compute_node_depths(), nodes.n_node_samples
     tried = (levels <= limits.depth) & (rows >= limits.rows) & ~(nodes.impurity <= PURE)
     depth, fewest = levels[tried].max(initial=1), rows[tried].min(initial=np.iinfo(np.intp).max)
-    return Limits(int(depth), int(fewest), limits.features)
+    return limits._replace(depth=int(depth), rows=int(fewest))
 
 
 def leaf_predictor(estimator: Any, values: list[Any], data: TreeInput, split: Split) -> Predictor:
