@@ -15,7 +15,7 @@ from crossfold.errors import CrossfoldError
 from support import commands
 from support.probes import Probe, ProbeStep, fits_in
 from support.searches_on_probes import FOLDS, IRIS, reference, searched
-from support.troublemakers import Greedy, HoldsTheGil, Homesick, Leaky
+from support.troublemakers import Compiles, Greedy, HoldsTheGil, Homesick, Leaky
 
 ONE_FOLD = [next(FOLDS.split(*IRIS))]
 
@@ -59,10 +59,17 @@ def test_a_step_that_times_out_is_not_tried_again_for_each_model(tmp_path):
 
 
 def test_a_shared_fit_that_times_out_spares_the_smaller_candidates():
-    forest, grid = RandomForestClassifier(random_state=0), {"n_estimators": [2, 3, 50_000]}
+    forest, grid = RandomForestClassifier(random_state=0), {"n_estimators": [2, 3, 500_000]}
     with pytest.warns(FitFailedWarning, match="1 fits failed"):
         scores = searched(forest, grid, cv=ONE_FOLD, fit_timeout=1.5, n_jobs=1, error_score=-1)
     assert scores == [*(reference(forest.set_params(n_estimators=n))[:1] for n in (2, 3)), [-1]]
+
+
+def test_the_time_to_compile_does_not_count_towards_the_timeout():
+    grid = {"seconds": [0, 60]}
+    with pytest.warns(FitFailedWarning, match="1 fits failed"):
+        scores = searched(Compiles(), grid, cv=ONE_FOLD, fit_timeout=1, error_score=-1)
+    assert scores == [reference(Probe())[:1], [-1]]
 
 
 def test_a_fit_that_holds_the_gil_finishes_once(tmp_path):

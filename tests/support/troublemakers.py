@@ -11,6 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info
 
+from crossfold_workers.untimed import untimed
 from support.probes import Probe, fits_in
 
 _leaked = []
@@ -87,3 +88,12 @@ class Swapping(GaussianNB):
         if Path("next.parquet").exists():
             Path("next.parquet").replace("table.parquet")
         return super().predict(X)
+
+
+class Compiles(Probe):
+    """Spends a while on untimed work before each fit."""
+
+    def fit(self, X, y, sample_weight=None):
+        with untimed():
+            time.sleep(1.5)
+        return super().fit(X, y, sample_weight)

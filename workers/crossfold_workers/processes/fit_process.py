@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 import cloudpickle
 import psutil
 
+from crossfold_workers import untimed
 from crossfold_workers.fitting.batch import Batch
 from crossfold_workers.fitting.evaluation import Workspace
 from crossfold_workers.fitting.stages import Stage
@@ -56,6 +57,7 @@ class FitProcess:
     def serve(self) -> None:
         spans, sources, environment = self._control.recv()
         _adopt(environment)
+        untimed.listeners.append(self._journal.untimed)
         workspace = memory = None
         while True:
             packed_batch, keep_stages = self._control.recv()

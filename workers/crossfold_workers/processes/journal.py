@@ -21,6 +21,7 @@ class Kind(IntEnum):
 
     REPORT = 0
     RESULT = 1
+    UNTIMED = 2
 
 
 def unnamed_file() -> IO[bytes]:
@@ -41,6 +42,9 @@ class JournalWriter:
 
     def report(self, report: Report) -> None:
         self.write(Kind.REPORT, pickle.dumps(report, protocol=5))
+
+    def untimed(self, starts: bool) -> None:
+        self.write(Kind.UNTIMED, bytes([starts]))
 
     def write(self, kind: Kind, payload: bytes) -> None:
         self._file.write(_HEADER.pack(kind, len(payload)))

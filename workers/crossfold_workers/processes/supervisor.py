@@ -30,6 +30,7 @@ class Supervisor:
         self._control, theirs = Pipe()
         self._inherited: int | None = None
         self._result: bytes | None = None
+        self._untimed = False
         self.alive = False
         try:
             descriptors = [theirs.fileno(), self._journal.file.fileno(), job_file.fileno(), 1, 2]
@@ -101,7 +102,7 @@ class Supervisor:
                 last_sent = now
             if reports:
                 awake = 0.0
-            elif timeout and awake is not None and self._status() != psutil.STATUS_STOPPED:
+            elif timeout and awake is not None and self._is_timed():
                 awake += min(now - before, _LONGEST_TICK)
                 if awake > timeout:
                     self.end()
@@ -116,11 +117,16 @@ class Supervisor:
             return _death(self.end())
         return None
 
+    def _is_timed(self) -> bool:
+        return not self._untimed and self._status() != psutil.STATUS_STOPPED
+
     def _reports(self) -> list[bytes]:
         reports = []
         for kind, payload in self._journal.read():
             if kind is Kind.RESULT:
                 self._result = payload
+            elif kind is Kind.UNTIMED:
+                self._untimed = any(payload)
             else:
                 reports.append(payload)
         return reports

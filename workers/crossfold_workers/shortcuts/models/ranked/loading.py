@@ -17,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from crossfold_workers.shortcuts.models.limits import Limits
 from crossfold_workers.shortcuts.models.ranked.grower import Grower, RankedFold
+from crossfold_workers.untimed import untimed
 
 SETTING = "CROSSFOLD_COMPILED_TREES"
 """The environment variable. `always` and `never` overrule the estimates of time."""
@@ -75,6 +76,7 @@ def _module() -> Any:
 
 
 @cache
+@untimed()
 def _has_numba() -> bool:
     try:
         _module()
@@ -93,6 +95,7 @@ def _price() -> float:
 
 
 @cache
+@untimed()
 def _ready() -> Any:
     """The module once it has grown a tree, so that no fit meets a full disk or a damaged cache."""
     X = np.eye(2, dtype=np.float32)
