@@ -136,3 +136,30 @@ def test_boosters_stop_early(booster, before):
     rounds = inner.best_iteration if booster[0] == "X" else inner.best_iteration_
     assert 0 <= rounds < 100
     assert model.score(data.X, data.y) > 0.7
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "XGBClassifier",
+        "{estimator: LGBMClassifier, params: {verbose: -1}}",
+        "{steps: {balance: SMOTE, model: XGBClassifier}}",
+    ],
+)
+def test_boosters_take_any_column_name(model):
+    plain = numeric()
+    odd = replace(plain, X=plain.X.set_axis(["length [cm]", "speed: km, h", "a<b"], axis=1))
+    expected = fit(model, plain).predict_proba(plain.X)
+    np.testing.assert_allclose(fit(model, odd).predict_proba(odd.X), expected)
+
+
+@pytest.mark.parametrize("held_as", [pd.DataFrame, np.asarray])
+@pytest.mark.parametrize("filled", [slice(50, 51), slice(50, None)], ids=["once", "late"])
+def test_histogram_boosting_takes_a_column_with_no_value_in_a_fold(filled, held_as):
+    data, rare = numeric(), np.full(120, np.nan)
+    rare[filled] = 1.5
+    only_gaps_tell = np.where(data.y == 1, np.nan, 2.0)
+    data = replace(data, X=held_as(pd.DataFrame({"a": only_gaps_tell, "rare": rare})))
+    model = "{estimator: HistGradientBoostingClassifier, params: {max_iter: 3}}"
+    model = fitted(candidate(model, data), data.take(np.arange(50)))
+    assert model.score(data.X, data.y) == 1

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.api import types
 from scipy.sparse import issparse
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -25,11 +26,9 @@ from sklearn.utils import get_tags
 
 from crossfold.errors import InputError
 from crossfold.imports import Key
-from crossfold.models.estimators import library_of
+from crossfold.models.estimators import library_of, parameters_of
 from crossfold.spec.schema import ModelSpec
-from crossfold_workers.pipelines import (
-    leaves,
-)
+from crossfold_workers.pipelines import is_resampler, leaves
 
 _FEW_CATEGORIES = 40
 _ROWS_PER_CATEGORY = 20
@@ -44,6 +43,7 @@ _MAX_ONE_HOT = 100
 _TREES = ("DecisionTree", "ExtraTree", "RandomForest", "GradientBoosting", "XGB", "LGBM")
 _ENCODERS = ("ColumnTransformer", "FunctionTransformer", "SMOTEN")
 _NUMERIC_LIBRARIES = ("sklearn", "imblearn")
+_REFUSED_IN_NAMES = {"xgboost": re.compile(r"[\[\]<]"), "lightgbm": re.compile(r'[\[\]{}":,]')}
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ class ColumnKinds:
     width: int
     has_gaps: bool
     """Among the numbers."""
+    has_scarce: bool = False
+    """Whether a column of numbers or dates may have no value in some training fold."""
     is_table: bool = True
     is_sparse: bool = False
     numbers: tuple[str, ...] = ()
@@ -76,18 +78,28 @@ def sort_columns(X: Any, left_out: Collection[str] = ()) -> ColumnKinds:
     if not isinstance(X, pd.DataFrame):
         values = X.data if issparse(X) else X
         has_gaps = values.dtype.kind == "f" and bool(np.isnan(values).any())
-        return ColumnKinds(X.shape[1], has_gaps, is_table=False, is_sparse=issparse(X))
+        scarce = has_gaps and not issparse(X) and bool(_scarce(np.isnan(X)).any())
+        return ColumnKinds(X.shape[1], has_gaps, scarce, is_table=False, is_sparse=issparse(X))
     kinds: dict[str, list[str]] = {}
     for name, dtype in X.dtypes.items():
         if name not in left_out:
             kinds.setdefault(_kind(X, name, dtype), []).append(name)
-    gaps = X.isna().any()
+    gaps = (is_gap := X.isna()).any()
+    gappy = [name for kind in ("numbers", "dates") for name in kinds.get(kind, []) if gaps[name]]
+    scarce = bool(_scarce(is_gap[gappy].to_numpy(bool)).any())
     with_gaps = tuple(name for name in kinds.get("numbers", []) if gaps[name])
     found: dict[str, Any] = {kind: tuple(names) for kind, names in kinds.items()}
     width = X.shape[1] - len(left_out)
     return ColumnKinds(
-        width, bool(with_gaps), with_gaps=with_gaps, left_out=tuple(left_out), **found
+        width, bool(with_gaps), scarce, with_gaps=with_gaps, left_out=tuple(left_out), **found
     )
+
+
+def _scarce(is_gap: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which columns are mostly empty, or empty at an end, where the first fold by time lies."""
+    end = max(len(is_gap) // 20, 5)
+    at_an_end = is_gap[:end].all(axis=0) | is_gap[-end:].all(axis=0)
+    return np.asarray(at_an_end | (is_gap.mean(axis=0) > 0.5))
 
 
 def _kind(X: pd.DataFrame, name: str, dtype: Any) -> str:
@@ -149,16 +161,28 @@ def encoding_for(
             return _lone_text(steps[0], columns, key)
         if _handles_columns(steps):
             return EncodingSteps([])
-    impute = not _survives_gaps(steps)
+    survives = _survives_gaps(steps)
+    # Histogram boosting takes gaps, but fails on a column that has no value in a training fold.
+    is_histogram = "HistGradientBoosting" in type(steps[-1]).__name__
+    mark = survives and is_histogram and columns.has_scarce and not any(map(_is_imputer, steps))
+    impute = mark or not survives
     is_ready = columns.all_numeric and not columns.left_out and not (impute and columns.has_gaps)
-    if is_ready and not (model.scale or model.encode):
+    if is_ready and not (model.scale or model.encode or _refuses_names(steps, columns)):
         return EncodingSteps([])
     if columns.is_table:
         is_tree = len(steps) == 1 and any(name in type(steps[0]).__name__ for name in _TREES)
-        return _table_encoding(columns, impute, model.scale, is_tree)
-    numbers = _numbers(impute, model.scale, columns.is_sparse)
+        return _table_encoding(columns, impute, mark, model.scale, is_tree)
+    numbers = _numbers(impute, mark, model.scale, columns.is_sparse)
     notes = ["Gaps are filled with each column's median"] if impute and columns.has_gaps else []
     return EncodingSteps([(f"encode_{name}", step) for name, step in numbers.steps], notes)
+
+
+def _refuses_names(steps: Sequence[Any], columns: ColumnKinds) -> bool:
+    """Whether the step that gets the table would fail on a column's name. Encoding drops names."""
+    first = next(step for step in steps if not is_resampler(step))
+    libraries = set(map(library_of, [first, *parameters_of(first).values()]))
+    patterns = (_REFUSED_IN_NAMES[name] for name in libraries & _REFUSED_IN_NAMES.keys())
+    return any(p.search(str(n)) for p in patterns for n in (*columns.numbers, *columns.flags))
 
 
 def _reads_text(step: Any) -> bool:
@@ -224,13 +248,13 @@ def _lone_text(reader: Any, columns: ColumnKinds, key: Key) -> EncodingSteps:
 
 
 def _table_encoding(
-    columns: ColumnKinds, impute: bool, scale: bool, is_tree: bool
+    columns: ColumnKinds, impute: bool, mark: bool, scale: bool, is_tree: bool
 ) -> EncodingSteps:
     from sklearn.compose import ColumnTransformer
 
     parts: list[tuple[str, Any, Any]] = []
     if columns.numbers:
-        parts.append(("numbers", _numbers(impute, scale), list(columns.numbers)))
+        parts.append(("numbers", _numbers(impute, mark, scale), list(columns.numbers)))
     if names := [*columns.flags, *columns.categories]:
         parts.append(("categories", _categories(is_tree), names))
     if columns.dates or columns.texts:
@@ -245,7 +269,7 @@ def _table_encoding(
             )
             steps = [("parse", parse), ("parts", DatetimeEncoder(add_weekday=True))]
             # Seconds since 1970 would swamp every other column.
-            steps += _numbers(impute, scale or not is_tree).steps
+            steps += _numbers(impute, mark, scale or not is_tree).steps
             parts.append((f"date{at}", Pipeline(steps), name))
         parts += [(f"text{at}", StringEncoder(), name) for at, name in enumerate(columns.texts)]
     treated = {
@@ -258,10 +282,12 @@ def _table_encoding(
     return EncodingSteps([("encode", ColumnTransformer(parts, sparse_threshold=0))], notes)
 
 
-def _numbers(impute: bool, scale: bool, is_sparse: bool = False) -> Pipeline:
+def _numbers(impute: bool, mark: bool, scale: bool, is_sparse: bool = False) -> Pipeline:
+    """With `mark`, added columns say where the gaps were."""
     from sklearn.impute import SimpleImputer
 
-    steps = [SimpleImputer(strategy="median", keep_empty_features=True)] if impute else []
+    fill = SimpleImputer(strategy="median", keep_empty_features=True, add_indicator=mark)
+    steps = [fill] if impute else []
     if scale:
         steps.append(MaxAbsScaler() if is_sparse else StandardScaler())
     # Unlike "passthrough", this gives plain floats whatever the columns' types.
