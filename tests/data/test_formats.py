@@ -1,4 +1,5 @@
 import gzip
+import struct
 from zipfile import ZipFile
 
 import numpy as np
@@ -57,8 +58,11 @@ def test_a_damaged_file_is_an_input_error(suffix, load):
         ("a.xls", "<html><table></table></html>", r"HTML.*\.xlsx"),
         ("a.parquet.gz", gzip.compress(b"PAR1", mtime=0), "Unpack it"),
         ("a.csv", gzip.compress(b"a,y\n1,0\n", mtime=0), r"not text.*\.csv\.gz"),
+        ("a.sav", b"$FL2@(#) \2\0\0\0\x81", "SPSS files are not supported"),
+        ("a.rds", gzip.compress(b"X\n", mtime=0), "R files are not supported"),
+        ("a.bin", bytes(range(256)), "not text"),
     ],
-    ids=["wrapped", "by column", "infinity", "html", "archived", "misnamed"],
+    ids=["wrapped", "by column", "infinity", "html", "archived", "misnamed", "spss", "r", "binary"],
 )
 def test_a_file_in_another_shape_gets_the_fix(name, content, message, load):
     with pytest.raises(InputError, match=message):
@@ -114,6 +118,37 @@ def test_the_sheet_is_the_one_with_the_target(clean, tmp_path):
     assert len(read(tmp_path / "a.xlsx", target="bought", sheet="some")) == 5
 
 
+def test_stata(tmp_path):
+    days = pd.to_datetime(["1939-03-16", "2021-01-05"]).as_unit("us")
+    frame = pd.DataFrame({"a": [1.5, None], "zip": ["007", "é"], "day": days, "y": [2, 1]})
+    labels = {"y": {1: "no", 2: "yes"}}
+    frame.to_stata(tmp_path / "a.dta", write_index=False, version=118, value_labels=labels)
+    data = read(tmp_path / "a.dta", target="y")
+    pd.testing.assert_frame_equal(data.X, frame.drop(columns="y"))
+    assert list(data.y) == ["yes", "no"]
+
+
+def sas_transport(names, rows):
+    """A SAS transport file of whole numbers from 0 to 15."""
+
+    def header(kind, digits="0"):
+        return f"HEADER RECORD*******{kind:8}HEADER RECORD!!!!!!!{digits:0>30}".encode()
+
+    day = b"01JAN21:00:00:00"
+    first = b"SAS     SAS     SASLIB".ljust(64) + day
+    fields = (struct.pack(">4h8s", 1, 0, 8, 0, n.ljust(8).encode()).ljust(140) for n in names)
+    cells = (bytes([0x41 * bool(n), 16 * n]).ljust(8, b"\0") for row in rows for n in row)
+    parts = [header("LIBRARY"), first, day, header("MEMBER", "1600000000140"), header("DSCRPTR")]
+    parts += [first, day, header("NAMESTR", f"{len(names)}{0:020}"), b"".join(fields)]
+    parts += [header("OBS"), b"".join(cells)]
+    return b"".join(part + b" " * (-len(part) % 80) for part in parts)
+
+
+def test_sas(load):
+    data = load(sas_transport(["a", "y"], [[7, 0], [0, 1], [15, 0]]), "a.xpt")
+    assert (list(data.X["a"]), list(data.y), data.task) == ([7, 0, 15], [0, 1, 0], "classification")
+
+
 def test_arff(load):
     data = load(
         "% about\n@RELATION r\n@ATTRIBUTE 'the size' REAL\n@attribute code {1,2}\n"
@@ -144,6 +179,16 @@ def test_svmlight_files_line_up_whichever_indices_they_use(save):
     assert load_like(other, options, data).X.toarray().tolist() == [[0, 5, 0]]
     (batch,) = read_batches(other, options, data.dtypes)
     assert batch[list(data.dtypes)].to_numpy().tolist() == [[0, 5, 0]]
+
+
+def test_svmlight_with_huge_indices_keeps_the_columns_in_use(save):
+    options = DataOptions(path=save("1 1:1 2000000000:3\n0 5:2\n", "a.svm"))
+    data, other = load_dataset(options), save("0 4:9 2000000000:5 2000000001:9\n", "b.svm")
+    assert data.X.toarray().tolist() == [[1, 0, 3], [0, 2, 0]]
+    assert data.X.indices.dtype == np.int32
+    assert load_like(other, options, data).X.toarray().tolist() == [[0, 0, 5]]
+    (batch,) = read_batches(other, options, data.dtypes)
+    assert batch[list(data.dtypes)].to_numpy().tolist() == [[0, 0, 5]]
 
 
 def test_npz(tmp_path):

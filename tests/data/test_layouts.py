@@ -87,3 +87,29 @@ def test_stray_quotes_that_pair_up(separator, load, small_blocks):
 @pytest.mark.parametrize("cell", ["Flat 2, Main St\nSpringfield, IL", "a,b\nc", "a\nb"])
 def test_a_cell_may_span_lines(cell, load):
     assert list(load(f'a,b,y\n1,"{cell}",0\n2,x,1\n').X["b"]) == [cell, "x"]
+
+
+@pytest.mark.parametrize("header", ["", "a b\ty\n"])
+@pytest.mark.parametrize("row", ["{} {} {}\n", " {:>6}   {:<4}{}  \n", '{:<7}{}\t"{}"\n'])
+def test_columns_aligned_by_spaces_and_tabs(row, header, load):
+    rows = "".join(map(row.format, A, B, Y))
+    data = load(header + rows, "a.data", target="y" if header else -1)
+    assert (data.X.to_numpy().T.tolist(), list(data.y)) == ([A, B], Y)
+
+
+def test_spaces_within_cells_separate_nothing(load):
+    assert list(load("1 234\t5\n2 345\t6\n", target=-1).X["column_0"]) == [1234, 2345]
+    assert list(load('1 "a\tb, c" 0\n2 "d, e" 1\n', target=-1).X["column_1"]) == ["a\tb, c", "d, e"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cells"),
+    [
+        ("1;a, b;0\n2;c, d, e;1\n3;f, g;0\n", ["a, b", "c, d, e", "f, g"]),
+        ('1;"a, b\nc, d";0\n2;"e, f\ng, h";1\n', ["a, b\nc, d", "e, f\ng, h"]),
+        ("1,'a, b',0\n2,'c',1\n", ["a, b", "c"]),
+        ("1,'tis,0\n2,'90s,1\n", ["'tis", "'90s"]),
+    ],
+)
+def test_the_most_regular_mark_separates_and_paired_apostrophes_quote(rows, cells, load):
+    assert list(load(rows, target=-1).X["column_1"]) == cells

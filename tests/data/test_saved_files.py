@@ -385,3 +385,35 @@ def test_reading_leaves_no_thread_to_hinder_a_fork(clean, load, small_blocks):
     with pytest.raises(InputError) as _kept_with_its_frames:
         load(text(clean), target="absent")
     assert set(threading.enumerate()) <= before
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["$95,668", "$0", "-$1,200"], [95668, 0, -1200]),
+        (["£1,200", "£3,500"], [1200, 3500]),
+        (["95.668 €", "950 €"], [95668, 950]),
+        (["85 hp", "0", "133 hp"], [85, 0, 133]),
+        (["0"] * 150 + ["1.5 mm", "0.0"], [0] * 150 + [1.5, 0]),
+        (["0", "0", "$1,250"], [0, 0, 1250]),
+    ],
+)
+def test_sums_of_money_and_zeros_without_their_unit(cells, values, load):
+    assert list(load(column(cells)).X["a"]) == values
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [(["€1,659", "€1,729"], "decimals or thousands"), (["5 hp"] * 20 + ["7"], "'7' on line 22")],
+)
+def test_what_a_unit_does_not_settle(cells, message, load):
+    with pytest.raises(InputError, match=message):
+        load(column(cells))
+
+
+@pytest.mark.parametrize(("usual", "other"), [("{} kmpl", "{} km/kg"), ("${}", "€{}")])
+def test_a_column_in_two_units_is_text(usual, other, load):
+    cells = [(usual if n % 20 else other).format(n) for n in range(1, 100)]
+    data = load(column(cells))
+    assert list(data.X["a"]) == cells
+    assert repr(other.format(20)) in data.notes[0]

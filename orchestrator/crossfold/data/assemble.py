@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crossfold.data import checks
@@ -16,7 +17,7 @@ from crossfold.data.cells import CellType, ColumnParser
 from crossfold.data.dataset import Dataset, Task
 from crossfold.data.dates import TIMESTAMP
 from crossfold.data.memory import require_memory
-from crossfold.data.roles import Roles
+from crossfold.data.roles import Roles, is_mostly_unused
 from crossfold.data.table import Cells, CellTable, concatenate, is_text
 from crossfold.errors import DataOptionError, InputError
 from crossfold.spec.data_options import DataOptions
@@ -49,6 +50,11 @@ def assemble(
         kind = "text"
         notes.append(f"Took the zero-padded numbers in {roles.target!r} for classes; see `task`.")
     labels = parser.type(table, roles.target, kind)
+    if not reference and labels.type in (pa.int64(), pa.float64(), pa.float32()):
+        ends = tuple(pc.min_max(labels).as_py().values())
+        column = pd.DataFrame({roles.target: labels.to_numpy()}, copy=False)
+        if None not in ends and parser.sentinels.find(column, {roles.target: ends}):
+            labels = parser.type(table, roles.target, kind)
     labelled = ~labels.is_null(nan_is_null=True).to_numpy()
     if not labelled.any():
         raise InputError(f"The target {roles.target!r} has no values.", ("data", "target"))
@@ -76,7 +82,7 @@ def assemble(
         reference.target if reference else roles.target,
         task,
         rows,
-        notes=(*notes, *parser.notes.values()),
+        notes=(*parser.sentinels.notes(), *notes, *parser.notes.values()),
         id_column=roles.steering.get("id"),
         matrix_columns=roles.matrix_columns,
         spelling=parser.spelling,
@@ -164,6 +170,11 @@ def matrix_columns(matrix: Any, positions: NDArray[np.intp]) -> Any:
         matrix.resize(matrix.shape[0], max(width, matrix.shape[1]))  # Absent features are 0.
     elif width > matrix.shape[1]:
         raise InputError(f"X has {matrix.shape[1]} columns, and needs {width}.", ("data", "path"))
+    if is_mostly_unused(matrix):  # SciPy would index it with an array as long as it is wide.
+        used = np.union1d(matrix.indices, positions)
+        parts = (matrix.data, np.searchsorted(used, matrix.indices), matrix.indptr)
+        matrix = type(matrix)(parts, (matrix.shape[0], len(used)))
+        positions = np.searchsorted(used, positions)
     return matrix if np.array_equal(positions, np.arange(matrix.shape[1])) else matrix[:, positions]
 
 
@@ -198,7 +209,11 @@ def _features(
             if typed[name].null_count == len(table):
                 parser.notes[name] = f"Column {name!r} has no values."
     X = to_frame(replace(table, cells=pa.table(typed)))
-    checks.check_features_finite(table, X)
+    ranges = checks.finite_ranges(table, X)
+    if not dtypes and (marked := parser.sentinels.find(X, ranges)):
+        typed |= {name: parser.type(table, name) for name in marked}
+        del X  # So that one frame is held at a time.
+        X = to_frame(replace(table, cells=pa.table(typed)))
     return X
 
 

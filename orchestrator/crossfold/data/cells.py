@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from crossfold.data import dates, numbers
 from crossfold.data.dataset import Spelling
+from crossfold.data.sentinels import Sentinels
 from crossfold.data.table import Cells, CellTable, ColumnFinder, is_text
 from crossfold.data.text_cells import (
     MISSING,
@@ -41,24 +42,33 @@ class ColumnParser:
         self._options, self._chosen = options, chosen
         trained = trained and trained.renamed(ColumnFinder(first.names).get)
         self._numbers = numbers.NumberColumns(first, options.decimal, trained, self.notes)
-        self._dates = dates.DateColumns(options.date_format, trained)
+        self._dates = dates.DateColumns(options.date_format, trained, self.notes)
+        self.sentinels = Sentinels(trained, kept=chosen)
 
     @property
     def spelling(self) -> Spelling:
         """What the columns typed so far have shown."""
-        return replace(self._numbers.spelling, date_formats=self._dates.formats)
+        return replace(
+            self._numbers.spelling,
+            date_formats=self._dates.formats,
+            last_years=self._dates.last_years,
+            sentinels=self.sentinels.of_column,
+        )
 
     def type(self, table: CellTable, name: str, kind: CellType | None = None) -> Cells:
         """The column as `kind`, or else as the user, the format or its cells say."""
         cells = self.parse(table, name, kind)
+        if pa.types.is_timestamp(cells.type):
+            return self._dates.with_centuries(name, cells)
         codes = [code for code in self._options.missing if not isinstance(code, str)]
+        codes += self.sentinels.of_column.get(name, ())
         if codes and (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
             coded = pc.is_in(cells.cast(pa.float64(), safe=False), pa.array(codes, pa.float64()))
             cells = pc.if_else(coded, None, cells)
         return cells
 
     def parse(self, table: CellTable, name: str, kind: CellType | None = None) -> Cells:
-        """As `type`, with the numbers that stand for gaps still in it."""
+        """As `type`, without what only a whole column settles: sentinels and centuries."""
         kind = kind or self._chosen.get(name)
         cells = _widened(table[name], name)
         if kind in ("text", "date") and not pa.types.is_timestamp(cells.type):

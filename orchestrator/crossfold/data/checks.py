@@ -26,10 +26,17 @@ def check_finite(table: CellTable, name: str, values: NDArray[Any], key: str) ->
         raise DataOptionError(problem, key, fix=fix)
 
 
-def check_features_finite(table: CellTable, X: pd.DataFrame) -> None:
-    for names, values in _numbers(X, "float64", "float32"):
-        for position in np.flatnonzero(np.isinf(values).any(axis=0)):
+def finite_ranges(table: CellTable, X: pd.DataFrame) -> dict[str, tuple[float, float]]:
+    """The least and greatest value of each column of numbers. Refuses an infinite one."""
+    ranges: dict[str, tuple[float, float]] = {}
+    for names, values in _numbers(X, "int64", "float64", "float32"):
+        lows, highs = np.fmin.reduce(values), np.fmax.reduce(values)
+        for position in np.flatnonzero(np.isinf(lows) | np.isinf(highs)):
             check_finite(table, names[position], values[:, position], "missing")
+        ranges.update(
+            zip(names.tolist(), zip(lows.tolist(), highs.tolist(), strict=True), strict=True)
+        )
+    return ranges
 
 
 def check_steering(table: CellTable, name: str, values: NDArray[Any], key: str) -> None:

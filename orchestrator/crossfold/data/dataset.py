@@ -1,6 +1,6 @@
 """The one form that data takes once it has been read."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -24,18 +24,22 @@ class Spelling:
     """That of the other columns, if the file or its options leave no doubt."""
     units: Mapping[str, str] = field(default_factory=dict)
     date_formats: Mapping[str, str] = field(default_factory=dict)
+    last_years: Mapping[str, int] = field(default_factory=dict)
+    """For each column of dates, the last of the 100 years that two digits can stand for."""
+    sentinels: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """The numbers that stand for gaps in each column."""
 
     def mark(self, name: str) -> str | None:
         return self.marks.get(name, self.usual_mark)
 
     def renamed(self, find: Callable[[str], str | None]) -> Self:
         """This spelling, under the names that the columns have in another file."""
-
-        def found(columns: Mapping[str, str]) -> dict[str, str]:
-            return {find(name) or name: value for name, value in columns.items()}
-
-        marks, units, formats = map(found, (self.marks, self.units, self.date_formats))
-        return replace(self, marks=marks, units=units, date_formats=formats)
+        by_column: dict[str, Any] = {
+            key: {find(name) or name: value for name, value in columns.items()}
+            for key, columns in vars(self).items()
+            if isinstance(columns, Mapping)
+        }
+        return replace(self, **by_column)
 
 
 @dataclass(frozen=True)

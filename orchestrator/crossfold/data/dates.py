@@ -4,9 +4,11 @@ import re
 import warnings
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
 from crossfold.data.dataset import Spelling
@@ -36,15 +38,22 @@ _TWELVE_HOURS = [
     f"%I{minutes}%p{zone}" for zone in ("", " %z") for minutes in (":%M", ":%M:%S", ":%M:%S.%f", "")
 ]
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w+[-/. ])(\d\d)\b")
+_PRESENT = 2027
+"""Not the clock's year, since a file must give the same data when a search is resumed."""
+_YEARS_AHEAD = 10
+_WIDE_GAP_YEARS = 20
+_LAST_YEAR_OF_STRPTIME = 2068
 _NOT_GUESSED = ["%d%b%Y", "%d%b%y", "%b-%y", "%b-%Y", "%b %Y", "%B-%Y", "%B %Y"]
 
 
 class DateColumns:
     """Reads one file's columns of dates, and settles the format of each."""
 
-    def __init__(self, given: str | None, trained: Spelling | None) -> None:
-        self._given, self._trained = given, trained
+    def __init__(self, given: str | None, trained: Spelling | None, notes: dict[str, str]) -> None:
+        self._given, self._trained, self._notes = given, trained, notes
+        self._short_years: set[str] = set()
         self.formats: dict[str, str] = {}
+        self.last_years = dict(trained.last_years) if trained else {}
 
     def candidates(self, name: str, sample: Cells) -> list[str]:
         """The formats that fit most of `sample`."""
@@ -88,7 +97,39 @@ class DateColumns:
                 )
         if len(best) == 1:
             self.formats[name] = best[0]
+        if "%y" in best[0]:
+            self._short_years.add(name)
         return values
+
+    def with_centuries(self, name: str, dates: Cells) -> Cells:
+        """Gives two-digit years their century, which a whole training column decides."""
+        is_short = name in self._short_years
+        if not self._trained and dates.null_count < len(dates):
+            if is_short:
+                first, last = _span_of(np.asarray(pc.year(dates).drop_null().unique()))
+                self._notes[name] = f"Took the two-digit years in {name!r} for {first} to {last}."
+            else:
+                first, last = (pc.year(date).as_py() for date in pc.min_max(dates).values())
+            halfway_to_first = last + max(first + 99 - last, 0) // 2
+            self.last_years[name] = min(halfway_to_first, max(_PRESENT, last + _YEARS_AHEAD))
+        if not is_short:
+            return dates
+        last = self.last_years.get(name, _LAST_YEAR_OF_STRPTIME)
+        centuries = (last - pc.year(dates).fill_null(last).to_numpy()) // 100
+        months = (values := dates.to_numpy()).astype("datetime64[M]")
+        moved = months + centuries * np.timedelta64(1200, "M") + (values - months)
+        return pa.chunked_array([moved], TIMESTAMP)
+
+
+def _span_of(years: NDArray[np.int64]) -> tuple[int, int]:
+    """The first and last of years whose century is unknown: in the past, and in one stretch."""
+    past = np.unique(_PRESENT - (_PRESENT - years) % 100)
+    gaps = np.diff(past, append=past[0] + 100)
+    # The stretch ends at the widest gap. Of several wide ones, the latest keeps it in the past.
+    end = len(gaps) - 1 - int(np.minimum(gaps, _WIDE_GAP_YEARS)[::-1].argmax())
+    last = int(past[end])
+    last += 100 if last + 100 <= _PRESENT + _YEARS_AHEAD else 0
+    return last - 100 + int(gaps[end]), last
 
 
 def _formats_of(cell: str) -> list[str]:

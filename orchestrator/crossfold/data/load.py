@@ -12,7 +12,7 @@ from pyarrow import ArrowInvalid, ArrowNotImplementedError, ArrowTypeError
 
 from crossfold.data.assemble import assemble, convert, matrix_columns, to_frame
 from crossfold.data.cells import ColumnParser
-from crossfold.data.checks import check_features_finite
+from crossfold.data.checks import finite_ranges
 from crossfold.data.dataset import Dataset, Spelling
 from crossfold.data.formats import read_tables
 from crossfold.data.locations import Location
@@ -73,7 +73,7 @@ def read_batches(
         for table in chain([first], (_renamed(table, renamed) for table in rest)):
             typed = {n: convert(parser, table, s, columns[n]) for s, n in features.items()}
             frame = to_frame(replace(table, cells=pa.table(typed)))
-            check_features_finite(table, frame)
+            finite_ranges(table, frame)
             others = {n: table[n].to_pandas() for n in table.names if n not in passed_over}
             frame = pd.concat([frame, pd.DataFrame(others)], axis=1)
             yield frame.set_axis(pd.RangeIndex(done, done := done + len(table)))

@@ -23,6 +23,7 @@ from crossfold.errors import DataOptionError, InputError
 
 CURRENCIES = ("$", "€", "£", "¥")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\d\s.,+-][^\d\s]{0,9})")
+_ZEROS = ["0", "0.0", "0,0", "0.00", "0,00"]
 _NO_CENTS = "(\\d[.,])[-\u2013\u2014]{1,2}( |$)"
 _STYLE = r"^[-+]?((\d+|[1-9]\d{{0,2}}([{0} ']\d{{3}})+)([{1}]\d*)?|[{1}]\d+)([eE][-+]?\d+)?$"
 _STYLES = {".": _STYLE.format(",", "."), ",": _STYLE.format(".", ",")}
@@ -73,7 +74,7 @@ class NumberColumns:
         if unit:
             self._keep_unit(table, name, cells, unit)
         if _is_ambiguous(spelled):
-            mark = self._marks[name] = self._mark(table, name, spelled)
+            mark = self._marks[name] = self._mark(table, name, spelled, unit)
         elif counts["."] != counts[","]:
             self._marks[name] = mark
         return _parse(spelled, mark)
@@ -85,7 +86,7 @@ class NumberColumns:
             harmless = unit if unit in CURRENCIES else ""
             known, where = self._trained.units.get(name, harmless), "in training"
         if unit.casefold() != known.casefold():
-            position = first_true(cells.is_valid())
+            position = first_true(without(cells, _ZEROS).is_valid())
             raise InputError(
                 f"Column {name!r} has {cells[position].as_py()!r} on {table.place(position)}, but "
                 f"{f'the unit {known!r}' if known else 'no unit'} {where}.",
@@ -94,7 +95,7 @@ class NumberColumns:
             )
         self._units[name] = unit
 
-    def _mark(self, table: CellTable, name: str, cells: Cells) -> str:
+    def _mark(self, table: CellTable, name: str, cells: Cells, unit: str = "") -> str:
         """The decimal mark of a column that has only cells such as 1.234 or 1,234."""
         if known := self._marks.get(name) or self._decimal or self._trained_mark(name, cells):
             return known
@@ -111,6 +112,9 @@ class NumberColumns:
             # Semicolons come with decimal commas.
             if by_program or (not shown and table.separator != ";"):
                 mark = point
+        if not mark and (of_money := _mark_of_money(cells, unit)):
+            trained = self._trained and self._trained.mark(name)
+            mark = of_money if trained in (None, of_money) else None
         if mark:
             self._notes[name] = f"Took {mark!r} for the decimal mark of {name!r}; see `decimal`."
             return mark
@@ -170,15 +174,16 @@ def parse_plain(cells: Cells) -> Cells | None:
 def _respelled(cells: Cells) -> tuple[Cells, str]:
     """The cells with ASCII digits and the sign in front, and the unit taken off most of them.
 
-    A cell that lacks this unit is emptied, so that it is no number.
+    A cell that lacks this unit is emptied, so that it is no number. Zero needs no unit.
     """
     cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\u2212", "-")
     cells = pc.replace_substring_regex(cells, _NO_CENTS, r"\100\2")
-    found = ""
-    for unit in (*_written_unit(cells), *CURRENCIES, "%"):
-        if (pc.mean(marked := pc.match_substring(cells, unit)).as_py() or 0) > 0.5:
-            bare = pc.utf8_trim_whitespace(pc.replace_substring(cells, unit, ""))
-            cells, found = pc.if_else(marked, bare, ""), found + unit
+    found, amounts = "", without(cells, _ZEROS)
+    for unit in (*_written_unit(amounts.drop_null()), *CURRENCIES, "%"):
+        if (pc.mean(marked := pc.match_substring(amounts, unit)).as_py() or 0) > 0.5:
+            bare = pc.utf8_trim_whitespace(pc.replace_substring(amounts, unit, ""))
+            amounts, found = pc.if_else(marked, bare, ""), found + unit
+    cells = pc.coalesce(amounts, cells) if found else cells
     return pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2"), found
 
 
@@ -187,6 +192,14 @@ def _written_unit(cells: Cells) -> list[str]:
     head = [cell for cell in cells[:100].to_pylist() if cell and re.search(r"\d", cell)]
     units = Counter(match[1] for cell in head if (match := _WITH_UNIT.fullmatch(cell)))
     return [unit for unit, count in units.items() if count > 0.9 * len(head)]
+
+
+def _mark_of_money(cells: Cells, unit: str) -> str | None:
+    """The decimal mark of sums such as $1,234 or €12.345. But €1,659 may be the price of fuel."""
+    has_comma = pc.any(pc.match_substring(cells, ",")).as_py()
+    if unit == "€" and pc.any(pc.match_substring_regex(cells, r"\d\d[.,]")).as_py():
+        return "." if has_comma else ","
+    return "." if has_comma and unit in ("$", "£", "¥") else None
 
 
 def _fits(cells: Cells, mark: str) -> Cells:
@@ -224,8 +237,14 @@ def is_numeric(sample: Cells) -> bool:
     known = sample.filter(pc.invert(pc.match_substring_regex(sample, _PLACEHOLDER)))
     words, values = words_among(known), set(known.unique().to_pylist())
     few, rare = len(values) <= _FEW_VALUES, len(words) <= len(known) / 10
-    if few and len(sample) - len(known) + len(words) >= 3 and _respelled(known)[1].isalpha():
-        return False  # Such as 3G, 4G and WiFi.
+    if len(words) + len(sample) - len(known) > 1 and (unit := _respelled(known)[1]):
+        if few and len(words) + len(sample) - len(known) >= 3 and unit.isalpha():
+            return False  # Such as 3G, 4G and WiFi.
+        if (
+            sum(bool(_WITH_UNIT.fullmatch(word)) or word.startswith(CURRENCIES) for word in words)
+            > 1
+        ):
+            return False  # A second unit that recurs is no slip.
     if len(words) in (0, len(known)):
         return not words
     if _are_levels(words, values):

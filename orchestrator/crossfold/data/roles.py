@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -110,7 +111,7 @@ def _matrix_columns(
     matrix = table.matrix
     # svmlight files mostly count from 1.
     first = int(not isinstance(matrix, np.ndarray) and not (matrix.indices == 0).any())
-    positions = np.arange(first, matrix.shape[1])
+    positions = range(first, matrix.shape[1])
     for key in ("features", "drop", "keep"):
         for column in getattr(options, key) or ():
             if not isinstance(column, int) or not -len(positions) <= column < len(positions):
@@ -118,6 +119,19 @@ def _matrix_columns(
                     f"Features here go by position, 0 to {len(positions) - 1}: not {column!r}."
                 )
                 raise InputError(message, ("data", key))
-    chosen = positions if options.features is None else positions[np.array(options.features)]
-    dropped, kept = (positions[np.array(c, dtype=np.intp)] for c in (options.drop, options.keep))
-    return chosen[~np.isin(chosen, dropped)], kept if options.features is None else chosen
+    chosen, dropped, kept = (
+        np.array([positions[int(column)] for column in columns], np.intp)
+        for columns in (options.features or (), options.drop, options.keep)
+    )
+    if options.features is not None:
+        kept = chosen
+    elif is_mostly_unused(matrix):
+        chosen = np.unique(matrix.indices).astype(np.intp)
+    else:
+        chosen = np.arange(first, matrix.shape[1])
+    return chosen[~np.isin(chosen, dropped)], kept
+
+
+def is_mostly_unused(matrix: Any) -> bool:
+    """Whether a sparse matrix has millions of columns and fewer values, as hashed indices give."""
+    return not isinstance(matrix, np.ndarray) and bool(matrix.shape[1] > max(matrix.nnz, 2**22))

@@ -7,7 +7,13 @@ from contextlib import contextmanager
 from crossfold.credentials import redact
 from crossfold.data.formats.arff import read_arff
 from crossfold.data.formats.arrays import read_npz, read_svmlight
-from crossfold.data.formats.columnar import read_bundled, read_json_lines, read_parquet
+from crossfold.data.formats.columnar import (
+    read_bundled,
+    read_json_lines,
+    read_parquet,
+    read_sas,
+    read_stata,
+)
 from crossfold.data.formats.delimited import read_delimited
 from crossfold.data.formats.text import BINARY_STARTS
 from crossfold.data.formats.workbook import read_workbook
@@ -27,6 +33,8 @@ _SUFFIXES: dict[Reader, str] = {
     read_arff: ".arff",
     read_svmlight: ".svm .svmlight .libsvm",
     read_npz: ".npz",
+    read_stata: ".dta",
+    read_sas: ".sas7bdat .xpt",
 }
 READERS = {suffix: reader for reader, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 

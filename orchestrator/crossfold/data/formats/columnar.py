@@ -1,4 +1,4 @@
-"""Formats whose columns come with their types: Parquet, JSON Lines and the bundled sets."""
+"""Formats whose columns come with their types: Parquet, JSON Lines, Stata, SAS and bundled sets."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 from urllib.parse import unquote
 
+import pandas as pd
 import pyarrow as pa
 
 from crossfold.data.formats.text import open_text
@@ -17,7 +18,7 @@ from crossfold.spec.data_options import DataOptions
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
 BATCH_ROWS = 2**16
-_JSON_BYTES_PER_STORED_BYTE = 3
+_BYTES_PER_STORED_BYTE = 3
 _STRING_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+")|NaN')
 _SAVE_AS_LINES = (
     "Save it as JSON Lines, one object on each line, as pandas does with "
@@ -37,10 +38,36 @@ def read_bundled(
     yield CellTable.of(pa.Table.from_pandas(frame, nthreads=1), target="target", task=task)
 
 
+def read_stata(
+    location: Location, options: DataOptions, expected: Collection[str]
+) -> Iterator[CellTable]:
+    require_memory(location.size() * _BYTES_PER_STORED_BYTE)
+    with location.open() as (content, _):
+        frame = pd.read_stata(content)
+    # Labels may name only some of a column's numbers, so they are typed as a CSV file's cells are.
+    labelled = dict.fromkeys(frame.select_dtypes("category"), "str")
+    declared = dict.fromkeys(frame.columns.difference(list(labelled)), "text")
+    yield CellTable.of(pa.Table.from_pandas(frame.astype(labelled), nthreads=1), declared=declared)
+
+
+def read_sas(
+    location: Location, options: DataOptions, expected: Collection[str]
+) -> Iterator[CellTable]:
+    require_memory(location.size() * _BYTES_PER_STORED_BYTE)
+    is_transport = location.inner_suffix() == ".xpt"
+    kind, encoding = ("xport", "cp1252") if is_transport else ("sas7bdat", "infer")
+    with location.open() as (content, _):
+        frame = pd.read_sas(content, format=kind, encoding=options.encoding or encoding)
+    if is_transport:
+        frame = frame.replace(16.0**-65, 0.0)  # What pandas makes of this format's zero.
+    declared = dict.fromkeys(frame.columns, "text")
+    yield CellTable.of(pa.Table.from_pandas(frame, nthreads=1), declared=declared)
+
+
 def read_json_lines(
     location: Location, options: DataOptions, expected: Collection[str]
 ) -> Iterator[CellTable]:
-    require_memory(location.size() * _JSON_BYTES_PER_STORED_BYTE)
+    require_memory(location.size() * _BYTES_PER_STORED_BYTE)
     with open_text(location, options) as text:
         if text.sample.lstrip().startswith("["):
             raise ValueError(f"it is a JSON array. {_SAVE_AS_LINES}")

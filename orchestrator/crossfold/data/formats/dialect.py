@@ -3,11 +3,10 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import chain, dropwhile
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from itertools import chain
 from typing import Any
 
 from crossfold.data.table import folded
@@ -16,8 +15,9 @@ from crossfold.spec.data_options import DataOptions
 
 _SAMPLE_LINES = 200
 _SEPARATORS = ",;\t|"
-_QUOTED_WORDS = re.compile(r'"[^"]*"( "[^"]*")+')
-"""The header that R's `write.table` writes."""
+_QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]++|"")*+"(?![^\s,;|])')
+_ALIGNED = re.compile(r"\d  +[-+.]?\d")
+_VALUE = re.compile(r'""|\?|NA|[-+.]*\d[-+.\deE]*')
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def find_dialect(
     separator = given or _separator(lines, expected)
     if options.quote is not None:
         return Dialect(separator, options.quote)
-    if '"' not in sample and f"{separator}'" in sample and _sniff(lines, separator)[1] == "'":
+    if '"' not in sample and f"{separator}'" in sample and _closes_apostrophes(lines, separator):
         return Dialect(separator, "'")
     # Tab-separated files often have no quoting at all, so that a quote is one more character.
     quoted = Dialect(separator, '"')
@@ -56,47 +56,46 @@ def find_dialect(
 
 
 def _separator(lines: list[str], expected: Collection[str]) -> str:
-    """The mark that sets off an expected name in the header, the only mark, or DuckDB's guess."""
-    if lines and _QUOTED_WORDS.fullmatch(lines[0]):
-        return " "
-    # Lines of one cell at the top are titles, which say nothing of the separator.
-    lines = list(dropwhile(set(_SEPARATORS).isdisjoint, lines))
-    if not lines:
-        return ","
+    """The mark that sets off an expected name in the header, or else the most regular one."""
     wanted = {folded(name) for name in expected if not name.lstrip("-").isdecimal()}
-    everywhere = [m for m in _SEPARATORS if all(m in line for line in lines[len(lines) // 2 :])]
-    for mark in everywhere:
-        cells = (cell.strip(' "') for line in lines[:5] for cell in folded(line).split(mark))
-        if wanted and not wanted.isdisjoint(cells):
-            return mark
-    separator = everywhere[0] if len(everywhere) == 1 else _sniff(lines)[0]
-    if separator == "," and (rivals := [mark for mark in everywhere if mark != ","]):
+
+    def sets_off_name(mark: str | None) -> bool:
+        rows = (folded(line).split(mark) for line in lines[:5] if wanted)
+        return any(len(row) > 1 and wanted & {c.strip(' "') for c in row} for row in rows)
+
+    bare = _QUOTED.sub('""', "\n".join(lines)).split("\n")
+    body = bare[len(bare) // 2 :]
+    everywhere = [mark for mark in _SEPARATORS if all(mark in line for line in body)]
+    if not everywhere or (everywhere == ["\t"] and any(map(_ALIGNED.search, body))):
+        rows = [line.split() for line in body]
+        is_table = len({*map(len, rows)}) == 1 and len(rows[0]) > 1
+        # One column of words, such as messages to predict, has spaces too.
+        has_values = 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in rows[0]) > len(rows[0])
+        is_one_column = len(wanted) == 1 and (len(lines) == 1 or folded(lines[0]) in wanted)
+        if is_table and not is_one_column and (has_values or sets_off_name(None)):
+            return " "
+    if named := next(filter(sets_off_name, everywhere), None):
+        return named
+
+    def regularity(mark: str) -> tuple[int, int]:
+        counts = Counter(filter(None, (line.count(mark) for line in bare)))
+        return max(((n, count) for count, n in counts.items()), default=(0, 0))
+
+    separator = max(everywhere or _SEPARATORS, key=regularity)
+    if separator == "," and len(everywhere) > 1:
         raise DataOptionError(
-            f"Cells may be separated by ',' or by {rivals[0]!r}.",
+            f"Cells may be separated by ',' or by {everywhere[1]!r}.",
             "separator",
             fix="Set `separator` under `data:`.",
         )
     return separator
 
 
-def _sniff(lines: list[str], separator: str | None = None) -> tuple[str, str]:
-    """DuckDB's separator and quote. Plain files are spared the time that it takes to import."""
-    import duckdb
-
-    given = "" if separator is None else f", delim=chr({ord(separator)})"
-    query = f"SELECT Delimiter, Quote FROM sniff_csv(?, ignore_errors=true{given})"
-    with TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as connection:
-        file = Path(folder, "sample.csv")
-        file.write_bytes("\n".join([*lines, ""]).encode())
-        try:
-            found, quote = connection.execute(query, [str(file)]).fetchall()[0]
-        except duckdb.Error:
-            raise DataOptionError(
-                "It is unclear what separates the cells.",
-                "separator",
-                fix="Set `separator` under `data:`.",
-            ) from None
-    return found, quote
+def _closes_apostrophes(lines: list[str], separator: str) -> bool:
+    """Whether every cell that begins with an apostrophe ends with one."""
+    mark = re.escape(separator)
+    cells = re.finditer(f"(?m)(?:^|{mark}) *'(.*?'(?= *(?:{mark}|$)))?", "\n".join(lines))
+    return all(cell[1] for cell in cells)
 
 
 def _obeys(sample: str, dialect: Dialect) -> bool:

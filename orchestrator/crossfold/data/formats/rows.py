@@ -1,6 +1,7 @@
 """Turns rows of text cells, from a text file or a sheet, into batches of named columns."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, tee
 
@@ -13,6 +14,8 @@ from crossfold.data.formats.header import NumberedRow
 from crossfold.data.table import CellTable, blanks, is_text
 from crossfold.errors import DataOptionError
 from crossfold.spec.data_options import DataOptions
+
+_QUOTED_OR_TAB = re.compile(r'("[^"]*")|\t')
 
 
 def skipped_lines(options: DataOptions) -> Sequence[int]:
@@ -42,6 +45,8 @@ class RowSplitter:
             self.line = start = self.line + 1
             if start in skipped and isinstance(skipped, range):
                 continue
+            if self.dialect.separator == " " and "\t" in line:  # Tabs align columns too.
+                line = _QUOTED_OR_TAB.sub(lambda found: found[1] or " ", line)
             cells = next(csv.reader([line], **style))
             if cells and cells[-1].endswith("\n"):
                 cells = self._spanning_row(chain([line], lines, more))

@@ -16,7 +16,21 @@ from crossfold.spec.data_options import DataOptions
 BINARY_STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"\x1f\x8b")
 """Zip (as in xlsx and npz), xls, Parquet and gzip."""
 
-_NOT_TEXT = "it is not text. Give it the extension of its format"
+_UNSUPPORTED = {
+    "SPSS": ".sav .zsav",
+    "R": ".rds .rda .rdata",
+    "MATLAB": ".mat",
+    "HDF5": ".h5 .hdf .hdf5",
+    "NetCDF": ".nc",
+    "Feather": ".feather .arrow .ipc",
+    "ORC": ".orc",
+    "Avro": ".avro",
+    "Pickle": ".pkl .pickle .joblib",
+    "NumPy .npy": ".npy",
+    "Database": ".db .sqlite .sqlite3 .duckdb .mdb .accdb .dbf",
+    "Apple Numbers": ".numbers",
+    "7z, RAR, tar and Zstandard": ".7z .rar .tar .tgz .zst",
+}
 _SAMPLE_BYTES = 2**20
 # Left to choose among all code pages, the library takes Windows-1252 for its neighbours.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "shift_jis"]
@@ -39,8 +53,9 @@ class TextFile:
 def open_text(location: Location, options: DataOptions) -> Iterator[TextFile]:
     with location.open() as (content, _):
         sample = content.read(_SAMPLE_BYTES)
-    if sample.startswith(BINARY_STARTS):
-        raise OSError(f"{_NOT_TEXT}, such as .xlsx, .parquet or .csv.gz")
+    for kind, suffixes in _UNSUPPORTED.items():
+        if location.suffix in suffixes.split() and re.search(b"[\0-\b]", sample):
+            raise OSError(f"{kind} files are not supported. Save the table as CSV or Parquet")
     if len(sample) == _SAMPLE_BYTES and (end := sample.rfind(b"\n")) > 0:
         sample = sample[: end + end % 2]  # Between characters, in UTF-16 too.
     encoding = options.encoding or _encoding(sample)
@@ -48,9 +63,13 @@ def open_text(location: Location, options: DataOptions) -> Iterator[TextFile]:
     notes = [f"Read the text as {encoding}; if it looks wrong, set `encoding`."] if guessed else []
     if re.fullmatch("utf[-_]?8([-_]sig)?", encoding, re.IGNORECASE):
         encoding = "utf_8_sig"
-    head = io.TextIOWrapper(io.BytesIO(sample), encoding).read()
-    if head.count("\0") > len(head) / 5:
-        raise OSError(f"{_NOT_TEXT}, or set `encoding`")
+    head = io.TextIOWrapper(io.BytesIO(sample), encoding, "replace").read()
+    zeros = head.count("\0")
+    if sample.startswith(BINARY_STARTS) or zeros > len(head) / 5 or (zeros and "\ufffd" in head):
+        raise OSError(
+            "it is not text. Give it the extension of its format, such as .xlsx, .parquet or "
+            ".csv.gz. If it is UTF-16, set `encoding`"
+        )
     with location.open() as (content, _), io.TextIOWrapper(content, encoding) as stream:
         yield TextFile(stream, head, encoding, tuple(notes))
 
