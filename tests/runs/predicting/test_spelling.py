@@ -85,3 +85,13 @@ def test_a_blank_line_in_a_single_column_is_a_row(save):
     options = DataOptions(path="train.csv", target="y")
     (batch,) = read_batches(save("a\n\n1\n\n2\n"), options, {"a": "float64"})
     assert list(batch["a"].isna()) == [True, False, True, False]
+
+
+def test_a_run_keeps_its_sentinels_and_centuries_and_passes_over_unread_columns(save, tmp_path):
+    rows = "".join(f"{n % 7 or -999},16MAR{n},,{n % 7 + n / 2}\n" for n in range(39, 80))
+    data = {"path": save(f"a,born,remark,y\n{rows}", "train.csv"), "target": "y"}
+    spec = {"data": data, "cv": 2, "only": ["linear"], "grid": {"alpha": [1]}}
+    run = crossfold.run(spec, out=tmp_path / "runs", n_jobs=1)
+    expected = run.model.predict(pd.DataFrame({"a": [float("nan")], "born": ["1941-03-16"]}))
+    for content in ("a,born,remark\n-999,16MAR41,late\n", "a,born\n-999,16MAR41\n"):
+        assert list(run.predict(save(content)).prediction) == list(expected)

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from pyarrow import ArrowException
 from scipy.sparse import csr_matrix
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
 
 from crossfold.data.dataset import Spelling
 from crossfold.data.load import read_batches
@@ -45,7 +47,7 @@ def predict_file(
             fix="Predict without them, or search only classifiers that do.",
         )
     options, dtypes = DataOptions(**data["options"]), data["dtypes"]
-    ids, left_out = data["ids"], data["unused"]
+    ids, left_out = data["ids"], {*data["unused"], *_unread_columns(model)}
     # The model never reads these, so they may be absent and are kept as written.
     features = {name: dtype for name, dtype in dtypes.items() if name not in left_out}
     options = options.model_copy(update={"drop": (*options.drop, *left_out)})
@@ -58,6 +60,18 @@ def predict_file(
         if error.section == "data":
             error.fix, error.section = _FIXES_WITHOUT_OPTIONS.get(error.key, _OTHER_FIX), None
         raise
+
+
+def _unread_columns(model: Any) -> set[str]:
+    """The columns that the model's first step drops, if it picks the others by name."""
+    while isinstance(model, Pipeline):
+        model = model.steps[0][1]
+    if not isinstance(model, ColumnTransformer) or not hasattr(model, "feature_names_in_"):
+        return set()
+    picks = (np.ravel(columns) for _, step, columns in model.transformers_ if step != "drop")
+    read = {column for columns in picks for column in columns.tolist()}
+    names = set(model.feature_names_in_)
+    return names - read if read <= names else set()
 
 
 def predict_frame(
