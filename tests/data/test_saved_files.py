@@ -333,7 +333,7 @@ def test_na_can_be_kept_as_a_word(load):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [("", "empty"), ("a,y\n", "no rows"), (b"PK\3\4\0\0\0", "not text")]
+    ("content", "message"), [("", "is empty"), ("a,y\n", "no rows"), (b"PK\3\4\0\0\0", "not text")]
 )
 def test_no_data(content, message, load):
     with pytest.raises(InputError, match=message):

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from crossfold.data.table import folded
@@ -60,8 +60,8 @@ def _separator(lines: list[str], expected: Collection[str]) -> str:
     wanted = {folded(name) for name in expected if not name.lstrip("-").isdecimal()}
 
     def sets_off_name(mark: str | None) -> bool:
-        rows = (folded(line).split(mark) for line in lines[:5] if wanted)
-        return any(len(row) > 1 and wanted & {c.strip(' "') for c in row} for row in rows)
+        rows = (row for line in lines if wanted and len(row := folded(line).split(mark)) > 1)
+        return any(wanted & {cell.strip(' "') for cell in row} for row in islice(rows, 5))
 
     bare = _QUOTED.sub('""', "\n".join(lines)).split("\n")
     body = bare[len(bare) // 2 :]
@@ -71,7 +71,7 @@ def _separator(lines: list[str], expected: Collection[str]) -> str:
         is_table = len({*map(len, rows)}) == 1 and len(rows[0]) > 1
         # One column of words, such as messages to predict, has spaces too.
         has_values = 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in rows[0]) > len(rows[0])
-        is_one_column = len(wanted) == 1 and (len(lines) == 1 or folded(lines[0]) in wanted)
+        is_one_column = len(wanted) == 1 and (len(lines) < 2 or folded(lines[0]) in wanted)
         if is_table and not is_one_column and (has_values or sets_off_name(None)):
             return " "
     if named := next(filter(sets_off_name, everywhere), None):
