@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from sklearn.base import clone
-from sklearn.callback import AutoPropagatedCallback, ProgressBar
+from sklearn.callback import ProgressBar
 from sklearn.utils import _safe_indexing, get_tags
 
 from crossfold.models.candidates import Candidate
@@ -27,8 +27,7 @@ def watched(search: Any, job: Job, candidates: list[Candidate]) -> tuple[Job, li
     inner = [
         callback
         for callback in callbacks_of(search)
-        if isinstance(callback, AutoPropagatedCallback)
-        and callback.max_propagation_depth != 0
+        if getattr(callback, "max_propagation_depth", 0) != 0
         # A progress bar changes no fit, and is not worth the loss of sharing.
         and type(callback) is not ProgressBar
     ]
