@@ -23,18 +23,20 @@ def with_scikit_learn(arguments: list[str]) -> None:
     from crossfold.runs.preparation import prepare
 
     options = plan.make_context("plan", arguments).params
-    experiment = prepare(read_source(**{k: options[k] for k in options.keys() - _NOT_OF_THE_SPEC}))
-    X, y = experiment.data.X, experiment.data.y
-    folds = [(fold.train, fold.test) for fold in experiment.splits.folds]
+    prepared = prepare(read_source(**{k: options[k] for k in options.keys() - _NOT_OF_THE_SPEC}))
+    X, y = prepared.data.X, prepared.data.y
+    folds = [(fold.train, fold.test) for fold in prepared.splits.folds]
     scores = []
-    for model, own in groupby(experiment.candidates, lambda candidate: candidate.model):
+    for model, own in groupby(prepared.problem.candidates, lambda candidate: candidate.model):
         grids = [{name: [value] for name, value in each.params.items()} for each in own]
-        search = GridSearchCV(model.estimator, grids, scoring=experiment.metric.scorer, cv=folds)
+        search = GridSearchCV(
+            model.estimator, grids, scoring=prepared.problem.metric.scorer, cv=folds
+        )
         results = search.set_params(n_jobs=-1, refit=False).fit(X, y).cv_results_
         scores += np.transpose(
             [results[f"split{n}_test_score"] for n in range(len(folds))]
         ).tolist()
-    best = experiment.candidates[np.nanargmax(np.mean(scores, axis=1))]
+    best = prepared.problem.candidates[np.nanargmax(np.mean(scores, axis=1))]
     clone(best.model.estimator).set_params(**best.params).fit(X, y)
     print(json.dumps(scores))
 

@@ -21,7 +21,7 @@ from sklearn.model_selection import (
 from threadpoolctl import threadpool_limits
 
 from crossfold.search.statistics.correction import corrected_estimate
-from crossfold.search.statistics.results import Estimate
+from crossfold.search.statistics.intervals import Estimate
 from crossfold_workers.job import Fold, Metric
 from crossfold_workers.scoring.formulas import FORMULAS, Tally, Truth
 from crossfold_workers.scoring.predictions import Array

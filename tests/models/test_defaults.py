@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
+from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from crossfold.cli.template import commented_spec
 from crossfold.errors import InputError
 from crossfold.models.building import build_search
 from crossfold.models.columns import uninformative
-from crossfold.models.defaults import baseline
 from crossfold.spec.document import parse_yaml
 from crossfold.spec.reading import read_spec
 from support.specs import dataset_of, fitted, mixed, numeric, search_of, sentences, spec_of
@@ -28,7 +28,8 @@ DATA = {
 def test_each_family_beats_the_baseline(data, families):
     space = search_of("", data)
     assert list(space.grids) == families
-    dummy = fitted(baseline(data), data).score(data.X, data.y)
+    baseline = DummyClassifier() if data.task == "classification" else DummyRegressor()
+    dummy = baseline.fit(data.X, data.y).score(data.X, data.y)
     for grids in space.grids.values():
         model = fitted(next(grids[0].every_candidate()), data)
         assert model.score(data.X, data.y) > dummy + 0.05

@@ -1,5 +1,6 @@
 """What a task tells the driver while it runs. Plain data: reading it imports no user code."""
 
+import math
 import re
 import traceback
 from collections.abc import Mapping
@@ -85,6 +86,14 @@ class Outcome:
     def transient(self) -> bool:
         """Whether a fault of the machine may have spoilt it."""
         return self.status == "crashed" or any(failure.transient for failure in self.failures)
+
+    def fault(self, metric: str) -> str | None:
+        """Why this pair keeps its candidate from being ranked by that metric, if it does."""
+        for failure in self.failures:
+            if failure.metric in (None, metric):
+                return failure.cause
+        score = self.scores.get(metric, 0.0)
+        return None if math.isfinite(score) else f"Its {metric} was {score} on a fold."
 
 
 class Decline(NamedTuple):

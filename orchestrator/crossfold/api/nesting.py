@@ -1,7 +1,7 @@
-"""Cross-validating a search: its inner fits on every outer fold, as one graph."""
+"""Cross-validating a search object: restates it as a problem with an inner search in each fold."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,25 @@ from sklearn import model_selection as sk
 from sklearn.base import clone, is_classifier
 from sklearn.utils import _safe_indexing
 
-from crossfold.api import problem, tables
 from crossfold.api.callbacks import callbacks_of
-from crossfold.api.failures import report_failures
+from crossfold.api.problem import (
+    Call,
+    Routed,
+    check_parameter_names,
+    make_job,
+    make_problem,
+    named_scorers,
+    ranking_metric,
+    route_search,
+)
+from crossfold.api.results import metric_names, report_failures, warn_if_not_finite
 from crossfold.api.searches import GridSearchCV, RandomizedSearchCV
-from crossfold.api.session import Session
 from crossfold.models.candidates import Candidate, Model
-from crossfold.search.strategies.exhaustive import exhaustive
+from crossfold.runs.problem import InnerSearch, Problem, Solution
 from crossfold_workers.job import Fold, Job
 from crossfold_workers.messages import Outcome
 
-Plan = Mapping[Candidate, Sequence[int]]
+FoldsByCandidate = Mapping[Candidate, Sequence[int]]
 """Each candidate's folds. Together they are all the folds, in order."""
 
 _OURS = {sk.GridSearchCV: GridSearchCV, sk.RandomizedSearchCV: RandomizedSearchCV}
@@ -28,10 +36,8 @@ _MOST_ROW_NUMBERS = 50_000_000
 """In all inner folds together. Beyond it, each search runs whole and makes its own."""
 
 
-@dataclass(frozen=True)
-class _Nest:
-    choices: list[dict[str, Any]]
-    folds: list[Fold]
+_Drawn = tuple[list[dict[str, Any]], list[Fold]]
+"""The parameter sets and the folds that a search draws within one outer fold."""
 
 
 def accelerated(estimator: Any) -> Any:
@@ -52,8 +58,8 @@ def restored(original: Any, fitted: Any) -> Any:
 
 
 def take_apart(
-    session: Session, search: Any, outer: Job, routed: problem.Routed
-) -> tuple[Job, Plan] | None:
+    call: Call, search: Any, outer: Job, routed: Routed
+) -> tuple[Job, FoldsByCandidate] | None:
     """Runs the inner searches, and gives what is left: each outer fold's winner on that fold.
 
     None if this is no search, or if it has to run whole on each outer fold.
@@ -64,25 +70,30 @@ def take_apart(
     if outer.metadata and get_config()["enable_metadata_routing"]:
         return None
     try:
-        scorers = problem.named_scorers(search.estimator, search.scoring)
-        with session.repeatable():
-            nests = _make_nests(search, outer, routed.fit.get("groups"))
+        scorers = named_scorers(search.estimator, search.scoring)
+        with call.repeatable():
+            drawn = _draw_searches(search, outer, routed.fit.get("groups"))
     except Exception:  # The whole search fails in the same way, which counts as a failed fit.
         return None
-    if nests is None:
+    if drawn is None:
         return None
-    inner = problem.route_search(search, scorers, routed.fit)
-    job, model = problem.make_job(search.estimator, outer.X, outer.y, [], search.scoring, inner)
-    found = _evaluate(replace(session, error_score=np.nan), job, model, nests)
+    inner = route_search(search, scorers, routed.fit)
+    job, model = make_job(search.estimator, outer.X, outer.y, [], search.scoring, inner)
+    problem = _inner_problem(job, model, drawn, search.refit)
+    with replace(call, error_score=np.nan).attempt(problem) as attempt:
+        solution = attempt.search()
+    found = [_outcomes(solution, each) for each in problem.nested]
     if any(_search_fails(search, outcomes) for outcomes in found):
         return None
-    name = "" if search.refit is True else search.refit
-    winners = [_best(nest, outcomes, name) for nest, outcomes in zip(nests, found, strict=True)]
+    for each, outcomes in zip(problem.nested, found, strict=True):
+        report_failures(outcomes, np.nan)
+        table = problem.scoring().table(solution.results, each.candidates, each.folds)
+        warn_if_not_finite("test", table)
     # A search's own `score` method uses the metric that it ranks by.
-    [own] = (replace(metric, arguments={}) for metric in job.metrics if metric.name == name)
+    own = replace(problem.metric, arguments={})
     metrics = [m if m.scorer else replace(own, name=m.name) for m in outer.metrics]
-    plan = {Candidate(model, best, best): [fold] for fold, best in enumerate(winners)}
-    return replace(outer, metrics=metrics), plan
+    winners = {solution.inner_winners[each]: [fold] for fold, each in enumerate(problem.nested)}
+    return replace(outer, metrics=metrics), winners
 
 
 def _answers_as_its_winner(search: Any) -> bool:
@@ -102,8 +113,8 @@ def _is_ordinary(search: Any) -> bool:
     return str(search.error_score) in ("nan", "raise")
 
 
-def _make_nests(search: Any, outer: Job, groups: Any) -> list[_Nest] | None:
-    nests = []
+def _draw_searches(search: Any, outer: Job, groups: Any) -> list[_Drawn] | None:
+    drawn = []
     for fold in outer.folds:
         own, rows = clone(search), fold.train
         X, y, within = (
@@ -122,41 +133,33 @@ def _make_nests(search: Any, outer: Job, groups: Any) -> list[_Nest] | None:
                 own.param_distributions, own.n_iter, random_state=own.random_state
             )
         )
-        problem.check_parameter_names(own.estimator, choices)
+        check_parameter_names(own.estimator, choices)
         if not choices or not folds or len(folds) != n_splits:
             return None
-        nests.append(_Nest(choices, folds))
-    return nests
+        drawn.append((choices, folds))
+    return drawn
 
 
-def _evaluate(
-    session: Session, job: Job, model: Model, nests: Sequence[_Nest]
-) -> list[list[Outcome]]:
+def _inner_problem(job: Job, model: Model, drawn: Sequence[_Drawn], refit: object) -> Problem:
     folds: list[Fold] = []
-    rounds = []
-    for nest in nests:
-        candidates = [Candidate(model, choice, choice) for choice in nest.choices]
-        rounds.append((candidates, range(len(folds), len(folds) + len(nest.folds))))
-        folds += nest.folds
-    everyone = [candidate for candidates, _ in rounds for candidate in candidates]
-    with session.engine(replace(job, folds=folds), everyone) as engine:
-        results = engine.run(*(exhaustive(*each) for each in rounds))
-    return [
-        [outcome for c in candidates for fold in inner if (outcome := results.outcome(c, fold))]
-        for candidates, inner in rounds
-    ]
+    nested = []
+    for choices, own in drawn:
+        candidates = [Candidate(model, choice, choice) for choice in choices]
+        nested.append(InnerSearch(range(len(folds), len(folds) + len(own)), candidates, None))
+        folds += own
+    everyone = [candidate for each in nested for candidate in each.candidates]
+    problem = make_problem(replace(job, folds=folds), everyone, ranking_metric(job, refit))
+    return replace(problem, folds=range(0), nested=nested)
+
+
+def _outcomes(solution: Solution, inner: InnerSearch) -> list[Outcome]:
+    found = (solution.results.outcome(c, fold) for c in inner.candidates for fold in inner.folds)
+    return list(filter(None, found))
 
 
 def _search_fails(search: Any, outcomes: Sequence[Outcome]) -> bool:
     return (
         (search.error_score == "raise" and any(outcome.failures for outcome in outcomes))
         or all(outcome.status != "ok" for outcome in outcomes)
-        or (search.refit is True and tables.metric_names(outcomes, [""]) != [""])
+        or (search.refit is True and metric_names(outcomes, [""]) != [""])
     )
-
-
-def _best(nest: _Nest, outcomes: Sequence[Outcome], name: str) -> dict[str, Any]:
-    report_failures(outcomes, np.nan)
-    scores = tables.score_columns(outcomes, [name], False, np.nan)
-    ranks = tables.cv_results(nest.choices, {}, scores)[f"rank_test_{name or 'score'}"]
-    return nest.choices[int(ranks.argmin())]

@@ -1,21 +1,33 @@
-"""Brings scikit-learn's loose arguments into the engine's form."""
+"""Makes a `Problem` of scikit-learn's loose arguments, and runs it by scikit-learn's rules."""
 
 import warnings
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from sklearn import get_config
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from crossfold.api.results import raise_if_fatal
 from crossfold.credentials import redact
 from crossfold.errors import InputError, suggest
-from crossfold.models.candidates import Model
+from crossfold.models.candidates import Candidate, Model
+from crossfold.runs.attempts import Attempt, RunOptions, open_attempt
+from crossfold.runs.problem import Problem
+from crossfold.runs.records import RunInfo
+from crossfold.runs.sources import DataSource, InMemory
+from crossfold.search.engine.engine import Progress
+from crossfold.search.strategies.base import SearchState
+from crossfold.search.strategies.scoring import Targets
 from crossfold_workers.fitting.stages import count_rows
 from crossfold_workers.job import Fold, Job, Metric, takes_weights
+from crossfold_workers.messages import Outcome
+from crossfold_workers.seeding import Seed, draw_seed, generators_kept, seed_generators
 
 Params = Mapping[str, Any]
 
@@ -27,6 +39,66 @@ class Routed:
     fit: Params
     split: Params
     score: Mapping[str, Params]
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a search's `fit` or of a validation function."""
+
+    options: RunOptions
+    error_score: float | str
+
+    @contextmanager
+    def repeatable(self) -> Iterator[None]:
+        """With `out`, unseeded splitters and samplers draw what they drew there the first time."""
+        if self.options.out is None:
+            yield
+            return
+        seed = self._seed
+        with generators_kept():
+            seed_generators(seed, 0, "splitters and samplers")
+            yield
+
+    @contextmanager
+    def attempt(
+        self,
+        problem: Problem,
+        on_outcome: Callable[[Candidate, Outcome], None] | None = None,
+        info: RunInfo | None = None,
+    ) -> Iterator[Attempt]:
+        """An attempt that is ready for work. `info` is stored in place of the problem's own."""
+
+        def watch(progress: Progress, state: SearchState) -> None:
+            for candidate, outcome in progress.news:
+                raise_if_fatal(outcome, self.error_score)
+                if on_outcome:
+                    on_outcome(candidate, outcome)
+
+        problem = replace(problem, job=replace(problem.job, seed=self._seed))
+        options = replace(self.options, retry_failed=self.error_score == "raise")
+        with options.backend.prepared(), open_attempt(problem, options, watch) as attempt:
+            if attempt.store:
+                attempt.store.begin(info or problem.info())
+            with attempt.engine:
+                yield attempt
+
+    @cached_property
+    def _seed(self) -> Seed:
+        """Drawn from the caller's generators. A folder keeps its first, so that it can resume."""
+        drawn = draw_seed()
+        if self.options.out is None:
+            return drawn
+        from crossfold.runs.store.files import write_text
+
+        path = self.options.out / "seed"
+        try:
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_text(path, " ".join(map(str, drawn)))
+            return tuple(map(int, path.read_text().strip().split(" ")))
+        except (OSError, ValueError) as error:
+            fix = "Choose another `out` folder."
+            raise InputError(f"Cannot use {path}: {error}.", fix=fix) from error
 
 
 def named_scorers(estimator: Any, scoring: Any) -> dict[str, Any]:
@@ -107,6 +179,34 @@ def make_job(
     return Job(X, y, folds, metrics, metadata, **options), model
 
 
+def make_problem(
+    job: Job,
+    candidates: Sequence[Candidate],
+    metric: Metric | None = None,
+    groups: Any = None,
+    source: DataSource | None = None,
+) -> Problem:
+    """Every candidate on every fold. `metric` ranks them, or else the job's first."""
+    model, metric = candidates[0].model, metric or next(iter(job.metrics), Metric("", None))
+    if source is None:
+        weights = job.metadata.get(metric.arguments.get("sample_weight", ""))
+        source = InMemory(
+            n_rows=job.folds[0].n_rows,
+            targets=Targets(job.y, is_classifier(model.estimator), weights, groups),
+            fit_weights=model.arguments.get("sample_weight"),
+        )
+    folds = range(len(job.folds))
+    return Problem(model.name, source, job, candidates, folds, metric, sklearn_rule=True)
+
+
+def ranking_metric(job: Job, refit: object) -> Metric:
+    """The one that a search's `refit` names, or else the first."""
+    metric = next((each for each in job.metrics if each.name == refit), job.metrics[0])
+    if metric.scorer and not metric.name and not metric.formula and isinstance(refit, str):
+        return replace(metric, name=refit)  # A lone callable may give a dict of scores.
+    return metric
+
+
 def check_parameter_names(estimator: Any, candidates: Iterable[Params]) -> None:
     """Has scikit-learn refuse a misspelt parameter, and adds the nearest name to its message."""
     for params in {tuple(params): params for params in candidates}.values():
@@ -117,7 +217,7 @@ def check_parameter_names(estimator: Any, candidates: Iterable[Params]) -> None:
             valid = trial.get_params()
             if not (unknown := [name for name in params if name not in valid]):
                 raise
-            raise InputError(f"{error} {suggest(unknown[0], valid)}") from None
+            raise InputError(str(error), fix=suggest(unknown[0], valid)) from None
 
 
 def _given(scoring: Any) -> dict[str, Any]:

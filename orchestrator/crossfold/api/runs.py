@@ -18,7 +18,6 @@ from crossfold.runs.records import RunSummary, to_json
 from crossfold.runs.store.folders import PREDICTIONS, STORE, find_run, published_run
 from crossfold.runs.summary.reading import read_summary
 from crossfold.runs.writing import FORMULA_GUARD
-from crossfold.text import seconds
 
 PathLike = str | os.PathLike[str]
 
@@ -125,21 +124,20 @@ def run(
 
     A run that can be resumed is returned with the status "incomplete". One that failed raises.
     """
-    from crossfold.cluster.backend import Backend
-    from crossfold.runs.preparation import prepare
-    from crossfold.runs.running import RunOptions, run_experiment
+    from crossfold.runs.attempts import RunOptions
+    from crossfold.runs.running import run_spec
     from crossfold.spec.reading import read_spec
 
-    out = local_path(out)
-    backend = Backend.for_n_jobs(
-        n_jobs, client, None if fit_timeout is None else seconds(fit_timeout)
+    options = RunOptions.from_keywords(
+        out=out,
+        n_jobs=n_jobs,
+        client=client,
+        fit_timeout=fit_timeout,
+        share=share,
+        time_limit=time_limit,
     )
-    limit = None if time_limit is None else seconds(time_limit)
-    spec_file = read_spec(spec if isinstance(spec, Mapping) else Path(spec))
-    backend = backend.or_cluster_of(spec_file)
-    options = RunOptions(out, backend, share, retry_failed, limit, command=_as_call(spec, out))
-    with backend.prepared():
-        ending = run_experiment(prepare(spec_file), options, lambda progress, leader: None)
+    options = replace(options, retry_failed=retry_failed, command=_as_call(spec, Path(out)))
+    ending = run_spec(read_spec(spec if isinstance(spec, Mapping) else Path(spec)), options)
     if ending.stopped_by and not isinstance(ending.stopped_by, IncompleteError):
         raise ending.stopped_by
     return _as_run(ending.summary)

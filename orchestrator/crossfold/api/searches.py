@@ -18,19 +18,34 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
-from crossfold.api import problem, tables
 from crossfold.api.callbacks import SearchTasks, watched
-from crossfold.api.failures import report_failures
-from crossfold.api.session import Session
-from crossfold.api.verbose import print_outcome
+from crossfold.api.problem import (
+    Call,
+    Params,
+    Routed,
+    check_parameter_names,
+    make_job,
+    make_problem,
+    named_scorers,
+    ranking_metric,
+    route_search,
+)
+from crossfold.api.results import (
+    cv_results,
+    metric_names,
+    print_outcome,
+    report_failures,
+    score_columns,
+    time_columns,
+)
 from crossfold.cluster.backend import Backend
 from crossfold.credentials import hiding_credentials, note_credentials
 from crossfold.models.candidates import Candidate
-from crossfold.search.engine.engine import Engine
-from crossfold.search.strategies.exhaustive import exhaustive
+from crossfold.runs.attempts import RunOptions
+from crossfold.runs.problem import Problem, Solution
+from crossfold.search.statistics.score_table import ScoreTable
 from crossfold_workers.copies import PrivateCopies
 from crossfold_workers.fitting.plain import configure, fit_on_cores
-from crossfold_workers.job import Job
 from crossfold_workers.messages import Outcome
 
 EXTRA_KEYWORDS = """
@@ -63,32 +78,37 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         """Search, and refit the best candidate. The arguments are scikit-learn's."""
         note_credentials(self.get_params(deep=False) | {"client": None, "cv": None})
         self._validate_params()
-        scorers = problem.named_scorers(self.estimator, self.scoring)
+        scorers = named_scorers(self.estimator, self.scoring)
         self._check_refit_names(list(scorers))
-        session = Session(
-            self.n_jobs, self.client, self.out, self.fit_timeout, self.share, self.error_score
+        options = RunOptions.from_keywords(
+            out=self.out,
+            n_jobs=self.n_jobs,
+            client=self.client,
+            fit_timeout=self.fit_timeout,
+            share=self.share,
         )
+        call = Call(options, self.error_score)
         streamed = None
         if hasattr(type(X), "to_delayed"):
             from crossfold.api.streaming import stream_or_load
 
-            streamed, (X, y, params) = stream_or_load(self, session, scorers, X, y, params)
+            streamed, (X, y, params) = stream_or_load(self, call, scorers, X, y, params)
         if streamed:
-            job, candidates = streamed
-            self.n_splits_ = len(job.folds)
+            problem = streamed
+            self.n_splits_ = len(problem.folds)
         else:
             X, y = indexable(X, y)
-            routed = problem.route_search(self, scorers, params)
-            job, candidates = self._prepare(session, X, y, routed)
+            routed = route_search(self, scorers, params)
+            problem = self._problem(call, X, y, routed)
         tasks = SearchTasks(self, X, y, params.get("sample_weight"))
-        results = self._evaluate(session, job, candidates, list(scorers), tasks)
+        results = self._evaluate(call, problem, list(scorers), tasks)
         if self.refit and streamed:
             from crossfold.api.streaming import refit
 
             with tasks.refitting():
-                self._keep_best(*refit(session, job, candidates[self.best_index_]))
+                self._keep_best(*refit(call, problem, problem.candidates[self.best_index_]))
         elif self.refit:
-            best = configure(candidates[0].model.estimator, self.best_params_)
+            best = configure(problem.candidates[0].model.estimator, self.best_params_)
             with tasks.refitting(best):
                 own = PrivateCopies()
                 self._refit(best, own.of(X), own.of(y), own.of_params(routed.fit))
@@ -124,16 +144,14 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
     def _parameter_sets(self) -> Iterable[dict[str, Any]]:
         raise NotImplementedError
 
-    def _prepare(
-        self, session: Session, X: Any, y: Any, routed: problem.Routed
-    ) -> tuple[Job, list[Candidate]]:
+    def _problem(self, call: Call, X: Any, y: Any, routed: Routed) -> Problem:
         cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         self.n_splits_ = cv.get_n_splits(X, y, **routed.split)
-        with session.repeatable():
+        with call.repeatable():
             choices = list(self._parameter_sets())
-        with session.repeatable():
+        with call.repeatable():
             splits = cv.split(X, y, **routed.split)
-            job, model = problem.make_job(
+            job, model = make_job(
                 self.estimator,
                 X,
                 y,
@@ -151,19 +169,16 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
             raise ValueError(
                 "No fits were performed. Was the CV iterator empty? Were there no candidates?"
             )
-        problem.check_parameter_names(self.estimator, choices)
-        return watched(self, job, [Candidate(model, choice, choice) for choice in choices])
+        check_parameter_names(self.estimator, choices)
+        job, candidates = watched(self, job, [Candidate(model, each, each) for each in choices])
+        metric = ranking_metric(job, self.refit)
+        return make_problem(job, candidates, metric, routed.split.get("groups"))
 
     def _evaluate(
-        self,
-        session: Session,
-        job: Job,
-        candidates: list[Candidate],
-        scorers: list[str],
-        tasks: SearchTasks,
+        self, call: Call, problem: Problem, scorers: list[str], tasks: SearchTasks
     ) -> dict[str, Any]:
         """Search and choose. Gives `cv_results_`."""
-        folds = range(len(job.folds))
+        candidates, folds = problem.candidates, problem.folds
         if self.verbose > 0:
             print(
                 f"Fitting {len(folds)} folds for each of {len(candidates)} candidates, "
@@ -175,18 +190,18 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
             tasks.evaluated(candidate, outcome.fold)
 
         ranked_by = self.refit if isinstance(self.refit, str) else None
-        outline = {"ranked_by": ranked_by} | ({"choice": None} if self.refit else {})
-        job = tasks.begin_search(job, candidates)
-        if job.callback_tasks:
-            session = replace(session, share=False)
-        with session.engine(job, candidates, tell, outline) as engine:
-            self._search(engine, candidates, folds)
+        info = replace(problem.info(), ranked_by=ranked_by, awaits_choice=bool(self.refit))
+        problem = replace(problem, job=tasks.begin_search(problem.job, candidates))
+        if problem.job.callback_tasks:
+            call = replace(call, options=replace(call.options, share=False))
+        with call.attempt(problem, tell, info) as attempt:
+            solution = attempt.search()
             tasks.end_search()
-            self._savings = engine.savings
-            outcomes = [engine.results.outcome(c, fold) for c in candidates for fold in folds]
+            self._savings = attempt.engine.savings
+            outcomes = [solution.results.outcome(c, fold) for c in candidates for fold in folds]
             report_failures(found := list(filter(None, outcomes)), self.error_score)
-            names = tables.metric_names(found, scorers)
-            results = self._tabulate(candidates, outcomes, names)
+            names = metric_names(found, scorers)
+            results = self._tabulate(solution, outcomes, names)
             self._check_refit_names(names)
             self.multimetric_ = names != [""]
             if self.refit or not self.multimetric_:
@@ -195,19 +210,18 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
                 mean, std = (
                     results[f"{k}_test_{metric or 'score'}"][best] for k in ("mean", "std")
                 )
-                session.store_choice(engine, candidates[best], mean, std)
+                if attempt.store:
+                    position = list(solution.results.keys).index(candidates[best])
+                    attempt.store.note_choice(position, mean, std)
         return results
 
-    def _search(self, engine: Engine, candidates: list[Candidate], folds: range) -> None:
-        engine.run(exhaustive(candidates, folds))
-
     def _tabulate(
-        self, candidates: list[Candidate], outcomes: list[Outcome | None], names: list[str]
+        self, solution: Solution, outcomes: list[Outcome | None], names: list[str]
     ) -> dict[str, Any]:
         found = list(filter(None, outcomes))
-        scores = tables.score_columns(found, names, self.return_train_score, self.error_score)
-        choices = [dict(candidate.params) for candidate in candidates]
-        return tables.cv_results(choices, tables.time_columns(found), scores)
+        scores = score_columns(found, names, self.return_train_score, self.error_score)
+        choices = [dict(candidate.params) for candidate in solution.state.candidates]
+        return cv_results(choices, time_columns(found), scores)
 
     def _check_refit_names(self, names: Sequence[str]) -> None:
         if list(names) == [""] or self.refit is False or callable(self.refit):
@@ -229,15 +243,16 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         else:
             metric = self.refit if self.multimetric_ else "score"
             # A numeric `error_score` can outrank real scores, but a failed candidate never wins.
-            failed_fits = np.array([not outcome or outcome.status != "ok" for outcome in outcomes])
-            failed = failed_fits.reshape(-1, self.n_splits_).any(axis=1)
-            unscored = np.isnan(results[f"mean_test_{metric}"])
-            best = np.lexsort((results[f"rank_test_{metric}"], failed, unscored))[0]
+            failed = np.array([not outcome or outcome.status != "ok" for outcome in outcomes])
+            table = ScoreTable(results[f"mean_test_{metric}"][:, None], sklearn_rule=True)
+            best = table.best(np.asarray(failed.reshape(-1, self.n_splits_).any(axis=1)))
+            assert best is not None
+            best = np.intp(best)  # As scikit-learn's.
             self.best_score_ = results[f"mean_test_{metric}"][best]
         self.best_index_ = best
         self.best_params_ = results["params"][best]
 
-    def _refit(self, best: Any, X: Any, y: Any, params: problem.Params) -> None:
+    def _refit(self, best: Any, X: Any, y: Any, params: Params) -> None:
         backend = Backend.for_n_jobs(self.n_jobs, self.client, None)
         start = time.perf_counter()
         data = (X,) if y is None else (X, y)

@@ -12,72 +12,81 @@ from dask.delayed import delayed
 from dask.sizeof import sizeof
 from sklearn.model_selection import GroupKFold, StratifiedKFold, check_cv
 
-from crossfold.api import problem
-from crossfold.api.failures import raise_if_fatal
-from crossfold.api.session import Session
-from crossfold.cluster.backend import Backend
+from crossfold.api.problem import (
+    Call,
+    Routed,
+    check_parameter_names,
+    make_job,
+    make_problem,
+    ranking_metric,
+    route_search,
+)
+from crossfold.api.results import raise_if_fatal
 from crossfold.cluster.streaming.abilities import CannotStream, check_streams, classifies
-from crossfold.cluster.streaming.folds import SPLITTERS, job_folds, make_stream, survey
-from crossfold.cluster.streaming.partitions import blocks, partitions
-from crossfold.cluster.streaming.scheduler import StreamScheduler, site_for
+from crossfold.cluster.streaming.folds import (
+    SPLITTERS,
+    blocks,
+    count_partitions,
+    make_stream,
+    partitions,
+)
+from crossfold.cluster.streaming.scheduler import StreamScheduler, scheduler_for
 from crossfold.data.memory import available_memory
 from crossfold.models.candidates import Candidate
-from crossfold_workers.job import Job
+from crossfold.runs.problem import Problem
+from crossfold.runs.sources import Streamed
 from crossfold_workers.streaming.parts import HELD_OUT, MOST_CLASSES
 
 _COPIES = 3
 """Of data in memory: the partitions, their concatenation, and a fold."""
 
 
-Prepared = tuple[Job, list[Candidate]]
-
-
 def stream_or_load(
     search: Any,
-    session: Session,
+    call: Call,
     scorers: Mapping[str, Any],
     X: Any,
     y: Any,
     params: dict[str, Any],
-) -> tuple[Prepared | None, tuple[Any, Any, dict[str, Any]]]:
-    """The streamed job, or else None and the arguments in memory, as scikit-learn takes them."""
-    with site_for(Backend.for_n_jobs(session.n_jobs, session.client, None)) as site:
+) -> tuple[Problem | None, tuple[Any, Any, dict[str, Any]]]:
+    """The streamed problem, or None and the arguments in memory, as scikit-learn takes them."""
+    with scheduler_for(call.options.backend) as scheduler:
         try:
-            routed = problem.route_search(search, scorers, params)
-            return _streamed(search, session, X, y, routed, site), (X, y, params)
+            routed = route_search(search, scorers, params)
+            return _streamed(search, call, X, y, routed, scheduler), (X, y, params)
         except CannotStream as refusal:
-            if not _fits_in_memory(X, site):
+            if not _fits_in_memory(X, scheduler):
                 refusal.problem = f"The data does not fit in memory. {refusal.problem}"
                 raise
-        return None, compute(X, y, params, scheduler=site)
+        return None, compute(X, y, params, scheduler=scheduler)
 
 
-def refit(session: Session, job: Job, winner: Candidate) -> tuple[Any, float]:
+def refit(call: Call, problem: Problem, winner: Candidate) -> tuple[Any, float]:
     """The model fitted on all rows, and the seconds that it took."""
     start = time.perf_counter()
-    with replace(session, out=None).engine(job, [winner]) as engine:
-        [outcome] = engine.fit(winner, [HELD_OUT])
+    with replace(call, options=replace(call.options, out=None)).attempt(problem) as attempt:
+        [outcome] = attempt.engine.fit(winner, [HELD_OUT])
     raise_if_fatal(outcome, "raise")
     return outcome.model, time.perf_counter() - start
 
 
 def _streamed(
-    search: Any, session: Session, X: Any, y: Any, routed: problem.Routed, site: StreamScheduler
-) -> Prepared:
+    search: Any, call: Call, X: Any, y: Any, routed: Routed, scheduler: StreamScheduler
+) -> Problem:
     if not search._streams:
         raise CannotStream(f"{type(search).__name__} cannot stream. Use GridSearchCV.")
     if y is None:
         raise CannotStream("A streamed search needs y.")
     if search.return_train_score or search.fit_timeout:
         raise CannotStream("return_train_score and fit_timeout cannot stream. Leave them out.")
-    # The survey finds the classes.
+    # The first read finds the classes.
     fit = {name: value for name, value in routed.fit.items() if name.split("__")[-1] != "classes"}
-    job, model = problem.make_job(
+    job, model = make_job(
         search.estimator, np.empty((0, 0)), None, [], search.scoring, replace(routed, fit=fit)
     )
-    with session.repeatable():
+    with call.repeatable():
         choices = list(search._parameter_sets())
-    problem.check_parameter_names(search.estimator, choices)
+    check_parameter_names(search.estimator, choices)
     candidates = [Candidate(model, choice, choice) for choice in choices]
     finals = check_streams(candidates, job.metrics)
     if others := [name for name, value in job.metadata.items() if np.ndim(value) != 1]:
@@ -90,13 +99,15 @@ def _streamed(
         if (groups := routed.split.get("groups")) is None:
             raise ValueError("The 'groups' parameter should not be None.")
         columns["groups"] = groups
-    parts = partitions(X, columns, site)
-    found = survey(parts, classify, site)
+    parts = partitions(X, columns, scheduler)
+    found = count_partitions(parts, classify, scheduler)
     if found.classes is None and classify:
         raise CannotStream(f"To stream, y must be one column of at most {MOST_CLASSES:,} classes.")
-    with session.repeatable():
+    with call.repeatable():
         stream = make_stream(parts, found, splitter)
-    return replace(job, X=stream, folds=job_folds(stream.n_folds), metadata={}), candidates
+    job = replace(job, X=stream, folds=stream.folds, metadata={})
+    source = Streamed.of(stream, model.arguments.get("sample_weight"))
+    return make_problem(job, candidates, ranking_metric(job, search.refit), source=source)
 
 
 def _splitter(cv: Any, classify: bool) -> Any:
@@ -107,9 +118,9 @@ def _splitter(cv: Any, classify: bool) -> Any:
     return splitter
 
 
-def _fits_in_memory(X: Any, site: StreamScheduler) -> bool:
+def _fits_in_memory(X: Any, scheduler: StreamScheduler) -> bool:
     room = available_memory() / _COPIES
     if hasattr(type(X), "chunks") and not np.isnan(X.nbytes):
         return bool(X.nbytes <= room)
-    sizes = site.results([delayed(sizeof)(block) for block in blocks(X)])
+    sizes = scheduler.results([delayed(sizeof)(block) for block in blocks(X)])
     return all(total <= room for total in accumulate(sizes))

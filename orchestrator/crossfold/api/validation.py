@@ -29,13 +29,27 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from crossfold.api import nesting, problem, tables
-from crossfold.api.failures import raise_if_fatal, report_failures
+from crossfold.api import nesting
+from crossfold.api.problem import (
+    Call,
+    Routed,
+    make_job,
+    make_problem,
+    named_scorers,
+    route_to_scorers,
+)
+from crossfold.api.results import (
+    metric_names,
+    print_outcome,
+    raise_if_fatal,
+    report_failures,
+    score_columns,
+    time_columns,
+)
 from crossfold.api.searches import Search
-from crossfold.api.session import Session
-from crossfold.api.verbose import print_outcome
 from crossfold.credentials import hiding_credentials, note_credentials
 from crossfold.models.candidates import Candidate, Model
+from crossfold.runs.attempts import RunOptions
 from crossfold.search.engine.engine import Engine
 from crossfold.search.strategies.exhaustive import exhaustive
 from crossfold_workers.fitting.stages import count_rows
@@ -67,19 +81,19 @@ def cross_validate(
     share: bool = True,
 ) -> dict[str, Any]:
     """Scores and times on each fold, as from scikit-learn's `cross_validate`, on Dask."""
-    call = _Call.checked(sklearn_validate, locals())
-    outcomes = call.evaluate(scoring, return_estimator, train_scores=return_train_score)
-    results: dict[str, Any] = {**tables.time_columns(outcomes)}
+    validation = _Validation.checked(sklearn_validate, locals())
+    outcomes = validation.evaluate(scoring, return_estimator, train_scores=return_train_score)
+    results: dict[str, Any] = {**time_columns(outcomes)}
     if return_estimator:
         results["estimator"] = [
             nesting.restored(estimator, o.model) if o.status == "ok" else clone(estimator)
             for o in outcomes
         ]
     if return_indices:
-        train, test = zip(*((fold.train, fold.test) for fold in call.folds), strict=True)
+        train, test = zip(*((fold.train, fold.test) for fold in validation.folds), strict=True)
         results["indices"] = {"train": train, "test": test}
-    names = tables.metric_names(outcomes, list(problem.named_scorers(estimator, scoring)))
-    return results | tables.score_columns(outcomes, names, return_train_score, error_score)
+    names = metric_names(outcomes, list(named_scorers(estimator, scoring)))
+    return results | score_columns(outcomes, names, return_train_score, error_score)
 
 
 @hiding_credentials()
@@ -102,8 +116,8 @@ def cross_val_score(
     share: bool = True,
 ) -> Any:
     """The score on each fold, as from scikit-learn's `cross_val_score`, on Dask."""
-    outcomes = _Call.checked(sklearn_score, locals()).evaluate({"score": scoring})
-    return tables.score_columns(outcomes, ["score"], False, error_score)["test_score"]
+    outcomes = _Validation.checked(sklearn_score, locals()).evaluate({"score": scoring})
+    return score_columns(outcomes, ["score"], False, error_score)["test_score"]
 
 
 @hiding_credentials()
@@ -125,31 +139,31 @@ def cross_val_predict(
     share: bool = True,
 ) -> Any:
     """Out-of-fold predictions, as from scikit-learn's `cross_val_predict`, on Dask."""
-    call = _Call.checked(sklearn_predict, locals())
-    rows = np.arange(count_rows(call.X) or 0)
-    tested = np.concatenate([fold.test for fold in call.folds])
+    validation = _Validation.checked(sklearn_predict, locals())
+    rows = np.arange(count_rows(validation.X) or 0)
+    tested = np.concatenate([fold.test for fold in validation.folds])
     if not np.array_equal(np.sort(tested), rows):
         raise ValueError("cross_val_predict only works for partitions")
     if method != "predict" and y is not None:
-        call = replace(call, y=np.apply_along_axis(_codes, 0, np.asarray(call.y)))
+        validation = replace(validation, y=np.apply_along_axis(_codes, 0, np.asarray(validation.y)))
     keep = KeepAnswer(method, storable=out is not None)
-    replay = _Replay(keep.read(o.predictions) for o in call.evaluate({}, keep=keep))
+    replay = _Replay(keep.read(o.predictions) for o in validation.evaluate({}, keep=keep))
     # scikit-learn puts the answers in order, and makes room for classes that a fold lacked.
     with joblib.parallel_config(backend="sequential"):
-        splits = ((rows[:0], fold.test) for fold in call.folds)
-        return sklearn_predict(replay, rows, call.y, cv=splits, method=method)
+        splits = ((rows[:0], fold.test) for fold in validation.folds)
+        return sklearn_predict(replay, rows, validation.y, cv=splits, method=method)
 
 
 @dataclass(frozen=True)
-class _Call:
-    """What the three functions have in common."""
+class _Validation:
+    """The checked arguments that the three functions have in common."""
 
     estimator: Any
     X: Any
     y: Any
     folds: list[Fold]
-    routed: problem.Routed
-    session: Session
+    routed: Routed
+    call: Call
     verbose: int
 
     @classmethod
@@ -162,36 +176,41 @@ class _Call:
             original(**given | {"cv": _StopAtSplit(given["cv"])})
         if ours["client"] is None and isinstance(given["estimator"], Search):
             ours["client"] = given["estimator"].client
-        session = Session(given["n_jobs"], error_score=given.get("error_score", "raise"), **ours)
+        options = RunOptions.from_keywords(n_jobs=given["n_jobs"], **ours)
+        call = Call(options, given.get("error_score", "raise"))
         estimator, (X, y) = given["estimator"], indexable(given["X"], given["y"])
         cv = check_cv(given["cv"], y, classifier=is_classifier(estimator))
         routed, n_rows = _route(cv, given), count_rows(X) or 0
-        with session.repeatable():
+        with call.repeatable():
             folds = [Fold.of(train, test, n_rows) for train, test in cv.split(X, y, **routed.split)]
         if not folds:
             raise ValueError("No fits were performed. Was the CV iterator empty?")
-        return cls(estimator, X, y, folds, routed, session, given["verbose"])
+        return cls(estimator, X, y, folds, routed, call, given["verbose"])
 
     def evaluate(self, scoring: Any, models: bool = False, **options: Any) -> list[Outcome]:
         """An outcome for each fold, with failures raised or warned of."""
-        estimator = nesting.accelerated(self.estimator) if self.session.share else self.estimator
-        job, model = problem.make_job(
-            estimator, self.X, self.y, [], scoring, self.routed, **options
+        estimator = (
+            nesting.accelerated(self.estimator) if self.call.options.share else self.estimator
         )
+        job, model = make_job(estimator, self.X, self.y, [], scoring, self.routed, **options)
         job = replace(job, folds=self.folds)
-        plan = _clone_for_folds(estimator, model, len(self.folds))
-        if self.session.share and not models and len(plan) == 1:
-            job, plan = nesting.take_apart(self.session, estimator, job, self.routed) or (job, plan)
+        wanted = _clone_for_folds(estimator, model, len(self.folds))
+        if self.call.options.share and not models and len(wanted) == 1:
+            job, wanted = nesting.take_apart(self.call, estimator, job, self.routed) or (
+                job,
+                wanted,
+            )
         show = partial(print_outcome, self.verbose, len(self.folds))
-        with self.session.engine(job, list(plan), show) as engine:
-            outcomes = _fit(engine, plan, show) if models else _score(engine, plan)
+        with self.call.attempt(make_problem(job, list(wanted)), show) as attempt:
+            engine = attempt.engine
+            outcomes = _fit(engine, wanted, show) if models else _score(engine, wanted)
         for outcome in outcomes:
-            raise_if_fatal(outcome, self.session.error_score)
-        report_failures(outcomes, self.session.error_score)
+            raise_if_fatal(outcome, self.call.error_score)
+        report_failures(outcomes, self.call.error_score)
         return outcomes
 
 
-def _clone_for_folds(estimator: Any, first: Model, n_folds: int) -> nesting.Plan:
+def _clone_for_folds(estimator: Any, first: Model, n_folds: int) -> nesting.FoldsByCandidate:
     """scikit-learn clones for each fold. That matters where each clone draws a seed of its own."""
     clones = (replace(first, estimator=clone(estimator)) for _ in range(1, n_folds))
     second = next(clones, first)
@@ -206,30 +225,30 @@ def _seeds(estimator: Any) -> list[Any]:
 
 
 def _fit(
-    engine: Engine, plan: nesting.Plan, show: Callable[[Candidate, Outcome], None]
+    engine: Engine, wanted: nesting.FoldsByCandidate, show: Callable[[Candidate, Outcome], None]
 ) -> list[Outcome]:
     outcomes = []
-    for candidate, folds in plan.items():
+    for candidate, folds in wanted.items():
         for outcome in engine.fit(candidate, folds):
             show(candidate, outcome)
             outcomes.append(outcome)
     return outcomes
 
 
-def _score(engine: Engine, plan: nesting.Plan) -> list[Outcome]:
-    results = engine.run(*(exhaustive([candidate], folds) for candidate, folds in plan.items()))
+def _score(engine: Engine, wanted: nesting.FoldsByCandidate) -> list[Outcome]:
+    results = engine.run(*(exhaustive([candidate], folds) for candidate, folds in wanted.items()))
     return [
         replace(outcome, predictions=kept)
-        for candidate, folds in plan.items()
+        for candidate, folds in wanted.items()
         for fold, kept in zip(folds, results.predictions(candidate, folds), strict=True)
         if (outcome := results.outcome(candidate, fold))
     ]
 
 
-def _route(cv: Any, given: dict[str, Any]) -> problem.Routed:
+def _route(cv: Any, given: dict[str, Any]) -> Routed:
     estimator, params = given["estimator"], given["params"] or {}
     if not get_config()["enable_metadata_routing"]:
-        return problem.Routed(params, {"groups": given["groups"]}, {})
+        return Routed(params, {"groups": given["groups"]}, {})
     consumers = {"split": cv, "fit": estimator}
     if "scoring" in given:
         consumers["score"] = check_scoring(estimator, given["scoring"])
@@ -240,14 +259,14 @@ def _route(cv: Any, given: dict[str, Any]) -> problem.Routed:
     routed = process_routing(router, "fit", **params)
     score = {}
     if "scoring" in given:
-        scorers = problem.named_scorers(estimator, given["scoring"])
-        score = problem.route_to_scorers(scorers, routed["score"]["score"])
+        scorers = named_scorers(estimator, given["scoring"])
+        score = route_to_scorers(scorers, routed["score"]["score"])
         score.setdefault("score", score.get("", {}))  # The name in `cross_val_score`.
-    return problem.Routed(routed["fit"]["fit"], routed["split"]["split"], score)
+    return Routed(routed["fit"]["fit"], routed["split"]["split"], score)
 
 
 class _Accepted(Exception):
-    pass
+    """Raised to leave scikit-learn's function once it has found no fault in its arguments."""
 
 
 @dataclass(frozen=True)
@@ -270,7 +289,7 @@ def _codes(labels: Any) -> Any:
 
 
 class _Replay(BaseEstimator):  # type: ignore[misc]
-    """Each fit moves on to the next fold's answer."""
+    """An estimator each of whose fits moves on to the next fold's answer."""
 
     def __init__(self, answers: Iterator[Answer]) -> None:
         self.answers = answers

@@ -29,11 +29,11 @@ def plan(no_share: bool, as_json: bool, **source: Any) -> None:
     spec_file = options.read_source(**source)
 
     from crossfold.cli import terminal, views
-    from crossfold.runs.planning import plan_experiment
+    from crossfold.runs.info import plan_spec
     from crossfold.runs.preparation import prepare
 
     with terminal.keeping_stdout_clean():
-        planned = plan_experiment(prepare(spec_file), share=not no_share)
+        planned = plan_spec(prepare(spec_file), share=not no_share)
     terminal.present(planned, as_json, views.plan)
 
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 
 from crossfold.cli.terminal import console, handler, log, printable
 from crossfold.cluster.backend import Backend
+from crossfold.runs.attempts import Leader, Show
 from crossfold.runs.info import info_of
-from crossfold.runs.preparation import Experiment
+from crossfold.runs.preparation import PreparedSpec
 from crossfold.runs.summary.wording import cautions, count, describe_candidate, describe_run
-from crossfold.runs.watching import Leader, Show
 from crossfold.search.engine.engine import Progress
 from crossfold.text import duration_text
 
@@ -20,24 +20,24 @@ _FIGURES = ("done", "total", "failed", "running", "seconds_left")
 
 
 @contextmanager
-def showing_progress(experiment: Experiment, backend: Backend) -> Iterator[Show]:
-    info = info_of(experiment)
+def showing_progress(prepared: PreparedSpec, backend: Backend) -> Iterator[Show]:
+    info = info_of(prepared)
     log.info("%s", describe_run(info))
     for label, text in cautions(info.safeguards, info.doubts):
         log.log(logging.WARNING if label == "Doubt" else logging.INFO, "%s: %s", label, text)
     where = f"with {count(backend.local_workers, 'worker')}" if backend.local else "on a cluster"
-    log.info("Searching %s %s.", count(len(experiment.candidates), "candidate"), where)
-    for warning in experiment.warnings:
+    log.info("Searching %s %s.", count(len(prepared.problem.candidates), "candidate"), where)
+    for warning in prepared.warnings:
         log.warning("%s", warning)
     if sys.stderr.isatty() and not handler.as_json:
-        with _live(experiment.metric.name) as show:
+        with _live(prepared.problem.metric.name) as show:
             yield show
     else:
-        yield _Lines(experiment.metric.name)
+        yield _Lines(prepared.problem.metric.name)
 
 
 class _Lines:
-    """Often at first, then about once a minute, and at once when the cluster's state changes."""
+    """Logs progress often at first, then once a minute, and when the cluster's state changes."""
 
     def __init__(self, metric: str) -> None:
         self._metric = metric

@@ -3,7 +3,6 @@
 import math
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -84,14 +83,12 @@ def run(
     from crossfold.cli import views
     from crossfold.cli.progress import showing_progress
     from crossfold.cluster.backend import Backend
-    from crossfold.runs.preparation import prepare
-    from crossfold.runs.running import RunOptions, run_experiment
+    from crossfold.runs.attempts import RunOptions
+    from crossfold.runs.running import run_spec
 
-    backend = Backend(**where).or_cluster_of(spec_file)
-    backend = replace(backend, worker_wait=worker_wait or backend.worker_wait)
     settings = RunOptions(
         out,
-        backend,
+        Backend(**where),
         not no_share,
         retry_failed,
         time_limit,
@@ -99,10 +96,8 @@ def run(
         options.current_command(),
         min_score,
     )
-    with terminal.keeping_stdout_clean(), backend.prepared():
-        experiment = prepare(spec_file)
-        with showing_progress(experiment, backend) as show:
-            ending = run_experiment(experiment, settings, show)
+    with terminal.keeping_stdout_clean():
+        ending = run_spec(spec_file, settings, showing_progress, worker_wait)
     terminal.present(ending.summary, as_json, views.summary)
     terminal.log_ending(ending.summary)
     if ending.stopped_by:

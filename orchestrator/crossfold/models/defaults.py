@@ -9,11 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression
 
 from crossfold.data.dataset import Dataset
-from crossfold.models.candidates import Candidate, Model
 from crossfold.models.columns import ColumnKinds
 from crossfold.spec.schema import ModelSpec
 
@@ -156,10 +154,3 @@ def _for_text(shape: _DataShape) -> dict[str, _ModelEntry]:
         "linear": {"steps": {"text": text, "model": linear}, "grid": grid},
         "svm": {"steps": {"text": text, "model": svm}},
     }
-
-
-def baseline(dataset: Dataset) -> Candidate:
-    """A model that ignores the features: the commonest class, or the mean."""
-    dummy = DummyClassifier() if dataset.task == "classification" else DummyRegressor()
-    arguments = {} if dataset.weights is None else {"sample_weight": "weights"}
-    return Candidate(Model("baseline", dummy, arguments), {}, {})

@@ -1,7 +1,8 @@
-"""Describes an experiment before it starts, for its store and its plan."""
+"""Describes a spec's run before it starts, for its store and for `crossfold plan`."""
 
 from dataclasses import asdict, replace
 from datetime import datetime
+from typing import cast
 
 import numpy as np
 from scipy.sparse import issparse
@@ -9,63 +10,96 @@ from scipy.sparse import issparse
 from crossfold.credentials import bare_urls, redact
 from crossfold.data.folds.overview import FoldOverview, describe_folds
 from crossfold.models.metrics import models_giving
-from crossfold.runs.preparation import Experiment
-from crossfold.runs.records import DataInfo, RunInfo
+from crossfold.runs.preparation import PreparedSpec
+from crossfold.runs.records import DataInfo, PlanSummary, RunInfo, Saving
+from crossfold.search.engine.plan import describe_savings, plan_of
+from crossfold.search.engine.recipes import Planner
+from crossfold.search.identity.fingerprint import Fingerprint
 
 _FOLDS_DRAWN = 12
 
 
-def info_of(experiment: Experiment) -> RunInfo:
-    splits = experiment.splits
-    return RunInfo(
+def info_of(prepared: PreparedSpec) -> RunInfo:
+    splits = prepared.splits
+    return replace(
+        prepared.problem.info(),
         kind="spec",
-        metrics=[metric.name for metric in experiment.job.metrics],
-        n_folds=len(experiment.folds),
-        n_candidates=len(experiment.candidates),
         started=datetime.now().astimezone().isoformat(timespec="seconds"),
-        data=_data_info(experiment),
-        scheme=redact(splits.description),
-        seed=experiment.spec.seed,
-        select=experiment.spec.select,
-        test_rows=len(splits.test) if splits.test is not None and not experiment.streams else None,
-        roc_models=_roc_models(experiment),
-        safeguards=list(splits.safeguards),
-        doubts=[*map(redact, splits.doubts)],
-        notes=[*map(redact, experiment.notes)],
-        warnings=[*map(redact, experiment.warnings)],
+        data=_data_info(prepared),
+        scheme=redact(prepared.scheme),
+        seed=prepared.spec.seed,
+        select=prepared.spec.select,
+        test_rows=len(splits.test) if splits and splits.test is not None else None,
+        roc_models=_roc_models(prepared),
+        safeguards=list(splits.safeguards) if splits else [],
+        doubts=[*map(redact, splits.doubts)] if splits else [],
+        notes=[*map(redact, prepared.notes)],
+        warnings=[*map(redact, prepared.warnings)],
     )
 
 
-def _roc_models(experiment: Experiment) -> dict[str, bool]:
-    classes = experiment.keep.classes
-    if experiment.streams or classes is None or len(classes) < 3:
+def _roc_models(prepared: PreparedSpec) -> dict[str, bool]:
+    problem = prepared.problem
+    if (classes := problem.source.targets.classes) is None or len(classes) < 3:
         return {}
-    folds = experiment.job.folds
-    return models_giving("roc_auc_ovr", experiment.data, folds, experiment.candidates)
+    return models_giving("roc_auc_ovr", prepared.data, problem.job.folds, problem.candidates)
 
 
-def _data_info(experiment: Experiment) -> DataInfo:
-    data, options = experiment.data, experiment.spec.data
+def _data_info(prepared: PreparedSpec) -> DataInfo:
+    data, options = prepared.data, prepared.spec.data
     is_array = isinstance(data.X, np.ndarray)
     return {
         "name": data.name,
         "target": data.target,
         "task": data.task,
-        "rows": len(data),
+        "rows": prepared.problem.source.n_rows,
         "features": data.X.shape[1],
         "dtypes": data.dtypes,
         "held_as": "sparse" if issparse(data.X) else "array" if is_array else "frame",
         "spelling": asdict(data.spelling) if data.spelling else None,
-        "ids": [data.id_column] if data.id_column else list(experiment.space.ids),
+        "ids": [data.id_column] if data.id_column else list(prepared.space.ids),
         "text_labels": data.y.dtype.kind in "OU",
         "text_ids": data.ids is not None and data.ids.dtype.kind in "OU",
-        "unused": list(experiment.space.ids),
+        "unused": list(prepared.space.ids),
         "options": options.model_dump(exclude_unset=True) | {"path": bare_urls(options.path)},
     }
 
 
-def fold_diagram(experiment: Experiment) -> list[FoldOverview]:
-    if experiment.streams:  # The driver never holds a stream's rows.
+def fold_diagram(prepared: PreparedSpec) -> list[FoldOverview]:
+    if not (splits := prepared.splits):
         return []
-    splits = experiment.splits
     return describe_folds(replace(splits, folds=splits.folds[:_FOLDS_DRAWN]))
+
+
+def plan_spec(prepared: PreparedSpec, share: bool) -> PlanSummary:
+    problem = prepared.problem
+    recipes = Planner(problem.job, Fingerprint(), share).recipes(problem.candidates)
+    as_run, passes = problem.source.plan(recipes)
+    n_folds = len(problem.folds) + sum(len(inner.folds) for inner in problem.nested)
+    plan, info = plan_of(as_run, n_folds), info_of(prepared)
+    # Each outer fold also fits whichever candidate wins within it.
+    outer = len(problem.nested)
+    models = [candidate.model.name for candidate in problem.candidates]
+    planned: PlanSummary = {
+        "data": info.data,
+        "scheme": info.scheme,
+        "metrics": info.metrics,
+        "safeguards": info.safeguards,
+        "doubts": info.doubts,
+        "warnings": info.warnings,
+        "notes": [*info.notes, *problem.strategy.notes(problem.start())],
+        "models": {name: models.count(name) for name in dict.fromkeys(models)},
+        "candidates": plan.candidates,
+        "distinct_candidates": plan.distinct_candidates,
+        "folds": n_folds,
+        "pairs": plan.pairs + outer,
+        "streamed": passes is not None,
+        "fits": plan.fits,
+        "unshared_fits": plan.unshared_fits,
+        "savings": cast(dict[str, Saving], describe_savings(plan.sharing, plan.declines)),
+    }
+    if passes:
+        planned["passes"], planned["partitions"] = passes
+    else:
+        planned["tasks"] = plan.tasks + outer
+    return planned

@@ -1,12 +1,12 @@
-"""Everything that follows from a spec without fitting. Whatever is wrong with it is found here."""
+"""Builds a spec's `Problem`, without fitting. Whatever is wrong with the spec is found here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crossfold.cluster.streaming.stream import Stream
 from crossfold.data.dataset import Dataset
 from crossfold.data.folds.checks import find_hazards
 from crossfold.data.folds.splits import Splits, make_splits
@@ -15,78 +15,57 @@ from crossfold.errors import InputError
 from crossfold.models.building import build_search
 from crossfold.models.candidates import Candidate
 from crossfold.models.metrics import build_metrics, check_folds_give, check_models_give
-from crossfold.models.space import SearchSpace
+from crossfold.models.space import Grid, SearchSpace
+from crossfold.runs.problem import InnerSearch, Problem, Solution
+from crossfold.runs.sources import HeldOutRows, InMemory, Streamed
+from crossfold.search.statistics.parameters import on_grid_edge, simplest_within_one_standard_error
 from crossfold.search.statistics.pooling import needs_pooling
-from crossfold.search.strategies.registry import strategy_for
-from crossfold.search.strategies.score_table import ScoreTable
-from crossfold.search.strategies.state import SearchState, Strategy
-from crossfold.spec.dimensions import check_size
+from crossfold.search.statistics.score_table import ScoreTable
+from crossfold.search.strategies.registry import STRATEGIES
+from crossfold.search.strategies.scoring import Targets
+from crossfold.spec.dimensions import Choice, check_size
 from crossfold.spec.reading import SpecFile
 from crossfold.spec.schema import Spec
-from crossfold_workers.job import Fold, Job, Metric
-from crossfold_workers.scoring.predictions import KeepPredictions
+from crossfold_workers.job import Fold, Job
+from crossfold_workers.streaming.parts import HELD_OUT
 
 MOST_KEPT_PREDICTIONS = 250_000_000
 """Over all candidates. Beyond about 2 GB, only the winner's are kept."""
 
 
 @dataclass(frozen=True)
-class Nest:
-    """An outer fold and the folds within its training rows, as positions in `Job.folds`."""
+class PreparedSpec:
+    """A spec's problem, with what only a spec can tell of it."""
 
-    outer: int
-    inner: range
-
-
-@dataclass(frozen=True)
-class Experiment:
-    name: str
     spec: Spec
-    splits: Splits
+    problem: Problem
     space: SearchSpace
-    method: Strategy
-    candidates: Sequence[Candidate]
-    """Where the method makes its own, these are as many drawn at random."""
-    job: Job
-    folds: range
-    """The positions in `job.folds` of those that rank the candidates."""
-    nests: Sequence[Nest]
+    data: Dataset
+    """It shows the columns and their types. Of a stream, it is only the first rows."""
+    splits: Splits | None
+    """None where the folds' rows are never listed."""
+    scheme: str
+    """The folds, in words."""
     all_rows: int
-    """The position of the fold on which the winner is refitted."""
-    extra_folds: Mapping[range, range]
-    """The folds of a contest -> the further ones that the method needs for it."""
-    board: ScoreTable
-    keep: KeepPredictions
+    """The position in the job of the fold on which the winner is refitted."""
     notes: Sequence[str]
     warnings: Sequence[str]
 
-    @property
-    def data(self) -> Dataset:
-        return self.splits.train
 
-    @property
-    def streams(self) -> bool:
-        """If so, `data` has only the first rows, and no predictions are kept."""
-        return isinstance(self.job.X, Stream)
-
-    @property
-    def metric(self) -> Metric:
-        """The one that ranks."""
-        return self.job.metrics[0]
-
-    def state(self, folds: range, deadline: float | None = None) -> SearchState:
-        slack = 0.0 if self.spec.select == "best" else 1.0
-        extra = self.extra_folds[folds]
-        return SearchState(self.board, folds, list(self.candidates), extra, slack, deadline)
-
-    def board_for(self, metric: Metric) -> ScoreTable:
-        return replace(self.board, metric=metric)
+def prepare(spec_file: SpecFile) -> PreparedSpec:
+    spec = spec_file.spec
+    with spec_file.located():
+        prepared = _streamed(spec) if spec.data.stream else _in_memory(spec)
+    problem = replace(prepared.problem, name=spec_file.name or prepared.data.name, seed=spec.seed)
+    if spec.select != "best":
+        problem = replace(problem, simplest=partial(_simplest, prepared.space, spec.simplest))
+    return replace(prepared, problem=problem)
 
 
 def split_data(spec: Spec) -> Splits:
     if spec.data.stream:
-        message = "Streamed folds are never listed. `crossfold plan` describes them."
-        raise InputError(message, ("data", "stream"))
+        fix = "`crossfold plan` describes them."
+        raise InputError("Streamed folds are never listed.", ("data", "stream"), fix=fix)
     fold_column = next((s.column for s in (spec.cv, spec.nested) if s and s.column), None)
     dataset = load_dataset(spec.data, fold_column)
     test_path = spec.test and spec.test.path
@@ -100,82 +79,135 @@ def split_data(spec: Spec) -> Splits:
     )
 
 
-def prepare(spec_file: SpecFile) -> Experiment:
-    spec = spec_file.spec
-    with spec_file.located():
-        if spec.data.stream:
-            from crossfold.runs.stream_preparation import prepare_stream
-
-            return prepare_stream(spec, spec_file.name)
-        splits = split_data(spec)
-        data = splits.train
-        folds, nests = _number_folds(splits)
-        metrics, metric_notes = build_metrics(spec, data, folds)
-        check_folds_give(metrics[0], data, folds)
-        space = build_search(spec, data)
-        method = strategy_for(space)
-        check_size(space.size, len(folds))
-        candidates = space.candidates()
-        if spec.models or spec.only:
-            check_models_give(metrics[0], candidates)
+def _in_memory(spec: Spec) -> PreparedSpec:
+    splits = split_data(spec)
+    data = splits.train
+    folds = [*splits.folds, *(f for outer in splits.outer for f in (outer.fold, *outer.inner))]
+    metrics, metric_notes = build_metrics(spec, data, folds)
+    check_folds_give(metrics[0], data, folds)
+    space = build_search(spec, data)
+    strategy = STRATEGIES[spec.search.kind](space)
+    check_size(space.size, len(folds))
+    candidates = space.candidates()
+    if spec.models or spec.only:
+        check_models_give(metrics[0], candidates)
     if any(len(fold.test) == 1 for fold in folds):
         metrics = [replace(metric, pooled=needs_pooling(metric)) for metric in metrics]
-    pooled = [metric.name for metric in metrics if metric.pooled]
-    if pooled:
+    if pooled := [metric.name for metric in metrics if metric.pooled]:
         metric_notes.append(
             f"One row cannot give {' or '.join(pooled)}, so the folds' predictions are pooled "
             "and scored once."
         )
-    classes = np.unique(data.y) if data.task == "classification" else None
-    keep = KeepPredictions(classes, metrics, pooled=bool(pooled), curve=True)
-    affordable = pooled or _prediction_count(folds, classes) * space.size <= MOST_KEPT_PREDICTIONS
-    ranking, all_rows = range(len(splits.folds)), len(folds)
-    folds.append(Fold.of(np.arange(len(data)), np.empty(0, np.intp), len(data)))
-    board = ScoreTable(
-        folds, metrics[0], data.y, classes, data.weights, splits.blocks, bool(affordable), spec.seed
-    )
-    extra_folds = {}
-    for own in (ranking, *(nest.inner for nest in nests)):
-        start = len(folds)
-        folds += method.extra_folds(board, own)
-        extra_folds[own] = range(start, len(folds))
     columns = {"weights": data.weights, "groups": data.groups}
-    job = Job(
-        data.X,
-        data.y,
-        folds,
-        metrics,
-        metadata={name: column for name, column in columns.items() if column is not None},
-        keep=keep if affordable else None,
+    metadata = {name: column for name, column in columns.items() if column is not None}
+    all_rows = Fold.of(np.arange(len(data)), np.empty(0, np.intp), len(data))
+    problem = Problem(
+        data.name,
+        _source(splits),
+        Job(data.X, data.y, [*folds, all_rows], metrics, metadata, seed=spec.seed),
+        candidates,
+        range(len(splits.folds)),
+        metrics[0],
+        strategy,
+        list(_inner_searches(splits, candidates)),
         seed=spec.seed,
     )
-    return Experiment(
-        name=spec_file.name or data.name,
-        spec=spec,
-        splits=splits,
-        space=space,
-        method=method,
-        candidates=candidates,
-        job=job,
-        folds=ranking,
-        nests=nests,
-        all_rows=all_rows,
-        extra_folds=extra_folds,
-        board=board,
-        keep=keep,
+    if pooled or _prediction_count(problem) * space.size <= MOST_KEPT_PREDICTIONS:
+        problem = problem.keeping_predictions()
+    return PreparedSpec(
+        spec,
+        _with_extra_folds(problem),
+        space,
+        data,
+        splits,
+        splits.description,
+        all_rows=len(folds),
         notes=[*data.notes, *splits.notes, *metric_notes, *space.notes],
         warnings=[*splits.warnings, *find_hazards(splits)],
     )
 
 
-def _number_folds(splits: Splits) -> tuple[list[Fold], list[Nest]]:
-    folds, nests = list(splits.folds), []
+def _source(splits: Splits) -> InMemory:
+    data, test = splits.train, splits.test
+    return InMemory(
+        n_rows=len(data),
+        targets=Targets(data.y, data.task == "classification", data.weights, splits.blocks),
+        test=None if test is None else HeldOutRows(test.X, test.y, test.weights),
+        fit_weights=None if data.weights is None else "weights",
+        row_numbers=data.rows,
+        ids=data.ids,
+    )
+
+
+def _inner_searches(splits: Splits, candidates: Sequence[Candidate]) -> Iterator[InnerSearch]:
+    """In the job, each outer fold is followed by the folds within it."""
+    at = len(splits.folds)
     for outer in splits.outer:
-        at = len(folds)
-        folds += [outer.fold, *outer.inner]
-        nests.append(Nest(at, range(at + 1, len(folds))))
-    return folds, nests
+        inner = range(at + 1, at + 1 + len(outer.inner))
+        yield InnerSearch(inner, candidates, at)
+        at = inner.stop
 
 
-def _prediction_count(folds: Sequence[Fold], classes: NDArray[np.generic] | None) -> int:
-    return sum(len(fold.test) for fold in folds) * (1 if classes is None else len(classes) - 1)
+def _with_extra_folds(problem: Problem) -> Problem:
+    folds, extra_folds = list(problem.job.folds), {}
+    for own in (problem.folds, *(inner.folds for inner in problem.nested)):
+        start = len(folds)
+        folds += problem.strategy.extra_folds(problem.scoring(), own)
+        extra_folds[own] = range(start, len(folds))
+    return replace(problem, job=replace(problem.job, folds=folds), extra_folds=extra_folds)
+
+
+def _prediction_count(problem: Problem) -> int:
+    classes = problem.source.targets.classes
+    rows = sum(len(fold.test) for fold in problem.job.folds)
+    return rows * (1 if classes is None else len(classes) - 1)
+
+
+def _streamed(spec: Spec) -> PreparedSpec:
+    from crossfold.cluster.streaming.parquet import check_candidates, open_stream
+
+    opened = open_stream(spec)
+    stream, data = opened.stream, opened.sample
+    metrics, metric_notes = build_metrics(spec, opened.labelled)
+    space = build_search(spec, opened.labelled)
+    check_size(space.size, stream.n_folds)
+    candidates = space.candidates()
+    check_candidates(candidates, metrics)
+    check_models_give(metrics[0], candidates)
+    source = Streamed.of(stream, None if data.weights is None else "weights")
+    job = Job(stream, None, stream.folds, metrics, seed=spec.seed)
+    problem = Problem(data.name, source, job, candidates, range(stream.n_folds), metrics[0])
+    notes = [*opened.notes, *metric_notes, *space.notes]
+    return PreparedSpec(spec, problem, space, data, None, opened.scheme, HELD_OUT, notes, [])
+
+
+def _simplest(
+    space: SearchSpace, order: Sequence[str], candidates: Sequence[Candidate], table: ScoreTable
+) -> int:
+    models = {name: at for at, name in enumerate(space.grids)}
+    params = [{**c.written, "model": models[c.model.name]} for c in candidates]
+    return simplest_within_one_standard_error(table.scores, params, order)
+
+
+def edge_warnings(space: SearchSpace, solution: Solution) -> list[str]:
+    """One for each of the winner's parameters that lies on the edge of its grid."""
+    winner, candidates = solution.best, solution.state.candidates
+    means = solution.table.means[[other.model.name == winner.model.name for other in candidates]]
+    if np.allclose(means, means[0], rtol=1e-12, atol=0):
+        return []  # The winner is merely the first.
+    offered = [each for grid in space.grids[winner.model.name] for each in _offered(grid)]
+    return [
+        f"The best {name} ({winner.written[name]:g}) is on the edge of its grid. "
+        "A value beyond it may do better."
+        for name in on_grid_edge(winner.written, offered)
+    ]
+
+
+def _offered(grid: Grid) -> Iterator[dict[str, Any]]:
+    """Enough of a grid's values, drawn or not, to show its edges. A continuous range has none."""
+    yield dict(grid.fixed)
+    for name, dimension in grid.dimensions.items():
+        if isinstance(dimension, Choice):
+            yield from ({name: value} for value in dimension.shown)
+        elif size := dimension.size:
+            yield from ({name: dimension.point(at)} for at in (0, size // 2, size - 1))

@@ -17,9 +17,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from crossfold import GridSearchCV, RacingSearchCV
 from crossfold.cluster.backend import Backend
-from crossfold.cluster.streaming.folds import make_stream, survey
-from crossfold.cluster.streaming.partitions import partitions
-from crossfold.cluster.streaming.scheduler import site_for
+from crossfold.cluster.streaming.folds import count_partitions, make_stream, partitions
+from crossfold.cluster.streaming.scheduler import scheduler_for
 from crossfold.errors import InputError
 from crossfold_workers.streaming.parts import HELD_OUT
 from support.streams import FEATURES, looped, looped_scores, scaled_sgd, split_scores
@@ -84,9 +83,11 @@ def test_reads_do_not_grow_with_candidates_or_folds(table):
 
 def folds_of(table, splitter, test_size=0):
     frame = dd.from_pandas(table, chunksize=97)
-    with site_for(Backend(this_process=True)) as site:
-        parts = partitions(frame[FEATURES], {"y": frame.label, "groups": frame.shop}, site)
-        stream = make_stream(parts, survey(parts, True, site), splitter, test_size=test_size)
+    with scheduler_for(Backend(this_process=True)) as scheduler:
+        parts = partitions(frame[FEATURES], {"y": frame.label, "groups": frame.shop}, scheduler)
+        stream = make_stream(
+            parts, count_partitions(parts, True, scheduler), splitter, test_size=test_size
+        )
     return np.concatenate([part.folds for [part] in dask.compute(*stream.parts)])
 
 

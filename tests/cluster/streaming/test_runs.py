@@ -14,7 +14,7 @@ from sklearn.metrics import mean_absolute_error
 
 import crossfold
 from crossfold.cluster.backend import Backend
-from crossfold.cluster.streaming.scheduler import site_for
+from crossfold.cluster.streaming.scheduler import scheduler_for
 from crossfold.errors import IncompleteError, InputError
 from support.clusters import SCHEDULER_LOG_ONLY, Cluster
 from support.commands import crossfold as command
@@ -199,18 +199,18 @@ def test_one_paused_worker_of_two_is_a_stall_only_if_it_holds_tasks(cluster, tmp
         """As of the worker's last heartbeat."""
         return client.scheduler_info()["workers"][worker]["metrics"]["task_counts"]
 
-    with site_for(Backend(client=client, worker_wait=0.5)) as site:
+    with scheduler_for(Backend(client=client, worker_wait=0.5)) as scheduler:
         held = [client.submit(wait_for, gate, workers=[worker], pure=False) for _ in range(2)]
         until(lambda: len(client.processing()[worker]) == 2 and client.call_stack())
         client.run(set_status, name="paused", workers=[worker])
         try:
             gate.touch()
             with pytest.raises(IncompleteError, match=f"{worker} has paused"):
-                until(site.tend, seconds=30)
+                until(scheduler.tend, seconds=30)
             client.cancel(held)
             until(lambda: not client.processing()[worker])
             until(lambda: not reported_tasks().get("ready"))
-            with site_for(Backend(client=client, worker_wait=0.5)) as other:
+            with scheduler_for(Backend(client=client, worker_wait=0.5)) as other:
                 assert list(other.results([delayed(time.sleep)(3)])) == [None]
         finally:
             client.run(set_status, name="running", workers=[worker])

@@ -19,9 +19,10 @@ import crossfold
 from crossfold.cli import cli
 from crossfold.cluster.backend import Backend
 from crossfold.errors import CrossfoldError, IncompleteError, InputError
+from crossfold.runs.attempts import RunOptions
 from crossfold.runs.preparation import prepare
 from crossfold.runs.report import page
-from crossfold.runs.running import RunOptions, run_experiment
+from crossfold.runs.running import run_prepared
 from crossfold.spec.reading import read_spec
 from support.commands import environment
 from support.waiting import until
@@ -44,7 +45,7 @@ def run(search=None, **options):
 def gated(search, min_score):
     backend = Backend(this_process=True)
     options = RunOptions(Path("out"), backend, min_score=min_score)
-    return run_experiment(prepare(read_spec(search)), options, lambda *_: None)
+    return run_prepared(prepare(read_spec(search)), options, lambda *_: None)
 
 
 def state(folder):

@@ -4,8 +4,8 @@ from scipy import stats
 from sklearn.model_selection import KFold
 
 from crossfold.errors import InputError
+from crossfold.search.statistics.intervals import tied_with_best
 from crossfold.search.statistics.parameters import on_grid_edge, simplest_within_one_standard_error
-from crossfold.search.statistics.ties import tied_with_best
 from support.kept import folds_of
 
 

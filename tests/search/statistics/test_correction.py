@@ -13,7 +13,7 @@ from sklearn.model_selection import (
 
 from crossfold.search.statistics.contributions import ScoredRows, contributions
 from crossfold.search.statistics.correction import corrected_estimate
-from crossfold.search.statistics.results import Withheld
+from crossfold.search.statistics.intervals import Withheld
 from crossfold_workers.job import Metric
 from crossfold_workers.scoring.formulas import FORMULAS
 from support.kept import folds_of, keep_folds, named

@@ -5,8 +5,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 
+from crossfold.search.statistics.intervals import Withheld
 from crossfold.search.statistics.pooling import needs_pooling, pooled_score
-from crossfold.search.statistics.results import Withheld
 from crossfold_workers.job import Metric
 from support.kept import folds_of, keep_folds, named
 

@@ -1,7 +1,7 @@
 """The estimate after a race on pure noise, where every candidate's true accuracy is a half."""
 
 from contextlib import suppress
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,11 +9,13 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import StratifiedKFold
 
 from crossfold.runs.assessment import estimate
+from crossfold.runs.problem import Problem, Solution
+from crossfold.runs.sources import InMemory
 from crossfold.search.engine.results import Results
+from crossfold.search.strategies.base import Follower
 from crossfold.search.strategies.race import Race
-from crossfold.search.strategies.score_table import ScoreTable
-from crossfold.search.strategies.state import SearchState
-from crossfold_workers.job import Fold, Metric
+from crossfold.search.strategies.scoring import Targets
+from crossfold_workers.job import Fold, Job, Metric
 from crossfold_workers.messages import Outcome
 
 ACCURACY = Metric("accuracy", get_scorer("accuracy"), "accuracy")
@@ -32,30 +34,29 @@ def noise(seed):
             results.add(outcome)
             results.keys[feature] = outcome.candidate
             results.reveal(feature, outcome)
-    return ScoreTable(folds, ACCURACY, y, np.arange(2), None, None, True, 0), results
+    source, job = InMemory(n_rows=200, targets=Targets(y, True)), Job(X, y, folds, [ACCURACY])
+    problem = Problem("noise", source, job, list(range(100)), range(5), ACCURACY, Race())
+    return problem.keeping_predictions(), results
 
 
 def figures(seed):
     """The winner's mean, then estimates: a race's, a grid's, and a grid's of the survivors."""
-    board, results = noise(seed)
-    raced = SearchState(board, range(5), list(range(100)))
-    rounds = Race().search(raced)
+    problem, results = noise(seed)
+    follower = Follower(Race(), problem.start())
+    rounds = follower.rounds()
     next(rounds)
     with suppress(StopIteration):
         while True:
             rounds.send(results)
+    raced = follower.state
     survivors = [candidate for candidate in range(100) if candidate not in raced.dropped]
 
     def expected(state):
-        table = board.table(results, state.candidates, range(5))
-        experiment = SimpleNamespace(
-            method=Race(), streams=False, splits=SimpleNamespace(test=None)
-        )
-        winner = table.mean(axis=1).argmax()
-        return estimate(experiment, state, results, table, winner).value
+        return estimate(Solution(problem, state, results).ranked()).value
 
-    grids = (SearchState(board, range(5), field) for field in (raced.candidates, survivors))
-    return board.means(results, survivors, range(5)).max(), *map(expected, (raced, *grids))
+    grids = (replace(problem.start(), candidates=field) for field in (raced.candidates, survivors))
+    best = problem.scoring().table(results, survivors, range(5)).means.max()
+    return best, *map(expected, (raced, *grids))
 
 
 def test_a_race_removes_about_as_much_optimism_as_a_grid():

@@ -1,6 +1,7 @@
 """What holds under every kind of search."""
 
 import time
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -8,11 +9,15 @@ import pytest
 import crossfold
 from crossfold.cluster.backend import Backend
 from crossfold.errors import CrossfoldError, IncompleteError
+from crossfold.runs.attempts import RunOptions
 from crossfold.runs.preparation import prepare
-from crossfold.runs.running import RunOptions, run_experiment
+from crossfold.runs.running import run_prepared
 from crossfold.search.engine.engine import Engine
 from crossfold.search.identity.fingerprint import Fingerprint
+from crossfold.search.strategies.base import Follower
+from crossfold.search.strategies.registry import STRATEGIES
 from crossfold.spec.reading import read_spec
+from crossfold.spec.schema import SearchOptions
 from support.contests import TREES, having, outcome, search, write_table
 
 KINDS = {
@@ -35,7 +40,7 @@ def grids(tmp_path_factory):
 def watched(folder, kind, show, models=MODELS, **entries):
     spec = {"data": write_table(folder), "search": kind, "models": models, **entries}
     options = RunOptions(folder / "runs", Backend(this_process=True))
-    return run_experiment(prepare(read_spec(spec)), options, show).summary.to_dict()
+    return run_prepared(prepare(read_spec(spec)), options, show).summary.to_dict()
 
 
 def stop_after(pairs):
@@ -142,17 +147,37 @@ def test_pooled_leave_one_out(tmp_path, kind):
 
 def test_a_grid_short_of_time_finishes_the_most_promising_first(tmp_path):
     spec = {"data": write_table(tmp_path), "models": TREES}
-    experiment = prepare(read_spec(spec))
-    state = experiment.state(experiment.folds, deadline=time.monotonic())
+    problem = prepare(read_spec(spec)).problem
+    state = problem.start(deadline=time.monotonic())
     order = []
     with Engine(
-        experiment.job,
+        problem.job,
         Fingerprint(),
         Backend(this_process=True).connect,
         share=False,
         watch=lambda progress: order.extend(candidate for candidate, _ in progress.news),
     ) as engine:
-        results = engine.run(experiment.method.search(state))
+        results = engine.run(Follower(problem.strategy, state).rounds())
     first_fold = results.scores(state.candidates, [0], "accuracy")
     assert order[12:16] == [state.candidates[np.argmax(first_fold)]] * 4
     assert len(order) == 60
+
+
+def test_the_registry_has_every_kind_that_a_spec_may_name():
+    assert set(STRATEGIES) == set(get_args(SearchOptions.model_fields["kind"].annotation))
+
+
+@pytest.mark.parametrize("kind", STRATEGIES)
+def test_a_strategy_accounts_for_every_candidate_and_leaves_its_first_state_alone(tmp_path, kind):
+    spec = {"data": write_table(tmp_path), "models": TREES, "search": kind, "cv": 3}
+    problem = prepare(read_spec(spec)).problem
+    first = problem.start()
+    candidates, follower = list(first.candidates), Follower(problem.strategy, first)
+    with Engine(problem.job, Fingerprint(), Backend(this_process=True).connect) as engine:
+        results = engine.run(follower.rounds())
+    assert list(first.candidates) == candidates
+    assert not (first.dropped or first.rungs or first.favourites)
+    last = follower.state
+    unfinished = {c for c in last.candidates if not all(results.outcomes(c, last.folds))}
+    assert len(last.candidates) == len(candidates)
+    assert unfinished == last.dropped

@@ -7,9 +7,9 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold
 
 from crossfold.search.engine.results import Results
+from crossfold.search.strategies.base import Follower, SearchState
 from crossfold.search.strategies.race import Race
-from crossfold.search.strategies.score_table import ScoreTable
-from crossfold.search.strategies.state import SearchState
+from crossfold.search.strategies.scoring import FoldScoring, Targets
 from crossfold_workers.job import Fold, Metric
 from crossfold_workers.messages import Outcome
 
@@ -33,16 +33,16 @@ def raced(spreads, seed):
             results.add(outcome := Outcome(key, at, "ok", scores, predictions=kept))
             results.reveal(candidate, outcome)
     metric = Metric(NAME, get_scorer(NAME), NAME)
-    board = ScoreTable(folds, metric, np.zeros(ROWS), None, None, None, True, seed)
-    state = SearchState(board, range(5), list(range(len(spreads))))
-    rounds = Race().search(state)
+    scoring = FoldScoring(folds, metric, Targets(np.zeros(ROWS), classify=False), True, seed)
+    follower = Follower(Race(), SearchState(scoring, range(5), list(range(len(spreads)))))
+    rounds = follower.rounds()
     pairs = len(next(rounds).candidates)
     with suppress(StopIteration):
         while True:
             pairs += len(rounds.send(results).candidates)
     means = -(errors**2).mean(axis=1)
     error = (errors[means.argmax()] ** 2).std() / np.sqrt(ROWS)
-    return pairs, (means.max() - np.delete(means, list(state.dropped)).max()) / error
+    return pairs, (means.max() - np.delete(means, list(follower.state.dropped)).max()) / error
 
 
 def test_a_crowd_of_near_equals_is_thinned_though_none_is_clearly_behind():

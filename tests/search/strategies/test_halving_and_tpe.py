@@ -15,9 +15,9 @@ from support.probes import fits_in
 
 def test_smaller_training_sets_are_nested_and_keep_a_rare_class(tmp_path):
     data = write_table(tmp_path, 2500, weights=[0.999])
-    experiment = prepare(read_spec({"data": data, "search": "halving", "models": TREES}))
-    folds, y = experiment.job.folds, experiment.data.y
-    ninth, third = (folds[at] for at in experiment.extra_folds[experiment.folds])
+    prepared = prepare(read_spec({"data": data, "search": "halving", "models": TREES}))
+    folds, y = prepared.problem.job.folds, prepared.data.y
+    ninth, third = (folds[at] for at in prepared.problem.start().extra_folds)
     assert set(ninth.train) < set(third.train) < set(folds[0].train)
     assert len(ninth.train) == pytest.approx(2000 / 9, abs=12)
     assert y[ninth.train].sum() == min(10, y[folds[0].train].sum())

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import crossfold
 from crossfold import RacingSearchCV
-from crossfold.runs.planning import plan_experiment
+from crossfold.runs.info import plan_spec
 from crossfold.runs.preparation import prepare
 from crossfold.spec.reading import read_spec
 from support.contests import having, search
@@ -112,5 +112,5 @@ def test_the_simplest_good_candidate_survives(tmp_path):
 def test_a_plan_says_when_a_race_would_pay(points, cv, advised):
     models = {"SVC": {"grid": {"C": {"log": [0.1, 10], "n": points}}}}
     spec = read_spec({"data": {"path": "sklearn:wine"}, "cv": cv, "models": models})
-    notes = plan_experiment(prepare(spec), share=True)["notes"]
+    notes = plan_spec(prepare(spec), share=True)["notes"]
     assert any("a race would pay" in note for note in notes) == advised

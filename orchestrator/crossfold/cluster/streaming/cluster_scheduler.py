@@ -1,4 +1,4 @@
-"""A cluster as the site of a streamed search."""
+"""Runs the passes of a streamed search on a cluster."""
 
 import asyncio
 import math
@@ -27,6 +27,8 @@ _LOOK_AFTER = 1.0
 
 
 class _ClusterScheduler(StreamScheduler):
+    """Sends graphs to a cluster, and notices when it can no longer run them."""
+
     def __init__(self, client: Client, members: Membership, backend: Backend) -> None:
         super().__init__(client.get, 0)
         self._client, self._members, self._backend = client, members, backend
@@ -134,7 +136,7 @@ class _ClusterScheduler(StreamScheduler):
 
 
 @contextmanager
-def cluster_site(backend: Backend) -> Iterator[StreamScheduler]:
+def cluster_scheduler_for(backend: Backend) -> Iterator[StreamScheduler]:
     with (
         client_for(backend) as client,
         closing(Membership(client, backend.worker_wait, fixed=False)) as members,

@@ -1,22 +1,26 @@
-"""Folds from counts alone. Each partition deals out its own rows whenever it is read."""
+"""Makes a stream of Dask collections: lines up their partitions, counts them, and assigns folds.
+
+Folds come from counts alone. Each partition assigns its own rows whenever it is read.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from dask.delayed import delayed
+from dask.base import is_dask_collection
+from dask.delayed import Delayed, delayed
+from dask.optimization import cull
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 from sklearn.utils import check_random_state
 
-from crossfold.cluster.streaming.partitions import Partition
 from crossfold.cluster.streaming.scheduler import StreamScheduler
 from crossfold.cluster.streaming.stream import Stream
 from crossfold.errors import InputError
 from crossfold.search.identity.fingerprint import digest
-from crossfold_workers.job import Fold
 from crossfold_workers.scoring.predictions import Array
 from crossfold_workers.streaming.parts import (
     BUCKETS,
@@ -29,6 +33,51 @@ from crossfold_workers.streaming.parts import (
 )
 
 SPLITTERS = (KFold, StratifiedKFold, GroupKFold)
+
+Partition = tuple[Any, dict[str, Any]]
+"""X, and the columns by name, each still to be computed."""
+
+
+def partitions(X: Any, columns: Mapping[str, Any], scheduler: StreamScheduler) -> list[Partition]:
+    features = blocks(X)
+    cut = {name: _like(X, features, name, column, scheduler) for name, column in columns.items()}
+    return [(block, {name: cut[name][at] for name in cut}) for at, block in enumerate(features)]
+
+
+def blocks(collection: Any) -> list[Any]:
+    """Whole rows. Each has only its own tasks, or every window would cost as much as all."""
+    if hasattr(type(collection), "chunks"):
+        collection = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
+    # Optimising merges the partitions of a narrow frame, so y's would no longer be X's.
+    found = collection.to_delayed(optimize_graph=False)
+    found = found.ravel().tolist() if isinstance(found, np.ndarray) else found
+    graph = dict(found[0].dask)
+    return [Delayed(block.key, cull(graph, [block.key])[0]) for block in found]
+
+
+def _like(
+    X: Any, features: list[Any], name: str, column: Any, scheduler: StreamScheduler
+) -> list[Any]:
+    lazy, lengths = is_dask_collection(column), _known_lengths(X)
+    if lazy and not _known_lengths(column):
+        if len(found := blocks(column)) != len(features):
+            raise InputError(
+                f"X has {len(features)} partitions and {name} has {len(found)}. Partition them "
+                "alike."
+            )
+        return found
+    lengths = lengths or tuple(scheduler.results([block.shape[0] for block in features]))
+    if sum(lengths) != len(column):
+        raise InputError(f"X has {sum(lengths):,} rows and {name} has {len(column):,}.")
+    if lazy:
+        return blocks(column.rechunk({0: lengths}))
+    values = np.asarray(column)
+    return [delayed(values[start:end]) for start, end in pairwise(np.cumsum([0, *lengths]))]
+
+
+def _known_lengths(collection: Any) -> tuple[int, ...]:
+    is_known = hasattr(type(collection), "chunks") and not np.isnan(collection.shape[0])
+    return tuple(collection.chunks[0]) if is_known else ()
 
 
 @dataclass(frozen=True)
@@ -55,11 +104,11 @@ class PartitionCounts:
         return replace(self, counts=counts)
 
 
-def survey(
-    partitions: Sequence[Partition], classify: bool, site: StreamScheduler
+def count_partitions(
+    partitions: Sequence[Partition], classify: bool, scheduler: StreamScheduler
 ) -> PartitionCounts:
     counts, classes, buckets = [], Counter[Any](), Counter[int]()
-    for found in site.results([delayed(count)(classify, *each) for each in partitions]):
+    for found in scheduler.results([delayed(count)(classify, *each) for each in partitions]):
         classes.update(found.classes)
         buckets.update(found.buckets)
         classify = classify and found.classes is not None and len(classes) <= MOST_CLASSES
@@ -76,7 +125,7 @@ def make_stream(
     test_seed: int = 0,
     check_files: Callable[[], None] = lambda: None,
 ) -> Stream:
-    """`source` identifies whatever of the partitions the survey did not read."""
+    """`source` identifies whatever of the partitions the first read did not read."""
     n_folds, shuffle = splitter.n_splits, splitter.shuffle
     seed = check_random_state(splitter.random_state).randint(2**31) if shuffle else test_seed
     by_group = type(splitter) is GroupKFold
@@ -88,7 +137,7 @@ def make_stream(
         raise InputError(message, ("test", "size") if held else ("cv",))
     if by_group:
         table = _balance(found.buckets, n_folds, held, seed, shuffle)
-        deals = [
+        assignments = [
             FoldAssignment(at, each.content, by_bucket=table)
             for at, each in enumerate(found.counts)
         ]
@@ -97,11 +146,14 @@ def make_stream(
         stratify = type(splitter) is StratifiedKFold
         strata = [each.classes or {} if stratify else {None: each.rows} for each in found.counts]
         quotas = _quotas(strata, n_folds, held, shuffle)
-        deals = [
+        assignments = [
             FoldAssignment(at, found.counts[at].content, seed, quota, shuffle)
             for at, quota in enumerate(quotas)
         ]
-    parts = [delayed(deal.apply)(*each) for deal, each in zip(deals, partitions, strict=True)]
+    parts = [
+        delayed(assignment.apply)(*each)
+        for assignment, each in zip(assignments, partitions, strict=True)
+    ]
     classes = None if found.classes is None else np.array(sorted(found.classes))
     how = repr((type(splitter).__name__, n_folds, shuffle, seed, held, source))
     identity = digest(how, found.content)
@@ -123,11 +175,6 @@ def held_out(
     return Stream(
         parts, found.rows, 1, None, digest(source, found.content), check_files=check_files
     )
-
-
-def job_folds(n_folds: int) -> list[Fold]:
-    """In terms of the folds' numbers, not of rows."""
-    return [Fold(n_folds, np.array([fold]), None) for fold in range(n_folds)]
 
 
 def _quotas(

@@ -1,28 +1,103 @@
-"""Parquet files as partitions."""
+"""Opens the Parquet files of a spec with `stream: true`, and checks that the spec can stream."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import dask.dataframe as dd
+import numpy as np
+from sklearn.compose import ColumnTransformer
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 from crossfold.cluster.backend import Backend
-from crossfold.cluster.streaming.abilities import CannotStream
-from crossfold.cluster.streaming.folds import PartitionCounts, survey
-from crossfold.cluster.streaming.partitions import Partition, partitions
-from crossfold.cluster.streaming.scheduler import reading, site_for
-from crossfold.data.assemble import assemble
+from crossfold.cluster.streaming.abilities import CannotStream, check_streams
+from crossfold.cluster.streaming.folds import (
+    SPLITTERS,
+    Partition,
+    PartitionCounts,
+    count_partitions,
+    held_out,
+    make_stream,
+    partitions,
+)
+from crossfold.cluster.streaming.scheduler import reading, scheduler_for
+from crossfold.cluster.streaming.stream import Stream
+from crossfold.data.assemble import assemble, infer_task
+from crossfold.data.checks import check_learnable
 from crossfold.data.dataset import Dataset
+from crossfold.data.folds.schemes import Scheme, choose_scheme
 from crossfold.data.formats import READERS
 from crossfold.data.formats.columnar import parquet_parts, read_parquet
 from crossfold.data.load import open_tables
 from crossfold.data.locations import Location
 from crossfold.data.roles import Roles, assign_roles
+from crossfold.errors import InputError
+from crossfold.models.candidates import Candidate
 from crossfold.spec.data_options import DataOptions
+from crossfold.spec.schema import Spec
+from crossfold_workers.job import Metric
 from crossfold_workers.messages import Mismatch
-from crossfold_workers.streaming.parts import CHANGED
+from crossfold_workers.streaming.parts import CHANGED, MOST_CLASSES
 
 _CONTENT_TAGS = ("ETag", "etag", "generation", "md5Hash", "Content-MD5", "Digest")
+_DATA_OPTIONS = {"path", "stream", "target", "features", "drop", "groups", "weights", "id", "task"}
+_SAMPLE_LABELS = 100_000
+_NOTE = (
+    "Streamed: each step learns in one pass over the rows, in the order of the files. Rows with "
+    "no target are left out."
+)
+_HOW_HELD_OUT = {
+    KFold: "drawn at random",
+    StratifiedKFold: "stratified",
+    GroupKFold: "whole groups",
+}
+
+
+@dataclass(frozen=True)
+class OpenedStream:
+    """A spec's data as a stream, with what the driver has seen of it."""
+
+    stream: Stream
+    sample: Dataset
+    """The first rows, which show the columns and their types."""
+    labelled: Dataset
+    """The same, with a `y` that has every class in its true share."""
+    scheme: str
+    """The folds, in words."""
+    notes: Sequence[str]
+
+
+def open_stream(spec: Spec) -> OpenedStream:
+    _check_options(spec)
+    location = Location(spec.data.path)
+    sample, roles = first_rows(location, spec.data)
+    features = list(sample.X.columns)
+    columns = {"y": roles.target} | {k: c for k, c in roles.steering.items() if k != "id"}
+    files = read_files(location, features, columns, sample.task == "classification")
+    data, found = _with_all_labels(sample, files.found, spec.data)
+    scheme, test_size = _scheme(spec, data), (spec.test and spec.test.size) or 0
+    stream, narrow = (
+        make_stream(parts, seen, scheme.splitter, files.source, test_size, spec.seed, files.check)
+        for parts, seen in ((files.whole, found), (files.narrow, found.without_features()))
+    )
+    stream, notes = replace(stream, narrow=narrow), [_NOTE, *roles.notes]
+    if stream.test:
+        how = _HOW_HELD_OUT[type(scheme.splitter)]
+        notes.append(f"The final test set has {stream.test.rows:,} rows ({how}).")
+    elif spec.test and spec.test.path:
+        test = _test_files(spec.test.path, features, columns, replace(files, found=found))
+        stream = replace(stream, test=test)
+    sample = replace(sample, task=data.task)
+    return OpenedStream(stream, sample, data, scheme.describe(stream.n_folds), notes)
+
+
+def check_candidates(candidates: Sequence[Candidate], metrics: Sequence[Metric]) -> None:
+    try:
+        check_streams(candidates, metrics)
+    except CannotStream as refusal:
+        if isinstance(refusal.step, ColumnTransformer):
+            refusal.fix += " Nor can the encoding that text, dates, gaps and `scale: true` bring."
+        raise
 
 
 def first_rows(location: Location, options: DataOptions) -> tuple[Dataset, Roles]:
@@ -37,6 +112,8 @@ def first_rows(location: Location, options: DataOptions) -> tuple[Dataset, Roles
 
 @dataclass(frozen=True)
 class Files:
+    """Parquet files as partitions, after the first read of them."""
+
     paths: Sequence[str]
     whole: Sequence[Partition]
     """One for each row group."""
@@ -44,7 +121,7 @@ class Files:
     """The same without the features."""
     found: PartitionCounts
     source: str
-    """Identifies what the survey did not read."""
+    """Identifies what the first read did not read."""
     check: Callable[[], None]
     """Raises if `source` no longer holds."""
 
@@ -64,7 +141,7 @@ def read_files(
             metadata_task_size=0,  # Or else Dask fills a worker with hundreds of files' footers.
             dataset={"partition_base_dir": root},
         ).dropna(subset=[columns["y"]])
-        return partitions(frame[features], {key: frame[c] for key, c in columns.items()}, site)
+        return partitions(frame[features], {key: frame[c] for key, c in columns.items()}, scheduler)
 
     def check() -> None:
         with reading():
@@ -73,14 +150,14 @@ def read_files(
             if stamps and stamps != [_stamp(system, path) for path in paths]:
                 raise Mismatch(f"{location} {CHANGED}")
 
-    with site_for(Backend()) as site, reading():
+    with scheduler_for(Backend()) as scheduler, reading():
         system, root = location.resolve()
         system.invalidate_cache()
         paths = parquet_parts(system, root)
         stamps = [_stamp(system, path) for path in paths]
         stamps = stamps if all(stamps) else []
         whole, narrow = read(features), read([columns["y"]])
-        found = survey(narrow if stamps else whole, classify, site)
+        found = count_partitions(narrow if stamps else whole, classify, scheduler)
         found = found.without_features() if stamps else found
         return Files(paths, whole, narrow, found, repr((features, columns, stamps)), check)
 
@@ -93,3 +170,69 @@ def _stamp(system: Any, path: str) -> tuple[Any, ...]:
     tags = [str(info[name]) for name in _CONTENT_TAGS if info.get(name)]
     strong = [tag for tag in tags if not tag.startswith("W/")]
     return (path, info["size"], *strong) if strong else ()
+
+
+def _check_options(spec: Spec) -> None:
+    keys: list[tuple[str, ...]] = [("nested",)] if spec.nested else []
+    keys += [("cv", "column")] if spec.cv and spec.cv.column else []
+    given = spec.data.model_dump(exclude_defaults=True)
+    keys += [("data", key) for key in given if key not in _DATA_OPTIONS]
+    for key in keys:
+        raise CannotStream(
+            f"`{key[-1]}` does not work with `stream: true`. Remove one.", key, section=key[0]
+        )
+    if spec.search.kind not in ("grid", "random"):
+        message = f"A {spec.search.kind} search cannot stream. Use grid or random."
+        raise CannotStream(message, ("search", "kind"))
+    if not spec.models:
+        raise CannotStream(
+            "The default models cannot stream. Under `models:`, name one that has partial_fit, "
+            "such as SGDClassifier or SGDRegressor.",
+            ("data", "stream"),
+        )
+
+
+def _test_files(path: str, features: list[str], columns: dict[str, str], train: Files) -> Stream:
+    location, classes = Location(path), train.found.classes
+    columns = {key: name for key, name in columns.items() if key != "groups"}
+    try:
+        test = read_files(location, features, columns, classes is not None)
+        if not set(train.paths).isdisjoint(test.paths):
+            raise InputError("It is part of the training data. Move it out of that folder.")
+        if not test.found.rows or (classes and classes.keys().isdisjoint(test.found.classes or ())):
+            raise InputError("It has none of the training labels. Spell them alike in both.")
+    except InputError as error:
+        error.source, error.key = str(location), ("test", "path")
+        error.fix = f"{error.fix} A streamed test set is Parquet with the data's columns.".strip()
+        raise
+    return held_out(test.whole, test.found, test.source, test.check)
+
+
+def _with_all_labels(
+    sample: Dataset, found: PartitionCounts, options: DataOptions
+) -> tuple[Dataset, PartitionCounts]:
+    """The first rows may lack classes, or show too few values to tell that they are none."""
+    must_classify = options.task == "classification" or sample.y.dtype.kind in "Ob"
+    if found.classes is not None:
+        shares = np.array(list(found.classes.values())) * min(1, _SAMPLE_LABELS / found.rows)
+        y = np.repeat(list(found.classes), np.ceil(shares).astype(int))
+        if must_classify or infer_task(y) == "classification":
+            check_learnable(data := replace(sample, y=y))
+            return data, found
+    elif must_classify:
+        message = f"{sample.target!r} has over {MOST_CLASSES:,} classes, too many to stream."
+        raise InputError(message, ("data", "target"))
+    return replace(sample, task="regression"), replace(found, classes=None)
+
+
+def _scheme(spec: Spec, data: Dataset) -> Scheme:
+    # The default for classes in groups is stratified too, which needs each group's classes.
+    default = data if data.groups is None else replace(data, task="regression")
+    scheme = choose_scheme(spec.cv, default, "cv", spec.seed)
+    if type(scheme.splitter) not in SPLITTERS or scheme.by_group != (data.groups is not None):
+        raise CannotStream(
+            f"{scheme.kind} cannot stream here. Use kfold or stratified-kfold, or group-kfold if "
+            "there are `groups`.",
+            ("cv", "kind"),
+        )
+    return scheme

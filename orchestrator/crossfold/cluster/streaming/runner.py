@@ -13,7 +13,12 @@ from sklearn import config_context
 
 from crossfold.cluster.backend import Backend
 from crossfold.cluster.streaming.abilities import CannotStream
-from crossfold.cluster.streaming.scheduler import StreamScheduler, WorkDropped, WorkerDied, site_for
+from crossfold.cluster.streaming.scheduler import (
+    StreamScheduler,
+    WorkDropped,
+    WorkerDied,
+    scheduler_for,
+)
 from crossfold.cluster.streaming.scoring import score
 from crossfold.cluster.streaming.stream import MOST_BATCHES
 from crossfold.cluster.streaming.training import Reader, Training
@@ -29,14 +34,14 @@ from crossfold_workers.versions import versions_of
 
 
 class StreamRunner:
-    """The passes run in a thread, so that the engine can report, store and stop meanwhile."""
+    """A `Runner` whose passes run in a thread, so that the engine can store and stop meanwhile."""
 
     commit_seconds = 0.15
     slots = MOST_BATCHES
 
-    def __init__(self, job: Job, code: Code, site: StreamScheduler) -> None:
-        self._job, self._code, self._site = job, code, site
-        self._reader = Reader(job.X, site, self._pack)
+    def __init__(self, job: Job, code: Code, scheduler: StreamScheduler) -> None:
+        self._job, self._code, self._scheduler = job, code, scheduler
+        self._reader = Reader(job.X, scheduler, self._pack)
         self._queue: dict[TaskHandle, Batch] = {}
         self._inbox: SimpleQueue[tuple[TaskHandle, Report]] = SimpleQueue()
         self._thread = ThreadPoolExecutor(1)
@@ -44,7 +49,7 @@ class StreamRunner:
 
     @property
     def trouble(self) -> str | None:
-        return self._site.trouble
+        return self._scheduler.trouble
 
     def submit(self, batch: Batch, inherits: TaskHandle | None) -> TaskHandle:
         self._queue[handle := TaskHandle()] = batch
@@ -60,13 +65,13 @@ class StreamRunner:
             receive(*self._inbox.get())
         if over:
             self._passes = over.result()
-        self._site.tend()
+        self._scheduler.tend()
 
     def model(self, handle: TaskHandle) -> Any:
         return handle.result
 
     def close(self) -> None:
-        self._site.stop()
+        self._scheduler.stop()
         self._thread.shutdown()
 
     def _take_alike(self) -> dict[TaskHandle, Batch]:
@@ -104,7 +109,7 @@ class StreamRunner:
             yield handle, Began(batch.families[0].fold, batch.families[0].recipes[0].path[0])
             for family in batch.families:
                 pairs |= {training.add(r, family.fold): (handle, r) for r in family.recipes}
-        self._site.expect(len(pairs), batch.resources)
+        self._scheduler.expect(len(pairs), batch.resources)
         training.run()
         self._job.X.check_files()
         scored_on, unscored = self._job.X.test if batch.keep_model else self._job.X, {}
@@ -138,5 +143,5 @@ def stream_runner(job: Job, code: Code, backend: Backend) -> Iterator[StreamRunn
     if backend.fit_timeout or backend.dashboard:
         option = "a fit timeout" if backend.fit_timeout else "a dashboard of its own"
         raise CannotStream(f"A streamed search cannot have {option}. Leave that option out.")
-    with site_for(backend) as site, closing(StreamRunner(job, code, site)) as runner:
+    with scheduler_for(backend) as scheduler, closing(StreamRunner(job, code, scheduler)) as runner:
         yield runner

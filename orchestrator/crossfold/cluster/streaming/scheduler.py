@@ -16,15 +16,15 @@ from crossfold_workers.messages import Mismatch
 
 
 class WorkerDied(CrossfoldError):
-    """Again and again, on the same task."""
+    """Raised when workers have died of the same task too many times."""
 
 
 class WorkDropped(IncompleteError):
-    """As when the connection to the scheduler breaks."""
+    """Raised when the cluster forgets a pass, as when the connection to it breaks."""
 
 
 class StreamScheduler:
-    """A Dask scheduler: it is called with a graph and keys."""
+    """A Dask scheduler for a stream's passes: it is called with a graph and keys."""
 
     trouble: str | None = None
     """Why nothing can run at the moment."""
@@ -88,14 +88,14 @@ def reading() -> Iterator[None]:
 
 
 @contextmanager
-def site_for(backend: Backend) -> Iterator[StreamScheduler]:
+def scheduler_for(backend: Backend) -> Iterator[StreamScheduler]:
     if backend.this_process:
         yield StreamScheduler(get_sync, 1)
     elif backend.local:
         with ThreadPoolExecutor(backend.local_workers) as pool:
             yield StreamScheduler(partial(threaded_get, pool=pool), backend.local_workers)
     else:
-        from crossfold.cluster.streaming.cluster_scheduler import cluster_site
+        from crossfold.cluster.streaming.cluster_scheduler import cluster_scheduler_for
 
-        with cluster_site(backend) as site:
-            yield site
+        with cluster_scheduler_for(backend) as scheduler:
+            yield scheduler

@@ -33,7 +33,9 @@ def score(
         questions = [(each, _methods(each.estimator, metrics)) for each in group]
         pickled = delayed(reader.pack(questions), traverse=False)
         parts, answers = [], defaultdict(list)
-        for part, given in reader.site.results([delayed(answer)(pickled, p) for p in stream.parts]):
+        for part, given in reader.scheduler.results(
+            [delayed(answer)(pickled, p) for p in stream.parts]
+        ):
             parts.append(part)
             for learner, one in zip(group, given, strict=True):
                 answers[learner].append(one)

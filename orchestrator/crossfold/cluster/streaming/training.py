@@ -41,19 +41,23 @@ WINDOW = 3
 
 @dataclass(frozen=True)
 class Reader:
+    """A stream, with the scheduler that reads it."""
+
     stream: Stream
-    site: StreamScheduler
+    scheduler: StreamScheduler
     pack: Callable[[Any], bytes]
     """Pickles something for workers, along with its `Settings`."""
 
     @cached_property
     def head(self) -> Part:
-        heads = (self.site.results([delayed(first_rows)(part)]) for part in self.stream.parts)
+        heads = (self.scheduler.results([delayed(first_rows)(part)]) for part in self.stream.parts)
         found: Part = next(head for [head] in heads if len(head.folds))
         return found
 
 
 class Training:
+    """The steps of the pairs that go through the data together."""
+
     def __init__(self, reader: Reader, seed: Seed | None) -> None:
         self._reader, self._seed = reader, seed
         self._learners: dict[tuple[int, str, str], Learner] = {}
@@ -111,18 +115,18 @@ class Training:
             learner.call("fit", X, head.columns["y"])
 
     def _fit_incrementally(self, learners: Sequence[Learner]) -> None:
-        parts, site, done = self._reader.stream.parts, self._reader.site, 0
+        parts, scheduler, done = self._reader.stream.parts, self._reader.scheduler, 0
         # New crews are formed whenever workers come or go.
         while learners and done < len(parts):
-            teams = np.array_split(np.array(learners), min(slots := site.slots, len(learners)))
+            teams = np.array_split(np.array(learners), min(slots := scheduler.slots, len(learners)))
             crews = [Crew(self._reader.pack(team.tolist())) for team in teams]
             # `Incremental` waits for its result, so each crew needs a thread to wait in.
             with (
                 reading(),
-                dask.config.set(scheduler=site),
+                dask.config.set(scheduler=scheduler),
                 ThreadPoolExecutor(len(crews)) as pool,
             ):
-                while done < len(parts) and site.slots == slots:
+                while done < len(parts) and scheduler.slots == slots:
                     window = db.from_delayed(parts[done : (done := done + WINDOW)]).persist()
                     crews = list(pool.map(partial(_teach, window), crews))
                     del window
@@ -131,20 +135,21 @@ class Training:
                 vars(learner).update(vars(twin), before=learner.before)
 
     def _fit_on_dask_arrays(self, learner: Learner) -> None:
-        stream, site = self._reader.stream, self._reader.site
+        stream, scheduler = self._reader.stream, self._reader.scheduler
         pickled = delayed(self._reader.pack(learner), traverse=False)
         cuts = [delayed(training_rows)(pickled, part) for part in stream.parts]
         with (
             learner.at_work(IncompleteError, WorkerDied),
-            dask.config.set(scheduler=site),
+            dask.config.set(scheduler=scheduler),
             warnings.catch_warnings(),
         ):
             # Its solvers use settings that Dask and SciPy have deprecated.
             warnings.filterwarnings("ignore", "Dask configuration key|scipy.optimize: The `disp`")
-            if classifies(learner.estimator) and not {0, 1}.issuperset(stream.classes):
+            classes: Any = stream.classes
+            if classifies(learner.estimator) and not {0, 1}.issuperset(classes):
                 # Its logistic regression would take others for numbers, and say nothing.
-                raise ValueError(f"dask-ml needs the classes 0 and 1, not {stream.classes}.")
-            X, y = (_as_array([cut[side] for cut in cuts], site) for side in (0, 1))
+                raise ValueError(f"dask-ml needs the classes 0 and 1, not {classes}.")
+            X, y = (_as_array([cut[side] for cut in cuts], scheduler) for side in (0, 1))
             learner.estimator.fit(X, y)
 
 
@@ -164,8 +169,8 @@ def _teach(window: Any, crew: Crew) -> Any:
     return Incremental(crew, scoring="r2", shuffle_blocks=False).fit(window).estimator_
 
 
-def _as_array(blocks: Sequence[Any], site: StreamScheduler) -> Any:
-    forms = site.results([delayed((block.shape, block.dtype)) for block in blocks])
+def _as_array(blocks: Sequence[Any], scheduler: StreamScheduler) -> Any:
+    forms = scheduler.results([delayed((block.shape, block.dtype)) for block in blocks])
     return da.concatenate(
         [
             da.from_delayed(block, *form)

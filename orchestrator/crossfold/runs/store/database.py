@@ -48,6 +48,8 @@ _INFO = "outline"
 
 
 class Enrolled(NamedTuple):
+    """A candidate as it is stored."""
+
     position: int
     key: str
     model: str
@@ -55,6 +57,8 @@ class Enrolled(NamedTuple):
 
 
 class Store:
+    """A connection to one run's SQLite file."""
+
     def __init__(self, path: Path, *, writable: bool = False) -> None:
         self.path = path
         with self._explaining():

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 
 from crossfold.errors import CrossfoldError
 from crossfold.models.candidates import Candidate
-from crossfold.runs.records import RunInfo, RunSummary
+from crossfold.runs.records import Choice, RunInfo, RunSummary, Standing
 from crossfold.runs.store import folders
 from crossfold.runs.store.database import Enrolled, Entry, Store
 from crossfold.runs.store.folders import MODEL, REPORT, RESULTS, STORE
@@ -33,11 +33,13 @@ def versions() -> dict[str, str]:
 
 
 class RunStore:
+    """A run's `ResultStore`: its own database, and those of earlier runs that it may reuse."""
+
     def __init__(
-        self, store: Store, relatives: list[Path], fit_timeout: float | None, retry_failed: bool
+        self, database: Store, relatives: list[Path], fit_timeout: float | None, retry_failed: bool
     ) -> None:
-        self.store = store
-        self.folder = store.path.parent
+        self.database = database
+        self.folder = database.path.parent
         self.answer: RunSummary | None = None
         """The summary of a complete run with nothing left to do. If set, write nothing."""
         self._relatives = relatives
@@ -48,16 +50,29 @@ class RunStore:
 
     def begin(self, info: RunInfo, **facts: Any) -> RunInfo:
         """Store what `show` needs to know. A summary of an earlier attempt is now out of date."""
-        earlier = self.store.info()
+        earlier = self.database.info()
         info = replace(info, attempt=earlier.attempt + 1 if earlier else 1, versions=versions())
-        self.store.set_info(info, **facts)
+        self.database.set_info(info, **facts)
         return info
 
-    def amend(self, **changes: Any) -> None:
+    def note_standing(
+        self, enrolled: Collection[Candidate], own: Set[Candidate], dropped: Set[Candidate]
+    ) -> None:
+        """Tell `show` which candidates count. The others are stand-ins, or of inner searches."""
+        hidden = [at for at, candidate in enumerate(enrolled) if candidate not in own]
+        behind = [at for at, candidate in enumerate(enrolled) if candidate in dropped]
+        self._amend(standing=Standing(hidden=hidden, dropped=behind))
+        self.commit()
+
+    def note_choice(self, position: int, mean: float, std: float) -> None:
+        """Name the winner that a search class chose, by its position among those enrolled."""
+        self._amend(choice=Choice(position=position, mean=mean, std=std))
+
+    def _amend(self, **changes: Any) -> None:
         """Change fields of the `RunInfo` that `begin` stored."""
-        info = self.store.info()
+        info = self.database.info()
         assert info is not None
-        self.store.set_info(replace(info, **changes))
+        self.database.set_info(replace(info, **changes))
 
     def enrol(self, candidates: Mapping[Candidate, str]) -> list[Outcome]:
         for candidate, key in candidates.items():
@@ -65,10 +80,10 @@ class RunStore:
             self._new_candidates.append(row)
             self._enrolled += 1
         keys = list(dict.fromkeys(candidates.values()))
-        stored = self.store.entries(keys)
+        stored = self.database.entries(keys)
         found = {_pair(entry): entry.outcome for entry in stored if self._stands(entry)}
         # Those to be tried again are pending from now on, also for `show`.
-        self.store.forget([_pair(entry) for entry in stored if _pair(entry) not in found])
+        self.database.forget([_pair(entry) for entry in stored if _pair(entry) not in found])
         self.commit()
         for path in self._relatives:
             for entry in _entries_of(path, keys):
@@ -85,12 +100,12 @@ class RunStore:
 
     def commit(self) -> None:
         if self._new_candidates or self._new_entries:
-            self.store.write(self._new_candidates, self._new_entries)
+            self.database.write(self._new_candidates, self._new_entries)
             self._new_candidates, self._new_entries = [], []
 
     def predictions(self, candidate: str, folds: Sequence[int]) -> list[Any]:
         self.commit()
-        return self.store.predictions(candidate, folds)
+        return self.database.predictions(candidate, folds)
 
     def has_nothing_to_do(self, summary: RunSummary) -> bool:
         """Whether a complete run has its files, and no pair that would be tried again."""
@@ -98,8 +113,8 @@ class RunStore:
             return False
         if not (summary.pairs["failed"] or summary.failures):
             return True
-        keys = [candidate.key for candidate in self.store.candidates()]
-        return all(map(self._stands, self.store.entries(keys)))
+        keys = [candidate.key for candidate in self.database.candidates()]
+        return all(map(self._stands, self.database.entries(keys)))
 
     def _stands(self, entry: Entry) -> bool:
         """Whether trying the pair again could only give the same."""
@@ -136,11 +151,11 @@ def open_run(
         summary = folders.complete_summary(folder)
         if summary and (folder / STORE).exists():
             with closing(Store(folder / STORE)) as store:
-                keeper = RunStore(store, [], fit_timeout, retry_failed)
-                if keeper.has_nothing_to_do(summary):
+                finished = RunStore(store, [], fit_timeout, retry_failed)
+                if finished.has_nothing_to_do(summary):
                     folders.note_start(folder)
-                    keeper.answer = summary
-                    yield keeper
+                    finished.answer = summary
+                    yield finished
                     return
         if summary or folder == folders.published_run(out):
             folder = folders.next_folder(first)

@@ -19,6 +19,7 @@ from crossfold.runs.records import (
     RunInfo,
     RunSummary,
 )
+from crossfold.search.statistics.score_table import ScoreTable
 from crossfold_workers.messages import Outcome
 
 Scores = NDArray[np.float64]
@@ -35,15 +36,6 @@ class CandidateOutcomes:
     outcomes: Sequence[Outcome | None]
     """One for each fold."""
     dropped: bool = False
-
-
-def fault_of(outcome: Outcome, metric: str) -> str | None:
-    """Why this pair keeps its candidate from being ranked, if it does."""
-    for failure in outcome.failures:
-        if failure.metric in (None, metric):
-            return failure.cause
-    score = outcome.scores.get(metric, 0.0)
-    return None if math.isfinite(score) else f"Its {metric} was {score} on a fold."
 
 
 def summarise(
@@ -98,7 +90,7 @@ def summarise(
     places = {_kind(failure["cause"]): place for place, failure in enumerate(failures)}
     for at, candidate in zip(order, candidates, strict=True) if failures else ():
         if candidate["rank"] is None:
-            faults = (fault_of(outcome, metrics[0]) for outcome in _outcomes([rows[at]]))
+            faults = (outcome.fault(metrics[0]) for outcome in _outcomes([rows[at]]))
             if (kind := _kind(next(filter(None, faults), ""))) in places:
                 candidate["failure"] = places[kind]
     spared = sum(not outcome for row in rows if row.dropped for outcome in row.outcomes)
@@ -147,7 +139,7 @@ def _table(rows: Sequence[CandidateOutcomes], metric: str, n_folds: int) -> Scor
 
 def _status(row: CandidateOutcomes, metric: str, scores: Scores) -> CandidateStatus:
     for outcome in row.outcomes:
-        if outcome and fault_of(outcome, metric):
+        if outcome and outcome.fault(metric):
             return "error" if outcome.status == "ok" else outcome.status
     if not all(row.outcomes):
         return "dropped" if row.dropped else "pending"
@@ -177,14 +169,9 @@ def _comparable(table: Scores, statuses: Sequence[str]) -> Scores:
 
 def _ranks(means: Scores, winner: int | None) -> dict[int, int]:
     """Position -> rank, best first. Equal means share a rank."""
-    order = [at for at in np.argsort(-means, kind="stable").tolist() if not math.isnan(means[at])]
-    if winner is not None:
-        order = [winner, *(at for at in order if at != winner)]
-    ranks: dict[int, int] = {}
-    for place, at in enumerate(order):
-        equal = place and means[at] == means[order[place - 1]]
-        ranks[at] = ranks[order[place - 1]] if equal else place + 1
-    return ranks
+    table = ScoreTable(means[:, None], sklearn_rule=True)
+    ranks, order = table.ranks(winner).tolist(), table.order(winner).tolist()
+    return {at: ranks[at] for at in order if at == winner or not math.isnan(means[at])}
 
 
 def _mean_fit_time(row: CandidateOutcomes) -> float | None:

@@ -15,7 +15,7 @@ from crossfold.search.statistics.contributions import (
     ScoredRows,
     contributions,
 )
-from crossfold.search.statistics.results import Estimate, Withheld
+from crossfold.search.statistics.intervals import Estimate, Withheld
 from crossfold_workers.job import Fold, Indices, Metric
 from crossfold_workers.scoring.formulas import FORMULAS
 from crossfold_workers.scoring.predictions import Array

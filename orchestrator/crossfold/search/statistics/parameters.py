@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crossfold.errors import InputError, suggest
-from crossfold.search.statistics.ties import mean_scores
+from crossfold.search.statistics.score_table import ScoreTable
 from crossfold_workers.scoring.predictions import Array
 
 Params = Mapping[str, Any]
@@ -65,7 +65,7 @@ def simplest_within_one_standard_error(
     `order` names parameters, of which lower is simpler, or higher with a leading "-".
     """
     check_order(params, order)
-    means = mean_scores(scores)
+    means = ScoreTable(scores).means
     best, n_folds = int(means.argmax()), scores.shape[1]
     if not np.isfinite(means[best]):
         return best
@@ -80,7 +80,7 @@ def check_order(params: Sequence[Params], order: Sequence[str]) -> None:
     for entry in order:
         if (name := entry.removeprefix("-")) not in names:
             advice = suggest(name, sorted(names)) if names else "Give the model a grid."
-            raise InputError(f"No candidate has a parameter {name!r}. {advice}", ("select",))
+            raise InputError(f"No candidate has a parameter {name!r}.", ("select",), fix=advice)
 
 
 def _rank(params: Params, entry: str) -> tuple[bool, float]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer
 
-from crossfold.search.statistics.results import Withheld
+from crossfold.search.statistics.intervals import Withheld
 from crossfold_workers.job import Fold, Metric
 from crossfold_workers.scoring.predictions import Array, Kept, replay
 from crossfold_workers.scoring.quick import quick_scorer

@@ -14,10 +14,10 @@ import numpy as np
 from crossfold.models.candidates import Candidate
 from crossfold.search.engine.results import Results
 from crossfold.search.statistics.contributions import NoPredictions, ScoredRows, contributions
-from crossfold.search.strategies.score_table import ScoreTable
-from crossfold.search.strategies.state import SearchState
+from crossfold.search.strategies.base import SearchState
+from crossfold.search.strategies.scoring import FoldScoring
 from crossfold_workers.scoring.formulas import FORMULAS
-from crossfold_workers.scoring.predictions import Array
+from crossfold_workers.scoring.predictions import Array, Kept
 
 CONFIDENCE = 0.95
 NEGLIGIBLE = 0.25
@@ -35,12 +35,12 @@ def contenders(
     state: SearchState, results: Results, candidates: Sequence[Candidate], seen: Sequence[int]
 ) -> tuple[list[Candidate], list[Candidate]]:
     """Those that stay, and those that are behind, each best first. None may have failed."""
-    table = state.board.table(results, candidates, seen)
-    if not (len(table) and np.isfinite(table).all()):
+    table = state.scoring.table(results, candidates, seen)
+    if not (candidates and np.isfinite(table.scores).all()):
         return list(candidates), []
-    order = np.argsort(-table.mean(axis=1), kind="stable")
+    order = table.order()
     ranked = [candidates[at] for at in order]
-    behind = _behind(state, results, ranked, table[order], seen)
+    behind = _behind(state, results, ranked, table.scores[order], seen)
     return [ranked[at] for at in np.flatnonzero(~behind)], [
         ranked[at] for at in np.flatnonzero(behind)
     ]
@@ -49,14 +49,14 @@ def contenders(
 def _behind(
     state: SearchState, results: Results, ranked: list[Candidate], table: Array, seen: Sequence[int]
 ) -> Array:
-    board = state.board
-    parts, mass, grain = _parts(board, results, ranked, table, seen)
+    scoring = state.scoring
+    parts, mass, grain = _parts(scoring, results, ranked, table, seen)
     if len(mass) < _FEWEST_UNITS:
         return np.zeros(len(ranked), bool)
     share = len(seen) / len(state.folds)
     gaps = table - table[0]
     # Only the folds still to come can change a gap.
-    endings = _errors(gaps, parts - parts[0], mass, grain, board.seed)
+    endings = _errors(gaps, parts - parts[0], mass, grain, scoring.seed)
     endings *= sqrt(1 - share)
     endings += gaps.mean(axis=1, keepdims=True)
     final_error = sqrt((_deviations(parts[0], mass) ** 2).sum() * share)
@@ -86,35 +86,44 @@ def _errors(gaps: Array, parts: Array, mass: Array, grain: float, seed: int) -> 
 
 
 def _parts(
-    board: ScoreTable, results: Results, ranked: list[Candidate], table: Array, seen: Sequence[int]
+    scoring: FoldScoring,
+    results: Results,
+    ranked: list[Candidate],
+    table: Array,
+    seen: Sequence[int],
 ) -> tuple[Array, Array, float]:
     """What each unit adds to each mean, the units' weights, and what one row could change.
 
     Units are rows or whole blocks where predictions allow it, and else the folds.
     """
 
-    def load(at: int) -> list[Any]:
+    def load(at: int) -> list[Kept | None]:
         return results.predictions(ranked[at], seen)
 
-    if board.has_predictions:
+    if scoring.has_predictions:
         with suppress(NoPredictions):
-            rows, everyone = _scored_rows(board, seen), np.arange(len(ranked))
-            batches = contributions(table, everyone, load, rows, board.metric, board.classes)
-            return np.vstack(list(batches)), rows.shares().mean(axis=0), _grain(board, rows.y)
+            rows, everyone = _scored_rows(scoring, seen), np.arange(len(ranked))
+            batches = contributions(
+                table, everyone, load, rows, scoring.metric, scoring.targets.classes
+            )
+            return np.vstack(list(batches)), rows.shares().mean(axis=0), _grain(scoring, rows.y)
     n_folds = table.shape[1]
     return table / n_folds, np.full(n_folds, 1 / n_folds), 0.0
 
 
-def _scored_rows(board: ScoreTable, seen: Sequence[int]) -> ScoredRows:
-    tests = [board.folds[fold].test for fold in seen]
-    rows, weights = np.concatenate(tests), board.scoring_weights
-    _, codes = np.unique(rows if board.blocks is None else board.blocks[rows], return_inverse=True)
-    bundles = np.random.default_rng(board.seed).permutation(codes.max() + 1) % _MOST_UNITS
+def _scored_rows(scoring: FoldScoring, seen: Sequence[int]) -> ScoredRows:
+    tests = [scoring.folds[fold].test for fold in seen]
+    rows, weights = np.concatenate(tests), scoring.weights
+    _, codes = np.unique(
+        rows if scoring.targets.blocks is None else scoring.targets.blocks[rows],
+        return_inverse=True,
+    )
+    bundles = np.random.default_rng(scoring.seed).permutation(codes.max() + 1) % _MOST_UNITS
     return ScoredRows(
-        board.y[rows],
+        scoring.targets.y[rows],
         np.ones(len(rows)) if weights is None else weights[rows],
         bundles[codes],
-        np.cumsum([0, *([len(rows)] if board.is_pooled(seen) else map(len, tests))]),
+        np.cumsum([0, *([len(rows)] if scoring.is_pooled(seen) else map(len, tests))]),
     )
 
 
@@ -123,12 +132,12 @@ def _deviations(parts: Array, mass: Array) -> Any:
     return (parts - parts.sum(axis=-1, keepdims=True) * mass) * sqrt(len(mass) / (len(mass) - 1))
 
 
-def _grain(board: ScoreTable, y: Array) -> float:
+def _grain(scoring: FoldScoring, y: Array) -> float:
     """Models that agree on a few rows may still differ on the next, most of all in a rare class."""
-    formula = FORMULAS.get(board.metric.formula or "")
-    if board.classes is None or (formula and formula.bounds[0] == -inf):
+    formula = FORMULAS.get(scoring.metric.formula or "")
+    if scoring.targets.classes is None or (formula and formula.bounds[0] == -inf):
         return 0.0
-    if board.metric.formula == "accuracy":
+    if scoring.metric.formula == "accuracy":
         return 1 / len(y)
     counts = np.unique_counts(y).counts
     return 1.0 if len(counts) == 1 else float(1 / (counts.min() * len(counts)))

@@ -1,29 +1,35 @@
 """Every candidate on every fold."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 
 from crossfold.models.candidates import Candidate
 from crossfold.search.engine.engine import Round, Rounds
+from crossfold.search.engine.results import Results
+from crossfold.search.strategies.base import Proposal, Proposals, SearchState, Strategy
 from crossfold.search.strategies.race import stages
-from crossfold.search.strategies.state import SearchState, Strategy
 
 _WORTH_A_RACE = 30
 """Candidates. With fewer, a good part of them tend to reach the last fold anyway."""
 
 
 def exhaustive(candidates: Sequence[Candidate], folds: Sequence[int]) -> Rounds:
+    """One round, for a caller that only wants these pairs computed."""
     yield Round(candidates, folds)
 
 
 class Exhaustive(Strategy):
-    def search(self, state: SearchState) -> Rounds:
+    """A grid or random search, which drops no candidate."""
+
+    def search(self, state: SearchState) -> Proposals:
         if state.deadline is None:
-            return exhaustive(state.candidates, state.folds)
-        return _against_the_clock(state, state.deadline)
+            yield Round(state.candidates, state.folds), state
+        else:
+            yield from _against_the_clock(state, state.deadline)
+        return state
 
     def notes(self, state: SearchState) -> list[str]:
-        at_best = len(state.folds) // len(stages(state.board, state.folds)[0])
+        at_best = len(state.folds) // len(stages(state.scoring, state.folds)[0])
         if len(state.candidates) < _WORTH_A_RACE or at_best < 3:
             return []
         return [
@@ -32,15 +38,18 @@ class Exhaustive(Strategy):
         ]
 
 
-def _against_the_clock(state: SearchState, deadline: float) -> Rounds:
+def _against_the_clock(state: SearchState, deadline: float) -> Generator[Proposal, Results, None]:
     """If time may run out, finish the most promising candidates first."""
-    candidates, first = state.candidates, stages(state.board, state.folds)[0]
+    candidates, first = state.candidates, stages(state.scoring, state.folds)[0]
     rest = sorted(set(state.folds).difference(first))
-    results = yield Round(candidates, first, len(candidates) * len(rest), rest[:1])
+    results = yield Round(candidates, first, len(candidates) * len(rest), rest[:1]), state
     outcomes = (results.outcome(candidate, fold) for candidate in candidates for fold in first)
     seconds = sum(outcome.seconds_spent for outcome in outcomes if outcome)
     # As on one core, since workers may come and go.
     if time.monotonic() + seconds / len(first) * len(rest) < deadline:
-        yield Round(candidates, rest)
-        return
-    yield Round(state.board.best_first(results, candidates, first), rest, in_order=True)
+        yield Round(candidates, rest), state
+    else:
+        yield (
+            Round(state.scoring.best_first(results, candidates, first), rest, in_order=True),
+            state,
+        )

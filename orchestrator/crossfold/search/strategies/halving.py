@@ -12,12 +12,13 @@ from sklearn.base import clone
 
 from crossfold.errors import InputError, suggest
 from crossfold.models.candidates import Candidate, Model
-from crossfold.search.engine.engine import Round, Rounds
+from crossfold.models.space import SearchSpace
+from crossfold.search.engine.engine import Round
 from crossfold.search.engine.results import Results
+from crossfold.search.strategies.base import Proposals, Rung, SearchState, Strategy
 from crossfold.search.strategies.elimination import contenders
 from crossfold.search.strategies.race import race, stages
-from crossfold.search.strategies.score_table import ScoreTable
-from crossfold.search.strategies.state import Rung, SearchState, Strategy
+from crossfold.search.strategies.scoring import FoldScoring
 from crossfold_workers.job import Fold
 
 _DIVISORS = (9, 3)
@@ -27,26 +28,27 @@ _FEWEST_STEPS = 10
 
 
 class _Halving(Strategy):
-    """Heats score only on the race's first folds, which leaves the others fit for an estimate."""
+    """Rungs, then a race. Rungs use only the first folds, which leaves the rest for an estimate."""
 
-    def search(self, state: SearchState) -> Rounds:
+    def search(self, state: SearchState) -> Proposals:
         running, n_folds = state.candidates, len(state.folds)
-        yield Round(running, [], len(running) * n_folds)  # So that `show` lists all of them.
+        yield Round(running, [], len(running) * n_folds), state  # So that `show` lists them all.
         beaten: dict[Candidate, set[Candidate]] = defaultdict(set)
         for rung in self._rungs(state):
             stand_ins = {rung.stand_ins[c]: c for c in running if c in rung.stand_ins}
-            state.rungs.append(rung)
-            results = yield Round(list(stand_ins), rung.folds, len(running) * n_folds // 2)
-            for loser, leader in _losers(state, results, list(stand_ins), rung.folds).items():
-                state.dropped.add(stand_ins[loser])
+            state = replace(state, rungs=(*state.rungs, rung))
+            results = yield Round(list(stand_ins), rung.folds, len(running) * n_folds // 2), state
+            losers = _losers(state, results, list(stand_ins), rung.folds)
+            for loser, leader in losers.items():
                 beaten[stand_ins[leader]].add(stand_ins[loser])
+            state = replace(state, dropped=state.dropped | {stand_ins[c] for c in losers})
             running = [candidate for candidate in running if candidate not in state.dropped]
         while True:
-            results, _ = yield from race(state, running)
-            failed = {c for c in running if state.board.failed(results, c, state.folds)}
-            # Those that lost a heat to one that fails at full size get another chance.
+            state, results, _ = yield from race(state, running)
+            failed = {c for c in running if state.scoring.failed(results, c, state.folds)}
+            # Those that lost a rung to one that fails at full size get another chance.
             if not (back := {loser for leader in failed for loser in beaten[leader]}):
-                return
+                return state
             entrants = back.union(running) - failed
             running = [candidate for candidate in state.candidates if candidate in entrants]
 
@@ -64,40 +66,49 @@ def _losers(
 ) -> dict[Candidate, Candidate]:
     """Those outside the best third and clearly behind, each with the leader that beat it."""
     # A failure may be the small size's fault.
-    sound = [c for c in candidates if not state.board.failed(results, c, folds)]
+    sound = [c for c in candidates if not state.scoring.failed(results, c, folds)]
     close, behind = contenders(state, results, sound, folds)
-    means = state.board.means(results, [*close, *behind], folds)
+    means = state.scoring.table(results, [*close, *behind], folds).means
     cut = np.sort(means)[-ceil(len(means) / 3)] if behind else 0.0
     return {c: close[0] for c, mean in zip(behind, means[len(close) :], strict=True) if mean < cut}
 
 
+def halving_for(space: SearchSpace) -> Strategy:
+    resource = space.options.resource
+    return HalvingRows() if resource == "rows" else HalvingParameter(resource, space.models)
+
+
 class HalvingRows(_Halving):
-    def extra_folds(self, board: ScoreTable, folds: Sequence[int]) -> list[Fold]:
-        first = [board.folds[fold] for fold in stages(board, folds)[0]]
+    """Halving whose rungs train on a part of the rows."""
+
+    def extra_folds(self, scoring: FoldScoring, folds: Sequence[int]) -> list[Fold]:
+        first = [scoring.folds[fold] for fold in stages(scoring, folds)[0]]
         rows = min(len(fold.train) for fold in first)
         divisors = [divisor for divisor in _DIVISORS if rows / divisor >= _FEWEST_ROWS]
-        return [_thinned(board, fold, divisor) for divisor in divisors for fold in first]
+        return [_thinned(scoring, fold, divisor) for divisor in divisors for fold in first]
 
     def _rungs(self, state: SearchState) -> list[Rung]:
-        size, extra = len(stages(state.board, state.folds)[0]), state.extra_folds
+        size, extra = len(stages(state.scoring, state.folds)[0]), state.extra_folds
         themselves = {candidate: candidate for candidate in state.candidates}
         return [Rung(themselves, extra[at : at + size]) for at in range(0, len(extra), size)]
 
 
-def _thinned(board: ScoreTable, fold: Fold, divisor: int) -> Fold:
+def _thinned(scoring: FoldScoring, fold: Fold, divisor: int) -> Fold:
     """The same test rows, and a share of each class's training rows in their order."""
     train = fold.train
-    shuffled = np.random.default_rng(board.seed).permutation(len(train))
+    shuffled = np.random.default_rng(scoring.seed).permutation(len(train))
     strata = [shuffled]
-    if board.classes is not None:
-        labels = board.y[train[shuffled]]
-        strata = [shuffled[labels == label] for label in board.classes]
+    if scoring.targets.classes is not None:
+        labels = scoring.targets.y[train[shuffled]]
+        strata = [shuffled[labels == label] for label in scoring.targets.classes]
     kept = [rows[: max(len(rows) // divisor, _FEWEST_OF_A_CLASS)] for rows in strata]
     return Fold.of(train[np.sort(np.concatenate(kept))], fold.test, fold.n_rows)
 
 
 @dataclass(frozen=True)
 class HalvingParameter(_Halving):
+    """Halving whose rungs lower a parameter, such as the number of trees."""
+
     name: str
     models: Sequence[Model]
 
@@ -106,9 +117,9 @@ class HalvingParameter(_Halving):
         valid = {name.rpartition("__")[2] for each in params for name in each}
         if not any(self._matching(each) for each in params):
             raise InputError(
-                f"No model has a parameter {self.name!r} to halve. "
-                f"{suggest(self.name, ['rows', *sorted(valid)])}",
+                f"No model has a parameter {self.name!r} to halve.",
                 ("search", "resource"),
+                fix=suggest(self.name, ["rows", *sorted(valid)]),
             )
 
     def _matching(self, params: dict[str, Any]) -> dict[str, Any]:
@@ -116,7 +127,7 @@ class HalvingParameter(_Halving):
 
     def _rungs(self, state: SearchState) -> list[Rung]:
         defaults = {model: self._matching(model.estimator.get_params()) for model in self.models}
-        first = stages(state.board, state.folds)[0]
+        first = stages(state.scoring, state.folds)[0]
         rungs = []
         for divisor in _DIVISORS:
             stand_ins = {}

@@ -3,17 +3,16 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
 from crossfold.errors import InputError
 from crossfold.models.candidates import Candidate
 from crossfold.models.space import SearchSpace
-from crossfold.search.engine.engine import Rounds
 from crossfold.search.engine.results import Results
+from crossfold.search.strategies.base import Proposals, SearchState, Strategy
 from crossfold.search.strategies.race import race
-from crossfold.search.strategies.state import SearchState, Strategy
 from crossfold.spec.dimensions import Choice, Dimension
 
 _TRIES_FOR_A_NEW_POINT = 3
@@ -21,6 +20,8 @@ _TRIES_FOR_A_NEW_POINT = 3
 
 @dataclass(frozen=True)
 class Tpe(Strategy):
+    """A search that chooses its candidates in the light of the scores so far."""
+
     space: SearchSpace
 
     no_estimate = (
@@ -31,25 +32,27 @@ class Tpe(Strategy):
     def __post_init__(self) -> None:
         if find_spec("optuna") is None:
             raise InputError(
-                "A tpe search needs Optuna. Install it with: pip install optuna",
+                "A tpe search needs Optuna.",
                 ("search", "kind"),
+                fix="Install it with: pip install optuna",
             )
 
-    def search(self, state: SearchState) -> Rounds:
-        """The contest's random draws set the number of trials, and stand in for repeats."""
+    def search(self, state: SearchState) -> Proposals:
+        """The first state's random draws set the number of trials, and stand in for repeats."""
         total, size = len(set(map(_point, state.candidates))), self.space.options.batch
         study = _Study(self.space, state.candidates)
-        state.candidates = []
+        state = replace(state, candidates=())
         best: list[Candidate] = []
         while left := total - len(state.candidates):
             batch = [study.ask() for _ in range(min(size, left))]
-            state.candidates += batch
+            state = replace(state, candidates=(*state.candidates, *batch))
             later = (left - len(batch)) * len(state.folds)
-            results, finishers = yield from race(state, [*best, *batch], later)
-            state.dropped.difference_update(best)  # It has every fold already.
-            best = state.board.best_first(results, [*best, *finishers], state.folds)[:1]
+            state, results, finishers = yield from race(state, [*best, *batch], later)
+            state = replace(state, dropped=state.dropped.difference(best))  # It has every fold.
+            best = state.scoring.best_first(results, [*best, *finishers], state.folds)[:1]
             for candidate in batch:
                 study.tell(candidate, _value(state, results, candidate, best))
+        return state
 
     def notes(self, state: SearchState) -> list[str]:
         return ["TPE chooses candidates as it goes, so the counts are those of a random search."]
@@ -59,17 +62,19 @@ def _value(
     state: SearchState, results: Results, candidate: Candidate, best: list[Candidate]
 ) -> float:
     """The mean score or, for one stopped early, the best's mean less the gap on the same folds."""
-    board = state.board
-    if not best or board.failed(results, candidate, state.folds):
+    scoring = state.scoring
+    if not best or scoring.failed(results, candidate, state.folds):
         return float("-inf")
     seen = [fold for fold in state.folds if results.outcome(candidate, fold)]
-    own, rival = board.means(results, [candidate, *best], seen).tolist()
+    own, rival = scoring.table(results, [candidate, *best], seen).means.tolist()
     if rival == float("-inf"):  # Pooled over rows of one class.
         return float("-inf")
-    return float(board.means(results, best, state.folds)[0] + own - rival)
+    return float(scoring.table(results, best, state.folds).means[0] + own - rival)
 
 
 class _Study:
+    """An Optuna study that proposes candidates, and never the same one twice."""
+
     def __init__(self, space: SearchSpace, spares: Sequence[Candidate]) -> None:
         import optuna
 

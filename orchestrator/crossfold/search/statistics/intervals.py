@@ -1,17 +1,31 @@
-"""Which candidates the folds cannot tell from the best."""
+"""Intervals around mean scores, and the candidates that they cannot tell from the best."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
+from crossfold.search.statistics.score_table import ScoreTable
 from crossfold_workers.job import Fold
 from crossfold_workers.scoring.predictions import Array
 
 
-def mean_scores(scores: Array) -> Array:
-    """Each candidate's mean over the folds, and minus infinity where it lacks a score."""
-    return np.asarray(np.where(np.isfinite(scores), scores, -np.inf).mean(axis=1))
+@dataclass(frozen=True)
+class Estimate:
+    """The score to expect on new data, with its interval and how it was found."""
+
+    value: float
+    low: float
+    high: float
+    method: str
+
+
+@dataclass(frozen=True)
+class Withheld:
+    """The reason why a figure cannot be given."""
+
+    reason: str
 
 
 def tied_with_best(scores: Array, folds: Sequence[Fold]) -> Array:
@@ -19,7 +33,7 @@ def tied_with_best(scores: Array, folds: Sequence[Fold]) -> Array:
 
     The best is flagged too. One score a candidate allows no test, and only equals are flagged.
     """
-    means = mean_scores(scores)
+    means = ScoreTable(scores).means
     complete, n_folds = np.isfinite(means), scores.shape[1]
     tied = complete & (means == means.max(initial=-np.inf))
     if n_folds < 2 or not complete.any():
