@@ -97,3 +97,8 @@ class Job:
     """The entry of `metadata` that a candidate has as its `TASK` -> its context on each fold."""
     config: Mapping[str, Any] = field(default_factory=get_config)
     warning_filters: Sequence[Filter] = field(default_factory=current_filters)
+
+    @property
+    def inspects_models(self) -> bool:
+        """Whether any metric needs the real model, and not just its predictions."""
+        return any(metric.inspects_model for metric in self.metrics)

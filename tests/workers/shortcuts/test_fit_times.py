@@ -21,7 +21,12 @@ from workers.shortcuts.side_by_side import X, Y
 @pytest.fixture
 def takes(monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    for module in ("fitting.evaluation", "shortcuts.cache"):
+    for module in (
+        "fitting.evaluation",
+        "fitting.recording",
+        "fitting.outcomes",
+        "shortcuts.cache",
+    ):
         monkeypatch.setattr(f"crossfold_workers.{module}.perf_counter", lambda: clock.now)
 
     def slow_down(owner, name, seconds):

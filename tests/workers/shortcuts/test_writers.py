@@ -1,5 +1,7 @@
 """Code that writes to its input sees its own writes, as in scikit-learn, and no other's."""
 
+import gc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +19,9 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
 
 import crossfold
-from crossfold_workers.copies import PrivateCopies, private_copy
+from crossfold_workers.copies import BufferPool, PrivateCopies, private_copy
+from crossfold_workers.fitting.stages import FoldData
+from crossfold_workers.job import Fold, Job
 from workers.shortcuts.side_by_side import X, Y, same_scores
 
 
@@ -139,3 +143,31 @@ def test_an_untouched_copy_is_unchanged(data):
     copies = PrivateCopies()
     copies.of(data)
     assert not copies.changed()
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("form", [np.asarray, lambda X: pd.DataFrame(X, copy=False)])
+def test_a_copys_memory_is_used_again_only_when_no_view_of_it_is_left(form, order):
+    original = np.array(np.arange(40_000.0).reshape(-1, 20), order=order)
+    data, pool = form(original), BufferPool()
+    first = np.asarray(private_copy(data, pool))
+    assert first.strides == original.strides
+    address, view = first.ctypes.data, first.T[1:]
+    del first
+    second = np.asarray(private_copy(data, pool))
+    assert not np.shares_memory(second, view)
+    del view
+    gc.collect()
+    third = np.asarray(private_copy(data, pool))
+    assert third.ctypes.data == address
+    np.testing.assert_array_equal(third, original)
+
+
+@pytest.mark.parametrize("lone", [[True, True, True], [False, True, False], [True, False, True]])
+def test_a_fold_that_was_handed_over_to_one_fit_is_cut_again_for_the_next(lone):
+    folds = [Fold.of(np.arange(10, len(X)), np.arange(10), len(X))]
+    fold = FoldData(Job(X.copy(), Y, folds, []), 0, pairwise=False)
+    for for_one_fit in lone:
+        rows = fold.first_stage(for_one_fit).private(PrivateCopies()).X
+        np.testing.assert_array_equal(rows, X[10:])
+        rows[:] = 0

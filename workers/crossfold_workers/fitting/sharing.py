@@ -4,34 +4,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
-from crossfold_workers.copies import PrivateCopies
+from crossfold_workers.copies import BufferPool, PrivateCopies
 from crossfold_workers.fitting.batch import Link, Step
+from crossfold_workers.fitting.recording import FitRecorder
 from crossfold_workers.messages import Failure
 from crossfold_workers.shortcuts.cache import Cache
 from crossfold_workers.shortcuts.protocol import Declined, Products, Split, WholeData
 
 StepProducts = Iterator[tuple[Step, Any]]
-
-
-class Observer(Protocol):
-    """What `Sharing` tells of its fits, so that they are reported, timed and counted."""
-
-    def may_pause(self) -> None:
-        """Nothing is half done, so the rest could be left to another task."""
-
-    def begin(self, node: str) -> None:
-        """Work on this link or step starts or goes on."""
-
-    def charge(self, steps: Sequence[Step]) -> float:
-        """The time since the last charge, which is returned, was spent on these steps."""
-
-    def served(self, step: Step, link: Link, new_fit: bool) -> None:
-        """A shortcut has given this step's product."""
-
-    def declined(self, steps: Sequence[Step], link: Link, error: Exception) -> None:
-        """A shortcut has raised instead of giving these steps' products."""
 
 
 class Unshareable:
@@ -49,13 +31,14 @@ class Sharing:
         self,
         fit_plainly: Callable[[Step], Any],
         split_for: Callable[[Step], Split] | None,
-        observer: Observer,
+        recorder: FitRecorder,
+        pool: BufferPool,
     ) -> None:
         """Without `split_for`, no shortcut is used."""
         self._fit_plainly = fit_plainly
         self._split_for = split_for
-        self._observer = observer
-        self.copies = PrivateCopies()
+        self._recorder, self._pool = recorder, pool
+        self.copies = PrivateCopies(pool)
         """Those of the latest product, which knows its queries by identity."""
         self.seconds_alone: dict[str, float] = {}
         """For each step given so far, what its fit would take if nothing were shared."""
@@ -75,19 +58,19 @@ class Sharing:
         return self._split_for is not None and level < len(step.links)
 
     def _start_fit(self) -> None:
-        self._observer.may_pause()
-        self.copies = PrivateCopies()
+        self._recorder.task.may_pause()
+        self.copies = PrivateCopies(self._pool)
 
     def _plain(self, step: Step, inner: bool) -> Any:
         if not inner:
             self._start_fit()
-        self._observer.begin(step.key)
+        self._recorder.begin(step.key)
         try:
             return self._fit_plainly(step)
         except (Exception, SystemExit) as error:
             return Failure.of(error)
         finally:
-            self.seconds_alone[step.key] = self._observer.charge([step])
+            self.seconds_alone[step.key] = self._recorder.charge([step])
 
     def _shared(self, group: list[Step], level: int, inner: bool) -> StepProducts:
         while group:
@@ -102,7 +85,7 @@ class Sharing:
                 declined = raised.args[0]
             group = [step for step in group if step.key not in served]
             if declined and group:
-                self._observer.declined(group, link, declined)
+                self._recorder.declined(group, link, declined)
             if declined or not served:
                 yield from self.products(group, level + 1, inner)
                 return
@@ -112,11 +95,11 @@ class Sharing:
         link, shared = group[0].links[level], self._split_for(group[0])
         bypassing: list[tuple[Step, Any]] = []
         asked: list[Step] = []
-        clock = _Clock(group, self._observer, shared.cache)
+        clock = _Clock(group, self._recorder, shared.cache)
         ask = partial(self._ask, group, level, bypassing, asked)
         shared = replace(shared, fit=ask, end_shared_work=clock.end_shared_work)
         split = _private_split(shared, self.copies)
-        self._observer.begin(link.key)
+        self._recorder.begin(link.key)
         products = self._unless_changed(link, [step.estimator for step in group], split)
         try:
             for count, (position, product) in enumerate(products):
@@ -126,9 +109,9 @@ class Sharing:
                 self.seconds_alone[step.key] = (
                     self.seconds_alone[asked[-1].key] if asked else seconds
                 )
-                self._observer.served(step, link, not count)
+                self._recorder.served(link, not count)
                 yield step, product
-                self._observer.begin(link.key)
+                self._recorder.begin(link.key)
         except Exception as error:
             yield from bypassing
             raise _Raised(error) from None
@@ -145,7 +128,7 @@ class Sharing:
         finally:
             if copies.changed():
                 split.cache.clear()
-                self.copies = PrivateCopies()
+                self.copies = PrivateCopies(self._pool)
 
     def _ask(
         self,
@@ -168,8 +151,8 @@ class Sharing:
 class _Clock:
     """Times one shared fit. What the cache saves counts as if it had been computed."""
 
-    def __init__(self, group: list[Step], observer: Observer, cache: Cache) -> None:
-        self._group, self._observer, self._cache = group, observer, cache
+    def __init__(self, group: list[Step], recorder: FitRecorder, cache: Cache) -> None:
+        self._group, self._recorder, self._cache = group, recorder, cache
         self._saved = cache.seconds_saved
         self._per_size: float | None = None
 
@@ -183,7 +166,7 @@ class _Clock:
 
     def _lap(self, steps: Sequence[Step]) -> float:
         before, self._saved = self._saved, self._cache.seconds_saved
-        return self._observer.charge(steps) + self._saved - before
+        return self._recorder.charge(steps) + self._saved - before
 
 
 class _OnDemand:

@@ -8,7 +8,7 @@ from uuid import uuid4
 import numpy as np
 from sklearn.utils import _safe_indexing, indexable
 
-from crossfold_workers.copies import PrivateCopies
+from crossfold_workers.copies import PrivateCopies, is_plain_array
 from crossfold_workers.job import TASK, Indices, Job
 from crossfold_workers.messages import Failure, Notice
 from crossfold_workers.scoring.scorers import Scoring
@@ -32,10 +32,14 @@ class Stage:
     notices: tuple[Notice, ...] = ()
     identity: str = field(default_factory=lambda: uuid4().hex)
     """Of this very data. Random steps give other data under the same `key` if fitted again."""
+    has_one_reader: bool = False
+    """Whether `X` was cut for one fit alone, which then needs no copy of it."""
 
     def private(self, copies: PrivateCopies) -> "Stage":
         """With training data that a fit may write to."""
-        return replace(self, X=copies.of(self.X), y=copies.of(self.y))
+        return replace(
+            self, X=self.X if self.has_one_reader else copies.of(self.X), y=copies.of(self.y)
+        )
 
     @property
     def intact(self) -> bool:
@@ -46,32 +50,54 @@ class FoldData:
     """One fold, cut from the job once for all the candidates that run on it."""
 
     def __init__(self, job: Job, index: int, pairwise: bool) -> None:
-        self.index, self.pairwise = index, pairwise
+        self.index, self.pairwise, self._job = index, pairwise, job
         train, test = job.folds[index].train, job.folds[index].test
         scored = [test, train] if job.train_scores else [test]
-
-        def features(rows: Indices) -> Any:
-            return job.X[np.ix_(rows, train)] if pairwise else _safe_indexing(job.X, rows)
-
-        def target(rows: Indices) -> Any:
-            return None if job.y is None else _safe_indexing(job.y, rows)
-
-        def metadata(rows: Indices) -> dict[str, Any]:
-            n_rows = job.folds[index].n_rows
-            return {name: _cut(value, rows, n_rows) for name, value in job.metadata.items()}
-
-        X_train = features(train)
-        queries = (features(test), X_train)[: len(scored)]
-        self.root = Stage("", X_train, target(train), queries, identity=f"fold {index}")
         self.whole = WholeData(job.X, job.y, train, scored, len(job.folds))
-        self.scorings = [Scoring(job.metrics, target(rows), metadata(rows)) for rows in scored]
-        self._metadata, self._tasks = metadata(train), job.callback_tasks
+        self.scorings = [
+            Scoring(job.metrics, self._target(rows), self._metadata_of(rows)) for rows in scored
+        ]
+        self._metadata = self._metadata_of(train)
+        self._first_stage: Stage | None = None
+        # Only the rows of a plain array are sure to share nothing with the job's data.
+        self._may_hand_over = is_plain_array(job.X) and not job.train_scores
+
+    def first_stage(self, for_one_fit: bool = False) -> Stage:
+        """The rows before any step. A lone fit that is the first to ask gets them for itself."""
+        stage = self._first_stage
+        if stage is None:
+            train, (test, *scored) = self.whole.train, self.whole.queries
+            X = self._features(train)
+            queries = (self._features(test), X) if scored else (self._features(test),)
+            stage = Stage("", X, self._target(train), queries, identity=f"fold {self.index}")
+        hands_over, self._may_hand_over = for_one_fit and self._may_hand_over, False
+        if hands_over:
+            return replace(stage, has_one_reader=True)
+        self._first_stage = stage
+        return stage
 
     def fit_params(self, arguments: Mapping[str, str]) -> dict[str, Any]:
+        tasks = self._job.callback_tasks
         return {
-            keyword: self._tasks[name][self.index] if keyword == TASK else self._metadata[name]
+            keyword: tasks[name][self.index] if keyword == TASK else self._metadata[name]
             for keyword, name in arguments.items()
         }
+
+    def _features(self, rows: Indices) -> Any:
+        X = self._job.X
+        return X[np.ix_(rows, self.whole.train)] if self.pairwise else self._take(X, rows)
+
+    def _target(self, rows: Indices) -> Any:
+        return None if self._job.y is None else self._take(self._job.y, rows)
+
+    def _take(self, data: Any, rows: Indices) -> Any:
+        # scikit-learn ends in the same indexing, after checks that outlast a leave-one-out fit.
+        is_numpy = type(data) is np.ndarray and not self._job.config.get("array_api_dispatch")
+        return data[rows, ...] if is_numpy else _safe_indexing(data, rows)
+
+    def _metadata_of(self, rows: Indices) -> dict[str, Any]:
+        n_rows = self._job.folds[self.index].n_rows
+        return {name: _cut(value, rows, n_rows) for name, value in self._job.metadata.items()}
 
 
 def count_rows(value: Any) -> int | None:
