@@ -1,4 +1,4 @@
-"""The versions of libraries, and the check that a process which fits has the driver's."""
+"""The versions of libraries: those that shortcuts are proved on, and those that the driver has."""
 
 import importlib
 import importlib.metadata
@@ -14,6 +14,19 @@ Versions = Mapping[str, tuple[str, bool]]
 """Package -> its version, and whether it was imported: its metadata may spell that differently."""
 
 _UNDER_EVERY_FIT = ("sklearn", "numpy", "scipy", "pandas")
+
+PROVED = {
+    "sklearn": ("1.9", "1.10"),
+    "xgboost": ("3.2", "3.3", "3.4"),
+    "lightgbm": ("4.7",),
+}
+"""The minor versions that shortcuts are proved on. CONTRIBUTING.md says how to add one."""
+
+
+def proved_on(library: str) -> bool:
+    """Whether the shortcuts were proved on the installed version of `library`."""
+    installed: str = importlib.import_module(library).__version__
+    return ".".join(installed.split(".")[:2]) in PROVED[library]
 
 
 def version_of(package: str) -> str:

@@ -17,8 +17,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import crossfold
-from crossfold_workers.shortcuts.models.limits import NO_SPLIT, Limits
 from crossfold_workers.shortcuts.models.ranked import columns, grower, loading
+from crossfold_workers.shortcuts.models.tree_rules import NO_SPLIT, Limits
 
 pytestmark = pytest.mark.skipif(
     not (grower.is_proved_for(DecisionTreeClassifier()) and find_spec("numba")),

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from crossfold_workers.shortcuts.versions import PROVED
+from crossfold_workers.versions import PROVED
 
 PROJECT = (Path(__file__).parents[3] / "pyproject.toml").read_text()
 

@@ -20,6 +20,8 @@ class Link:
 
 @dataclass(frozen=True, slots=True)
 class Step:
+    """One configured step of a candidate, with the shortcuts that accept it."""
+
     key: str
     """Identifies this step together with all those before it."""
     name: str
@@ -80,6 +82,8 @@ class Family:
 
 @dataclass(frozen=True)
 class Batch:
+    """The families that one task evaluates, in order."""
+
     families: tuple[Family, ...]
     seconds: float = float("inf")
     """After this long the task starts no further fit, and leaves the rest for other tasks."""

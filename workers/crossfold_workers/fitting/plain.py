@@ -12,6 +12,7 @@ from crossfold_workers.fitting.batch import Step
 from crossfold_workers.fitting.stages import Stage
 from crossfold_workers.job import TASK
 from crossfold_workers.messages import Failure
+from crossfold_workers.pipelines import fit_step, is_resampler, walk
 
 _FORESTS = "sklearn.ensemble._forest"
 
@@ -32,13 +33,10 @@ def fit_on_cores(
 
     With `share`, those trees may be grown from ranked columns.
     """
-    last = model
-    while isinstance(last, Pipeline):
-        share = share and type(last) is Pipeline
-        last = last.steps[-1][1]
+    *_, (_, last) = walk(model)
     is_forest = type(last).__module__ == _FORESTS
     with ExitStack() as restore:
-        if is_forest and share:
+        if is_forest and share and _is_only_in_plain_pipelines(last, model):
             # Not at the top, where every search would import scikit-learn's forests.
             from crossfold_workers.shortcuts.models.ranked import refit
 
@@ -51,20 +49,16 @@ def fit_on_cores(
         model.fit(*data, **{name: value for name, value in params.items() if name != TASK})
 
 
+def _is_only_in_plain_pipelines(step: Any, model: Any) -> bool:
+    return any(found is step for _, found in walk(model, lambda each: type(each) is Pipeline))
+
+
 def fit_transformer(step: Step, stage: Stage, params: Mapping[str, Any], keep: bool) -> Stage:
     """The next stage. With `keep` it holds the fitted step instead of transformed queries."""
-    X, y = stage.X, stage.y
-    fitted = _fresh(step)
-    queries = stage.queries
-    if hasattr(fitted, "fit_resample"):
-        X, y = fitted.fit_resample(X, y, **params)
-    else:
-        if hasattr(fitted, "fit_transform"):
-            X = fitted.fit_transform(X, y, **params)
-        else:
-            X = fitted.fit(X, y, **params).transform(X)
-        if not keep:
-            queries = tuple(transform(fitted, query) for query in queries)
+    fitted, queries = _fresh(step), stage.queries
+    X, y = fit_step(fitted, stage.X, stage.y, **params)
+    if not keep and not is_resampler(fitted):
+        queries = tuple(transform(fitted, query) for query in queries)
     kept = (*stage.fitted, (step.name, fitted)) if keep else ()
     return Stage(step.key, X, y, queries, fitted=kept)
 

@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 
 from crossfold_workers.scoring.formulas import FORMULAS, METHODS, Array, Tally, Truth
 from crossfold_workers.scoring.predictor import Predictor
-from crossfold_workers.shortcuts.versions import proved_on
+from crossfold_workers.versions import proved_on
 
 QuickScorer = Callable[[Any, Any], float | None]
 

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from crossfold_workers.job import Indices
 from crossfold_workers.shortcuts.cache import Cache
+from crossfold_workers.versions import proved_on
 
 Products = Iterator[tuple[int, Any]]
 """Pairs of an estimator's position and what fitting it gave: a predictor, or `Transformed`."""
@@ -96,6 +97,12 @@ class Shortcut(Protocol):
         Estimators left over are offered again, unless nothing was yielded or `Declined` is raised.
         Any other exception is a fault of the shortcut, and leads to plain fits too.
         """
+
+
+def require_proof(library: str) -> None:
+    """The guard of a shortcut that relies on how a library works inside."""
+    if not proved_on(library):
+        raise Declined(f"it is not proved on this version of {library}")
 
 
 def equal_apart_from(estimators: Sequence[Any], parameters: Collection[str]) -> list[list[int]]:

@@ -1,11 +1,11 @@
 """Shortcuts for the last step of a pipeline."""
 
 from crossfold_workers.shortcuts.models import boosting, equal_fits
+from crossfold_workers.shortcuts.models.decision_tree import TreeLimits
 from crossfold_workers.shortcuts.models.forest import ForestSize
 from crossfold_workers.shortcuts.models.neighbours import Neighbours
 from crossfold_workers.shortcuts.models.ridge import RidgeLeaveOneOut, RidgePenalty
 from crossfold_workers.shortcuts.models.svm import Kernel
-from crossfold_workers.shortcuts.models.tree import TreeLimits
 from crossfold_workers.shortcuts.protocol import Shortcut
 
 SHORTCUTS: list[Shortcut] = [

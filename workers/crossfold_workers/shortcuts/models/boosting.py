@@ -12,8 +12,13 @@ import numpy as np
 from sklearn.base import clone
 
 from crossfold_workers.scoring.predictor import Predictor
-from crossfold_workers.shortcuts.protocol import Declined, Products, Split, equal_apart_from
-from crossfold_workers.shortcuts.versions import require_proof
+from crossfold_workers.shortcuts.protocol import (
+    Declined,
+    Products,
+    Split,
+    equal_apart_from,
+    require_proof,
+)
 
 Shorten = Callable[[int], Predictor]
 """Gives the model after this many rounds. Is asked in rising order."""

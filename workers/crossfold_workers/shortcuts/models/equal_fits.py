@@ -11,8 +11,13 @@ import numpy as np
 
 from crossfold_workers.scoring.predictor import Predictor
 from crossfold_workers.shortcuts.models.boosting import LightGBMSize, XGBoostSize
-from crossfold_workers.shortcuts.protocol import Declined, Products, Split, equal_apart_from
-from crossfold_workers.shortcuts.versions import require_proof
+from crossfold_workers.shortcuts.protocol import (
+    Declined,
+    Products,
+    Split,
+    equal_apart_from,
+    require_proof,
+)
 
 _SGD_ONLY = ("learning_rate", "power_t", "momentum", "nesterovs_momentum")
 _UNUSED: dict[tuple[str, str], tuple[str, ...]] = {

@@ -11,10 +11,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
 
 from crossfold_workers.shortcuts.cache import KEPT_BYTES
-from crossfold_workers.shortcuts.models import trees
-from crossfold_workers.shortcuts.models.bootstrap import Bootstrap
-from crossfold_workers.shortcuts.models.limits import NO_SPLIT, Limits
-from crossfold_workers.shortcuts.models.trees import Grown, Growth
+from crossfold_workers.shortcuts.models import tree_growth
+from crossfold_workers.shortcuts.models.tree_growth import Grown, Growth
+from crossfold_workers.shortcuts.models.tree_rules import NO_SPLIT, Bootstrap, Limits
 from crossfold_workers.shortcuts.protocol import Declined, Products, Split
 
 TRIAL_TREES = 8
@@ -22,6 +21,8 @@ TRIAL_TREES = 8
 
 
 class ForestSize:
+    """Every `n_estimators` of a forest, and limits that never bind, from shared trees."""
+
     name = "forest size"
     checked_once = True
     classes = (
@@ -34,7 +35,7 @@ class ForestSize:
     fit_params = ("sample_weight",)
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        trees.check_growth(estimator)
+        tree_growth.check_growth(estimator)
         if callable(estimator.oob_score):
             raise Declined("oob_score is a function")
         if estimator.oob_score and not estimator.bootstrap:
@@ -42,7 +43,7 @@ class ForestSize:
         return ("n_estimators", "max_depth", "min_samples_split", "max_features")
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
-        data = trees.tree_input(estimators[0], split)
+        data = tree_growth.tree_input(estimators[0], split)
         if estimators[0].oob_score and len(data.classes) > 1:
             raise Declined("oob_score is set, and there are several outputs")
         limits = [Limits.of(estimator, data.X.shape) for estimator in estimators]
@@ -63,7 +64,7 @@ class ForestSize:
         nbytes = len(members) * sum(values.nbytes for values in trial[0].tree(loosest).values)
         # Fit time is divided by size only if it is all spent before the first result.
         for key, values in list(forests) if nbytes < KEPT_BYTES // 4 else forests:
-            predictor = trees.leaf_predictor(estimators[0], values, data, split)
+            predictor = tree_growth.leaf_predictor(estimators[0], values, data, split)
             yield from ((i, predictor) for i in members[key])
 
 

@@ -12,8 +12,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import check_array
 
 from crossfold_workers.scoring.predictor import Predictor
-from crossfold_workers.shortcuts.protocol import Declined, Products, Split
-from crossfold_workers.shortcuts.versions import require_proof
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split, require_proof
 
 METRICS = ("minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1", "chebyshev", "cosine")
 SPARE = 4

@@ -16,8 +16,7 @@ from sklearn.utils.validation import validate_data
 
 from crossfold_workers.scoring.predictor import Predictor
 from crossfold_workers.shortcuts.cache import KEPT_BYTES
-from crossfold_workers.shortcuts.protocol import Declined, Products, Split, WholeData
-from crossfold_workers.shortcuts.versions import require_proof
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split, WholeData, require_proof
 
 FEWEST_FITS = 3
 """The Gram matrix is computed twice: here, and by the plain fit that checks it."""

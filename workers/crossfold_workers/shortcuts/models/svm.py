@@ -12,8 +12,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import validate_data
 
 from crossfold_workers.scoring.predictor import Predictor
-from crossfold_workers.shortcuts.protocol import Declined, Products, Split
-from crossfold_workers.shortcuts.versions import require_proof
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split, require_proof
 
 TRIAL_ROWS = 300
 SHRINKS_TO = 0.7

@@ -8,8 +8,13 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import clone
 
-from crossfold_workers.shortcuts.protocol import Declined, Products, Split, Transformed
-from crossfold_workers.shortcuts.versions import require_proof
+from crossfold_workers.shortcuts.protocol import (
+    Declined,
+    Products,
+    Split,
+    Transformed,
+    require_proof,
+)
 
 
 class OneDecomposition:

@@ -12,8 +12,13 @@ from scipy.sparse import csr_matrix
 from sklearn.base import clone
 
 from crossfold_workers.shortcuts.cache import signature
-from crossfold_workers.shortcuts.protocol import Declined, Products, Split, Transformed
-from crossfold_workers.shortcuts.versions import require_proof
+from crossfold_workers.shortcuts.protocol import (
+    Declined,
+    Products,
+    Split,
+    Transformed,
+    require_proof,
+)
 
 COUNTING = ("min_df", "max_df", "max_features", "binary")
 WEIGHING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from crossfold_workers.shortcuts.models.limits import Limits
 from crossfold_workers.shortcuts.models.ranked import layout
 from crossfold_workers.shortcuts.models.ranked.columns import Columns, rank
+from crossfold_workers.shortcuts.models.tree_rules import Limits
 
 CRITERIA = {
     "gini": layout.GINI,

@@ -15,8 +15,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
-from crossfold_workers.shortcuts.models.limits import Limits
 from crossfold_workers.shortcuts.models.ranked.grower import Grower, RankedFold
+from crossfold_workers.shortcuts.models.tree_rules import Limits
 from crossfold_workers.untimed import untimed
 
 SETTING = "CROSSFOLD_COMPILED_TREES"

@@ -16,10 +16,9 @@ from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.utils import check_array
 
-from crossfold_workers.shortcuts.models.bootstrap import Bootstrap
-from crossfold_workers.shortcuts.models.limits import NO_SPLIT, Limits
 from crossfold_workers.shortcuts.models.ranked import grower, loading
-from crossfold_workers.shortcuts.versions import proved_on
+from crossfold_workers.shortcuts.models.tree_rules import NO_SPLIT, Bootstrap, Limits
+from crossfold_workers.versions import proved_on
 
 FORESTS = (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor)
 

@@ -15,10 +15,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from crossfold_workers.scoring.predictor import Predictor
-from crossfold_workers.shortcuts.models.limits import Limits
 from crossfold_workers.shortcuts.models.ranked import grower, loading
-from crossfold_workers.shortcuts.protocol import Declined, Split
-from crossfold_workers.shortcuts.versions import require_proof
+from crossfold_workers.shortcuts.models.tree_rules import Limits
+from crossfold_workers.shortcuts.protocol import Declined, Split, require_proof
 
 PURE = np.finfo(np.float64).eps
 """The impurity up to which scikit-learn does not try to split a node."""

@@ -10,14 +10,16 @@ import numpy as np
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import _check_sample_weight
 
-from crossfold_workers.shortcuts.models import trees
-from crossfold_workers.shortcuts.models.limits import Limits
+from crossfold_workers.shortcuts.models import tree_growth
+from crossfold_workers.shortcuts.models.tree_rules import Limits
 from crossfold_workers.shortcuts.protocol import Declined, Products, Split
 
 _thread = threading.local()
 
 
 class TreeLimits:
+    """One tree for every `max_depth` and `min_samples_split` that never binds."""
+
     name = "tree limits"
     checked_once = True
     classes = (
@@ -29,18 +31,18 @@ class TreeLimits:
     fit_params = ("sample_weight",)
 
     def varies(self, estimator: Any) -> Collection[str] | None:
-        trees.check_growth(estimator)
+        tree_growth.check_growth(estimator)
         return ("max_depth", "min_samples_split")
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
         first = estimators[0]
-        data = trees.tree_input(first, split)
+        data = tree_growth.tree_input(first, split)
         limits = [Limits.of(estimator, data.X.shape) for estimator in estimators]
         loosest = max(limits, key=Limits.looseness)
         template, weights = _without_class_weights(first, split, data.X)
-        growth = trees.Growth(template, data, split, n_trees=len(set(limits)))
+        growth = tree_growth.Growth(template, data, split, n_trees=len(set(limits)))
         grown = growth.tree(loosest, weights, _generator(first.random_state))
-        predictor = trees.leaf_predictor(first, grown.values, data, split)
+        predictor = tree_growth.leaf_predictor(first, grown.values, data, split)
         yield from ((i, predictor) for i, wanted in enumerate(limits) if grown.serves(wanted))
 
 
