@@ -35,7 +35,7 @@ from crossfold.data.memory import available_memory
 from crossfold.models.candidates import Candidate
 from crossfold.runs.problem import Problem
 from crossfold.runs.sources import Streamed
-from crossfold_workers.streaming.parts import HELD_OUT, MOST_CLASSES
+from crossfold_workers.streaming.partitions import HELD_OUT, MOST_CLASSES
 
 _COPIES = 3
 """Of data in memory: the partitions, their concatenation, and a fold."""

@@ -27,7 +27,7 @@ from crossfold.spec.dimensions import Choice, check_size
 from crossfold.spec.reading import SpecFile
 from crossfold.spec.schema import Spec
 from crossfold_workers.job import Fold, Job
-from crossfold_workers.streaming.parts import HELD_OUT
+from crossfold_workers.streaming.partitions import HELD_OUT
 
 MOST_KEPT_PREDICTIONS = 250_000_000
 """Over all candidates. Beyond about 2 GB, only the winner's are kept."""

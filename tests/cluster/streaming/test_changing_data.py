@@ -16,7 +16,7 @@ from sklearn.linear_model import SGDClassifier
 
 import crossfold
 from crossfold.errors import CrossfoldError
-from crossfold_workers.streaming.parts import count
+from crossfold_workers.streaming.partitions import count
 from support.streams import FEATURES
 
 

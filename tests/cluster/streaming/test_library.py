@@ -20,7 +20,7 @@ from crossfold.cluster.backend import Backend
 from crossfold.cluster.streaming.folds import count_partitions, make_stream, partitions
 from crossfold.cluster.streaming.scheduler import scheduler_for
 from crossfold.errors import InputError
-from crossfold_workers.streaming.parts import HELD_OUT
+from crossfold_workers.streaming.partitions import HELD_OUT
 from support.streams import FEATURES, looped, looped_scores, scaled_sgd, split_scores
 
 ALPHAS = [0.001, 0.1]

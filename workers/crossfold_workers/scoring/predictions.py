@@ -44,7 +44,7 @@ class KeepPredictions:
         wanted = [response_methods(metric) for metric in served]
         return [_CONTINUOUS[::-1]] if self.curve and is_binary and not any(wanted) else wanted
 
-    def __call__(self, model: Any, X: Any) -> dict[str, Array]:
+    def __call__(self, model: Predictor, X: Any) -> dict[str, Array]:
         methods = {"predict"}
         if self.classes is not None:
             for wanted in self._wanted:
@@ -56,7 +56,7 @@ class KeepPredictions:
                 kept[method] = self._compact(model, method, np.asarray(getattr(model, method)(X)))
         return kept
 
-    def _compact(self, model: Any, method: str, answer: Array) -> Array:
+    def _compact(self, model: Predictor, method: str, answer: Array) -> Array:
         classes = self.classes
         if classes is None:
             return np.array(answer.reshape(len(answer)), dtype=np.float64)
@@ -124,7 +124,7 @@ class KeepAnswer:
     storable: bool
     """A store takes only arrays of numbers, so for it the answer becomes the bytes of JSON."""
 
-    def __call__(self, model: Any, X: Any) -> Any:
+    def __call__(self, model: Predictor, X: Any) -> Any:
         predictions = getattr(model, self.method)(X)
         classes = None if self.method == "predict" else getattr(model, "classes_", None)
         if not self.storable:

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator
 from crossfold_workers.copies import private_copy
 from crossfold_workers.messages import Failure, Mismatch
 from crossfold_workers.scoring.predictions import Array
-from crossfold_workers.streaming.parts import Part
+from crossfold_workers.streaming.partitions import AssignedPartition
 from crossfold_workers.unpickling import loads
 from crossfold_workers.versions import Versions, check_versions
 
@@ -44,7 +44,7 @@ class Learner:
     before: "Learner | None"
     estimator: Any
     arguments: Mapping[str, str]
-    """Keyword of `partial_fit` -> entry of `Part.columns`."""
+    """Keyword of `partial_fit` -> entry of `AssignedPartition.columns`."""
     constants: Mapping[str, Any]
     seconds: float = 0.0
     failure: Failure | None = None
@@ -83,34 +83,34 @@ class Learner:
 class _Inputs:
     """Cuts and transforms a partition once for each run of learners that read the same."""
 
-    def __init__(self, part: Part, testing: bool) -> None:
-        self._part, self._testing = part, testing
+    def __init__(self, partition: AssignedPartition, testing: bool) -> None:
+        self._partition, self._testing = partition, testing
         self._reader: tuple[int, Learner | None] | None = None
 
     def __call__(self, learner: Learner) -> tuple[Any, Mapping[str, Array]]:
         if self._reader != (learner.fold, learner.before):
-            rows = self._part.side(learner.fold, self._testing)
+            rows = self._partition.side(learner.fold, self._testing)
             X = learner.before.transform(rows.X) if learner.before and len(rows.folds) else rows.X
             self._reader, self._inputs = (learner.fold, learner.before), (X, rows.columns)
         return self._inputs
 
 
-class Crew(BaseEstimator):  # type: ignore[misc]
+class LearnerBundle(BaseEstimator):  # type: ignore[misc]
     """Many learners as one estimator, so that one read of a partition trains them all.
 
     They travel pickled: the scheduler then needs none of the user's code.
     """
 
-    def __init__(self, pickled: bytes, taught: int = -1) -> None:
+    def __init__(self, pickled: bytes, last_partition: int = -1) -> None:
         self.pickled = pickled
-        self.taught = taught
+        self.last_partition = last_partition
 
-    def partial_fit(self, X: Sequence[Part], y: Any = None) -> Self:
-        [part] = X
-        if part.number <= self.taught:  # Dask ran the task again.
+    def partial_fit(self, X: Sequence[AssignedPartition], y: Any = None) -> Self:
+        [partition] = X
+        if partition.number <= self.last_partition:  # Dask ran the task again.
             return self
         settings, learners = loads(self.pickled)
-        inputs = _Inputs(part, testing=False)
+        inputs = _Inputs(partition, testing=False)
         with settings.applied():
             for learner in (learner for learner in learners if not learner.failure):
                 with learner.at_work():
@@ -118,25 +118,28 @@ class Crew(BaseEstimator):  # type: ignore[misc]
                     keywords = {key: columns[name] for key, name in learner.arguments.items()}
                     if len(y := columns["y"]):
                         learner.call("partial_fit", rows, y, **keywords, **learner.constants)
-        self.pickled, self.taught = cloudpickle.dumps((settings, learners)), part.number
+        self.pickled, self.last_partition = (
+            cloudpickle.dumps((settings, learners)),
+            partition.number,
+        )
         return self
 
     fit = partial_fit
 
 
-def first_rows(parts: Sequence[Part]) -> Part:
-    return parts[0].take(np.arange(min(len(parts[0].folds), 100)))
+def first_rows(partitions: Sequence[AssignedPartition]) -> AssignedPartition:
+    return partitions[0].take(np.arange(min(len(partitions[0].folds), 100)))
 
 
-def training_rows(pickled: bytes, parts: Sequence[Part]) -> tuple[Any, Array]:
+def training_rows(pickled: bytes, partitions: Sequence[AssignedPartition]) -> tuple[Any, Array]:
     settings, learner = loads(pickled)
     with settings.applied():
-        X, columns = _Inputs(parts[0], testing=False)(learner)
+        X, columns = _Inputs(partitions[0], testing=False)(learner)
     return np.asarray(X), columns["y"]
 
 
 @dataclass(frozen=True)
-class Answer:
+class PartitionPredictions:
     """One learner's predictions for the test rows of one partition."""
 
     responses: Mapping[str, Array]
@@ -144,10 +147,12 @@ class Answer:
     failure: Failure | None
 
 
-def answer(pickled: bytes, parts: Sequence[Part]) -> tuple[Part, list[Answer]]:
+def answer(
+    pickled: bytes, partitions: Sequence[AssignedPartition]
+) -> tuple[AssignedPartition, list[PartitionPredictions]]:
     """The partition without its features, and each learner's responses to its test rows."""
-    [part], (settings, questions) = parts, loads(pickled)
-    inputs, answers = _Inputs(part, testing=True), []
+    [partition], (settings, questions) = partitions, loads(pickled)
+    inputs, answers = _Inputs(partition, testing=True), []
     with settings.applied():
         for learner, methods in questions:
             learner.seconds, responses = 0.0, {}
@@ -155,5 +160,5 @@ def answer(pickled: bytes, parts: Sequence[Part]) -> tuple[Part, list[Answer]]:
                 X, columns = inputs(learner)
                 if len(columns["y"]):
                     responses = {name: np.asarray(learner.call(name, X)) for name in methods}
-            answers.append(Answer(responses, learner.seconds, learner.failure))
-    return Part(part.number, None, part.columns, part.folds), answers
+            answers.append(PartitionPredictions(responses, learner.seconds, learner.failure))
+    return AssignedPartition(partition.number, None, partition.columns, partition.folds), answers

@@ -22,7 +22,7 @@ from crossfold.cluster.streaming.stream import Stream
 from crossfold.errors import InputError
 from crossfold.search.identity.fingerprint import digest
 from crossfold_workers.scoring.predictions import Array
-from crossfold_workers.streaming.parts import (
+from crossfold_workers.streaming.partitions import (
     BUCKETS,
     FEATURES,
     HELD_OUT,

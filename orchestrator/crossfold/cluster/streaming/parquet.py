@@ -37,7 +37,7 @@ from crossfold.spec.data_options import DataOptions
 from crossfold.spec.schema import Spec
 from crossfold_workers.job import Metric
 from crossfold_workers.messages import Mismatch
-from crossfold_workers.streaming.parts import CHANGED, MOST_CLASSES
+from crossfold_workers.streaming.partitions import CHANGED, MOST_CLASSES
 
 _CONTENT_TAGS = ("ETag", "etag", "generation", "md5Hash", "Content-MD5", "Digest")
 _DATA_OPTIONS = {"path", "stream", "target", "features", "drop", "groups", "weights", "id", "task"}

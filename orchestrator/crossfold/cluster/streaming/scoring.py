@@ -15,7 +15,7 @@ from crossfold_workers.job import Metric
 from crossfold_workers.scoring.predictions import Array, response_methods
 from crossfold_workers.scoring.predictor import recorded
 from crossfold_workers.scoring.scorers import Scoring
-from crossfold_workers.streaming.learners import Answer, Learner, answer
+from crossfold_workers.streaming.learners import Learner, PartitionPredictions, answer
 
 _SHARE_OF_MEMORY = 0.25
 
@@ -61,7 +61,7 @@ def _methods(model: Any, metrics: Sequence[Metric]) -> set[str]:
 
 
 def _scores(
-    learner: Learner, answers: Sequence[Answer], classes: Any, scoring: Scoring
+    learner: Learner, answers: Sequence[PartitionPredictions], classes: Any, scoring: Scoring
 ) -> dict[str, Any]:
     if failure := next((each.failure for each in answers if each.failure), None):
         scores, failures = scoring(recorded({}), failure, None)

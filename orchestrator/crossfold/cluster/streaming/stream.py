@@ -25,7 +25,7 @@ class Stream:
     """Data in partitions, each of which assigns its rows to folds when it is read."""
 
     parts: Sequence["Delayed"]
-    """Each gives a list of one `Part`."""
+    """Each gives a list of one `AssignedPartition`."""
     rows: int
     n_folds: int
     classes: Array | None

@@ -27,13 +27,13 @@ from crossfold.models.estimators import set_seeds
 from crossfold_workers.fitting.batch import Recipe
 from crossfold_workers.seeding import Seed, seed_for
 from crossfold_workers.streaming.learners import (
-    Crew,
     Learner,
+    LearnerBundle,
     first_rows,
     is_dask_ml,
     training_rows,
 )
-from crossfold_workers.streaming.parts import Part
+from crossfold_workers.streaming.partitions import AssignedPartition
 
 WINDOW = 3
 """Partitions read at a time. Dask would read them all ahead of the learners, which go in turn."""
@@ -49,9 +49,9 @@ class Reader:
     """Pickles something for workers, along with its `Settings`."""
 
     @cached_property
-    def head(self) -> Part:
+    def head(self) -> AssignedPartition:
         heads = (self.scheduler.results([delayed(first_rows)(part)]) for part in self.stream.parts)
-        found: Part = next(head for [head] in heads if len(head.folds))
+        found: AssignedPartition = next(head for [head] in heads if len(head.folds))
         return found
 
 
@@ -116,23 +116,23 @@ class Training:
 
     def _fit_incrementally(self, learners: Sequence[Learner]) -> None:
         parts, scheduler, done = self._reader.stream.parts, self._reader.scheduler, 0
-        # New crews are formed whenever workers come or go.
+        # New bundles are formed whenever workers come or go.
         while learners and done < len(parts):
             teams = np.array_split(np.array(learners), min(slots := scheduler.slots, len(learners)))
-            crews = [Crew(self._reader.pack(team.tolist())) for team in teams]
-            # `Incremental` waits for its result, so each crew needs a thread to wait in.
+            bundles = [LearnerBundle(self._reader.pack(team.tolist())) for team in teams]
+            # `Incremental` waits for its result, so each bundle needs a thread to wait in.
             with (
                 reading(),
                 dask.config.set(scheduler=scheduler),
-                ThreadPoolExecutor(len(crews)) as pool,
+                ThreadPoolExecutor(len(bundles)) as pool,
             ):
                 while done < len(parts) and scheduler.slots == slots:
                     window = db.from_delayed(parts[done : (done := done + WINDOW)]).persist()
-                    crews = list(pool.map(partial(_teach, window), crews))
+                    bundles = list(pool.map(partial(_teach, window), bundles))
                     del window
-            taught = (learner for crew in crews for learner in loads(crew.pickled)[1])
-            for learner, twin in zip(learners, taught, strict=True):
-                vars(learner).update(vars(twin), before=learner.before)
+            taught = (learner for bundle in bundles for learner in loads(bundle.pickled)[1])
+            for learner, copy in zip(learners, taught, strict=True):
+                vars(learner).update(vars(copy), before=learner.before)
 
     def _fit_on_dask_arrays(self, learner: Learner) -> None:
         stream, scheduler = self._reader.stream, self._reader.scheduler
@@ -164,9 +164,9 @@ def _asks(estimator: Any) -> bool:
     return bool(method and classifies(estimator) and "classes" in signature(method).parameters)
 
 
-def _teach(window: Any, crew: Crew) -> Any:
+def _teach(window: Any, bundle: LearnerBundle) -> Any:
     # It insists on a metric, and computes none.
-    return Incremental(crew, scoring="r2", shuffle_blocks=False).fit(window).estimator_
+    return Incremental(bundle, scoring="r2", shuffle_blocks=False).fit(window).estimator_
 
 
 def _as_array(blocks: Sequence[Any], scheduler: StreamScheduler) -> Any:

@@ -81,7 +81,9 @@ def _prepare(forest: Any, threads: int, X: Any, y: Any) -> tuple[Any, Any, Any, 
     return loops and (loops, X, grower.RankedFold.of(X, y[:, None], len(classes), []), limits)
 
 
-def _grow(forest: Any, loops: Any, X: Any, fold: Any, limits: Limits, trees: list[Any]) -> None:
+def _grow(
+    forest: Any, loops: Any, X: Any, fold: grower.RankedFold, limits: Limits, trees: list[Any]
+) -> None:
     growing, rng = grower.Grower(loops, fold, trees[0]), np.random.RandomState()
     bootstrap = Bootstrap(forest)
     for tree in trees:

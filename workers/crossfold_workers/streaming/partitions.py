@@ -25,7 +25,7 @@ CHANGED = "has changed since the search began. Run it again on data that stays t
 
 
 @dataclass(frozen=True)
-class Part:
+class AssignedPartition:
     """One partition of streamed data, with the fold of each row."""
 
     number: int
@@ -113,14 +113,18 @@ class FoldAssignment:
     shuffle: bool = False
     by_bucket: Array | None = None
 
-    def apply(self, X: Any, given: Mapping[str, Any]) -> list[Part]:
+    def apply(self, X: Any, given: Mapping[str, Any]) -> list[AssignedPartition]:
         """A list, as that is what a partition of a Dask bag is."""
         read = {FEATURES: X, **given}
         if any(_hash(read[name]) != found for name, found in self.content.items()):
             raise Mismatch(f"Partition {self.number} of the data {CHANGED}")
         columns = {name: np.asarray(column) for name, column in given.items()}
         if self.by_bucket is not None:
-            return [Part(self.number, X, columns, self.by_bucket[_buckets(columns["groups"])])]
+            return [
+                AssignedPartition(
+                    self.number, X, columns, self.by_bucket[_buckets(columns["groups"])]
+                )
+            ]
         folds = np.full(X.shape[0], HELD_OUT, np.int32)
         random = np.random.default_rng([self.seed, self.number])
         for label, (held, *quota) in self.quotas.items():
@@ -128,4 +132,4 @@ class FoldAssignment:
             rows = np.delete(rows, random.choice(len(rows), held, replace=False))
             assigned = np.repeat(np.arange(len(quota)), quota)
             folds[rows] = random.permutation(assigned) if self.shuffle else assigned
-        return [Part(self.number, X, columns, folds)]
+        return [AssignedPartition(self.number, X, columns, folds)]
