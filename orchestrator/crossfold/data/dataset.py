@@ -1,6 +1,6 @@
 """The one form that data takes once it has been read."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -83,8 +83,25 @@ class Dataset:
         """Each feature's name and dtype, as `read_batches` takes them."""
         if hasattr(self.X, "dtypes"):
             return {name: str(dtype) for name, dtype in self.X.dtypes.items()}
-        positions = range(self.X.shape[1]) if self.matrix_columns is None else self.matrix_columns
-        return {f"column_{position}": str(self.X.dtype) for position in positions}
+        return dict.fromkeys(self.feature_names(), str(self.X.dtype))
+
+    def feature_names(self, positions: NDArray[np.intp] | None = None) -> list[str]:
+        """The names of the columns of `X`, or of those at `positions`."""
+        positions = np.arange(self.X.shape[1]) if positions is None else positions
+        if hasattr(self.X, "columns"):
+            return list(self.X.columns[positions])
+        places = positions if self.matrix_columns is None else self.matrix_columns[positions]
+        return [f"column_{place}" for place in places]
+
+    def without(self, names: Collection[str]) -> Self:
+        """The data set less these features."""
+        if not names:
+            return self
+        if hasattr(self.X, "columns"):
+            return replace(self, X=self.X.drop(columns=list(names)))
+        places = np.arange(self.X.shape[1]) if self.matrix_columns is None else self.matrix_columns
+        kept = ~np.isin(places, [int(name.removeprefix("column_")) for name in names])
+        return replace(self, X=self.X[:, np.flatnonzero(kept)], matrix_columns=places[kept])
 
     def __len__(self) -> int:
         return len(self.y)
