@@ -5,8 +5,9 @@ import pytest
 from sklearn.datasets import load_iris
 
 import crossfold
-from crossfold.credentials import hiding_credentials, is_credential, redact
+from crossfold.credentials import hiding_credentials, is_credential, note_credentials, redact
 from crossfold.errors import InputError
+from crossfold.models.candidates import shown_parameters
 from support import talkative
 from support.commands import crossfold as command
 from support.talkative import Talkative
@@ -32,6 +33,14 @@ def leaks(folder):
         ("Server=db;UID=me;PWD=abc;", "Server=db;UID=me;PWD=***;"),
         ("key='host=db password=abc'", "key='host=db password=***'"),
         ("Authorization: Bearer abcdef0123456789", "Authorization: Bearer ***"),
+        ("redis://:ab/cd@db", "redis://db"),
+        ("postgres://u:12/cd@db/x", "postgres://db/x"),
+        ("postgres://u:a@b/cd@db/x", "postgres://db/x"),
+        ("postgres://me@corp:ab/cd@db/x", "postgres://db/x"),
+        ("a://u:p@one,b://u:q@two?to=a@b&code=c", "a://one,b://two"),
+        ("host=db password = abc", "host=db password = ***"),
+        ("Pwd={a;b}}c};UID=me", "Pwd={***};UID=me"),
+        ("https://h/m?rev=1 https://h/m?rev=1&p=abc", "https://h/m?rev=1 https://h/m"),
         ("key=" * 1100 + " pwd=abc", "key=" * 1100 + " pwd=***"),
         ("openai_key=sk-a1b2c3d4e5f6g7h8", "openai_key=***"),
     ],
@@ -55,10 +64,29 @@ def test_ordinary_parameters_are_not_hidden():
         "author": "Ada",
         "use_auth_token": True,
         "password": None,
+        "use_secret": "auto",
+        "num_token": "<NUM>",
+        "pass": 2000,
     }
     assert not [name for name, value in ordinary.items() if is_credential(name, value)]
     for text in (repr(ordinary), ", ".join(f"{k}={v}" for k, v in ordinary.items())):
         assert redact(text) == text
+
+
+def test_a_credential_in_a_list_of_pairs_is_hidden():
+    params = {"headers": [("api_key", "ab"), ("X-Token", f"{MARK}-pair"), ("Accept", "csv")]}
+    note_credentials(params)
+    shown = [["api_key", "***"], ["X-Token", "***"], ["Accept", "csv"]]
+    assert shown_parameters(params) == {"headers": shown}
+    assert redact(f"Refused {MARK}-pair") == "Refused ***"
+
+
+def test_a_word_that_is_a_password_and_an_ordinary_value_is_hidden_only_as_the_password():
+    params = {"dsn": "db://me:walrus@db", "password": "walrus"}
+    note_credentials(params)
+    assert redact("Refused walrus") == "Refused ***"
+    note_credentials(params := params | {"table": "walrus"})
+    assert shown_parameters(params) == {"dsn": "db://db", "password": "***", "table": "walrus"}
 
 
 def test_a_search_stores_and_shows_no_credential(tmp_path, capsys):

@@ -1,7 +1,8 @@
 """Keeps credentials out of all that is stored, shown or raised.
 
 A credential is known by its place in a URL, or by the name that it is given under. Each one that
-`note_credentials` has found is also known by its value, in any text, for the life of the process.
+`note_credentials` has found is also known by its value, in any text, for the life of the process,
+unless it is a plain word that is an ordinary parameter's value too.
 """
 
 import re
@@ -16,25 +17,34 @@ from urllib.parse import quote, unquote
 
 HIDDEN = "***"
 
-# The second form is a password with a slash in it, as cloud keys have; a port is not one.
-_USER = r"(?<=://)(?:[^\s/?]*@|[^\s/:@]+:(?!\d+/)[^\s@]*@)"
-_QUERY = r"(://[^\s?]*)(?:\?[^\s'\"<>]*)?"
+# A password may hold any character, so it ends at the last @ before a query or another URL.
+_PASSWORD = r"[^\s/:]*:[^\s@]*@(?:(?:(?!://|\?[\w-]+=)\S)*@)?"
+_WEB_PORT = r"(?:(?<=http://)|(?<=https://))[^\s/:]+:\d+/"
+_USER = rf"(?<=://)(?:(?!{_WEB_PORT}){_PASSWORD}|[^\s/?]*@)"
+_QUERY = r"(://[^\s?]*)(\?[^\s'\"<>]*)?"
+_PLAIN_QUERY = r"(?:[?&](?:(?:rev|revision|ref|v|version|branch|tag)=[\w.-]+|\w+=\d{1,3}))+,?"
 _BEARER = r"(?<=\bBearer )[\w.~+/=-]{12,}"
 
-_SECRET = "password|passwd|passphrase|pwd|secret|credential|authorization|cookie"
+_PIN = "password|passwd|passphrase|pwd"
+_SECRET = f"{_PIN}|secret|credential|authorization|cookie"
 _KEY = "api|access|secret|private|account|licen[cs]e|subscription|auth|signing|encryption|master"
 _PASS = r"(?:^|(?:db|pg|user|proxy|smtp)_?)pass"
 _SECRET_NAME = rf"(?:{_SECRET}|(?:{_KEY})_?key|(?:^|_)(?:auth|sas)|{_PASS})s?(?:_?\d+)?$"
 _TOKEN_OF_TEXT = r"(?:^|_)(?:pad|unk|oov|mask|cls|sep|[bes]os|start|end|stop|unknown|split)_token$"
+_MARKER_OF_TEXT = r"<[^<>]{1,16}>|\[[^\[\]]{1,16}\]"
+_SWITCH = r"(?:.*__)?(?:use|has|is|with)_"
+_WORD = re.compile("[a-z]{1,10}")
 _RANDOM_TEXT = r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z\d]{12})\S{16,}"
 _ENTRY = (
     rf"(?i)(?<![\w-])(?P<name>[\w-]*(?:{_SECRET}|key|token|auth|pass|sas|sig|signature)s?)"
-    r"""(?:=|['"]: ?)(?P<value>b?'(?:\\.|[^'\n])*'?|"(?:\\.|[^"\n])*"?|[^\s,;&'"()\[\]{}]+)"""
+    r"""(?: *= *|['"]: ?)(?P<value>b?'(?:\\.|[^'\n])*'?|"(?:\\.|[^"\n])*"?"""
+    r"""|\{(?:\}\}|[^}\n])*\}|[^\s,;&'"()\[\]{}]+)"""
 )
 _SHORTEST_VALUE = 4
 """A shorter one is hidden only under its name, as it may be part of any message."""
 
 _known: set[str] = set()
+_ordinary_words: set[str] = set()
 
 
 def is_credential(name: object, value: object) -> bool:
@@ -42,10 +52,24 @@ def is_credential(name: object, value: object) -> bool:
     if not isinstance(name, str) or not (kind := _kind_of_name(name)) or value is None:
         return False
     if isinstance(value, Number):  # A small one is a count, or the weight of a class so named.
-        return kind == "secret" and isinstance(value, int) and value >= 1000
+        least = 1000 if re.search(_PIN, name.lower()) else 100_000
+        return kind == "secret" and isinstance(value, int) and value >= least
+    if isinstance(value, str) and (
+        (re.match(_SWITCH, name) and _WORD.fullmatch(value))
+        or (kind == "token" and re.fullmatch(_MARKER_OF_TEXT, value))
+    ):
+        return False
     if kind == "key":  # Also names a column, or what to sort by.
         return isinstance(value, str) and bool(re.fullmatch(_RANDOM_TEXT, value))
     return kind == "secret" or (kind == "token" and isinstance(value, str | bytes))
+
+
+def is_pairs(value: object) -> bool:
+    """Whether it is a list of names with their texts, as headers and options may be given."""
+    return isinstance(value, list | tuple) and all(
+        isinstance(pair, list | tuple) and [*map(type, pair)] in ([str, str], [str, bytes])
+        for pair in value
+    )
 
 
 def bare_urls(text: str) -> str:
@@ -55,8 +79,9 @@ def bare_urls(text: str) -> str:
 
 def redact(text: str) -> str:
     """`text` without its credentials."""
-    text = bare_urls(text)
-    for value in sorted(filter(text.__contains__, tuple(_known)), key=len, reverse=True):
+    if "://" in text:
+        text = re.sub(_QUERY, _with_plain_query, re.sub(_USER, "", text))
+    for value in sorted(filter(text.__contains__, _known - _ordinary_words), key=len, reverse=True):
         # A short one may be an ordinary word's part by chance.
         pattern = re.escape(value) if len(value) >= 8 else rf"(?<!\w){re.escape(value)}(?!\w)"
         text = re.sub(pattern, HIDDEN, text)
@@ -78,6 +103,8 @@ def note_credentials(*values: Any) -> None:
             value = value.decode(errors="replace") if is_secret else None
         if isinstance(value, str):
             _remember(*_credentials_in(value), *[value] * is_secret)
+            if not is_secret and _WORD.fullmatch(value):
+                _ordinary_words.add(value)
         elif type(value) is int and is_secret and value >= 100_000:
             _remember(str(value))
         elif not isinstance(value, int | float | None) and (id(value), is_secret) not in seen:
@@ -109,6 +136,11 @@ def _kind_of_name(name: str) -> str | None:
     return "key" if words.endswith(("key", "sig", "signature", "_pass")) else None
 
 
+def _with_plain_query(url: re.Match[str]) -> str:
+    """Any other query may be what grants access, under whatever names."""
+    return url[0] if re.fullmatch(_PLAIN_QUERY, url[2] or "") else url[1]
+
+
 def _entry_value(entry: re.Match[str]) -> str | None:
     """The credential in a match of `_ENTRY`, if it is one."""
     text = entry["value"]
@@ -116,7 +148,7 @@ def _entry_value(entry: re.Match[str]) -> str | None:
         return None
     if text.isdecimal() and len(text) < 10:
         return text if is_credential(entry["name"], int(text)) else None
-    value = re.sub(r"""^b?['"]|['"]$""", "", text)
+    value = re.sub(r"""^(?:b?['"]|{)|['"}]$""", "", text)
     return value if value and is_credential(entry["name"], value) else None
 
 
@@ -134,7 +166,10 @@ def _credentials_in(text: str) -> Iterator[str]:
     """The credentials in a URL or a connection string, which a library may quote alone."""
     if "@" in text:
         for user in re.findall(_USER, text):
-            yield user[:-1].partition(":")[2] or user[:-1] * bool(re.match(_RANDOM_TEXT, user))
+            password = user[:-1].partition(":")[2]
+            yield password or user[:-1] * bool(re.match(_RANDOM_TEXT, user))
+            if "/" in password:  # The last @ may be the path's.
+                yield password.partition("@")[0]
     if "=" in text:
         yield from (value for _, value in _named_credentials(text))
 
@@ -149,6 +184,8 @@ def _remember(*values: str) -> None:
 def _parts(name: Any, value: Any) -> list[tuple[Any, Any]]:
     if isinstance(value, Mapping):
         return list(value.items())
+    if is_pairs(value):
+        return [part for key, text in value for part in ((name, key), (key, text))]
     if isinstance(value, list | tuple | set | frozenset):
         return [(name, item) for item in value]
     if isinstance(value, type | ModuleType):

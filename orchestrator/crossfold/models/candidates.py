@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from crossfold.credentials import HIDDEN, is_credential, redact
+from crossfold.credentials import HIDDEN, is_credential, is_pairs, redact
 
 _DEEPEST = 8
 _LARGEST_ARRAY = 100
@@ -61,6 +61,8 @@ def _shown(value: Any, depth: int) -> Any:
             return _shown(value.tolist(), depth + 1)
         if isinstance(value, Mapping):
             return shown_parameters(value, depth + 1)
+        if is_pairs(value):
+            value = [(name, HIDDEN if is_credential(name, text) else text) for name, text in value]
         if isinstance(value, list | tuple):
             return [_shown(item, depth + 1) for item in value]
     try:
