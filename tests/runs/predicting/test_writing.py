@@ -2,11 +2,13 @@ import io
 import os
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from crossfold.runs.store.files import replacing, write_text
+from crossfold.runs.store.folders import note_start
 from crossfold.runs.writing import FORMULA_GUARD, write_csv
 
 
@@ -48,6 +50,30 @@ def test_a_pipe_gets_all_of_the_content_or_none(tmp_path):
             fail_halfway()
         assert read.result() == ""
     assert pipe.is_fifo()
+
+
+@pytest.mark.parametrize("mode", ["a", "w"])
+def test_an_open_log_keeps_its_other_lines(tmp_path, mode):
+    with (tmp_path / "log").open(mode, buffering=1) as log:
+        log.write("before\n")
+        write_text(Path(f"/dev/fd/{log.fileno()}"), "rows\n")
+        log.write("after\n")
+    assert (tmp_path / "log").read_text() == "before\nrows\nafter\n"
+
+
+def test_standard_output_keeps_its_other_lines(capfd):
+    os.write(1, b"before ")
+    write_text(Path("/dev/stdout"), "rows")
+    assert capfd.readouterr().out == "before rows"
+
+
+def test_a_start_removes_what_a_killed_writer_left(tmp_path):
+    (tmp_path / ".locks").mkdir()
+    (run := tmp_path / "run").mkdir()
+    (left := run / ".model.joblib.0123456789ab.partial").touch()
+    (kept := run / "results.csv").touch()
+    note_start(run)
+    assert (left.exists(), kept.exists()) == (False, True)
 
 
 def test_numbers_are_never_formulas_and_every_text_reads_back():

@@ -17,11 +17,14 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file whose content goes to `path` if the block ends well.
 
     Only the content changes: a file keeps its mode, and a link, a pipe or a device stays one.
+    A file that the process was given open, such as `/dev/stdout`, is written where it stands.
     """
     is_stream = False
     try:
-        is_stream = path.exists() and not path.is_file()
-        with _copied_to(path) if is_stream else _renamed_to(Path(os.path.realpath(path))) as file:
+        descriptor = _descriptor_of(path)
+        is_stream = descriptor is not None or (path.exists() and not path.is_file())
+        target = Path(os.path.realpath(path))
+        with _copied_to(path, descriptor) if is_stream else _renamed_to(target) as file:
             yield file
     except OSError as error:
         advice = (
@@ -35,6 +38,20 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode(errors="backslashreplace"))
+
+
+def partial_files(folder: Path) -> list[Path]:
+    """Those that are being written, or whose writer was killed."""
+    return list(folder.glob(".*.partial"))
+
+
+def _descriptor_of(path: Path) -> int | None:
+    named = [int(path.name)] if path.parent.name == "fd" and path.name.isdecimal() else []
+    for descriptor in (*named, 1, 2):
+        with suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return descriptor
+    return None
 
 
 @contextmanager
@@ -64,9 +81,10 @@ def _copy_permissions(old: os.stat_result, descriptor: int) -> None:
 
 
 @contextmanager
-def _copied_to(path: Path) -> Iterator[IO[bytes]]:
+def _copied_to(path: Path, descriptor: int | None) -> Iterator[IO[bytes]]:
     # Opened first, so that a pipe's reader sees its end even if there is nothing to send.
-    with path.open("wb") as stream, tempfile.TemporaryFile() as file:
+    stream = path.open("wb") if descriptor is None else os.fdopen(descriptor, "wb", closefd=False)
+    with stream, tempfile.TemporaryFile() as file:
         yield file
         file.seek(0)
         shutil.copyfileobj(file, stream)

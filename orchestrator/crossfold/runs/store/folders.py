@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 
 from crossfold.errors import CrossfoldError, IncompleteError, InputError
 from crossfold.runs.records import RunSummary
-from crossfold.runs.store.files import write_text
+from crossfold.runs.store.files import partial_files, write_text
 
 STORE = "store.sqlite"
 SUMMARY = "summary.json"
@@ -149,6 +149,10 @@ def note_start(folder: Path) -> None:
     )
     try:
         folder.mkdir(exist_ok=True)
+        if partial_files(folder) and not complete_summary(folder):
+            with concluding(folder):  # `crossfold report` is the only other writer.
+                for left in partial_files(folder):
+                    left.unlink()
     except OSError as error:
         raise _unwritable(folder, error) from error
 
