@@ -4,6 +4,7 @@ Pickles, `joblib.hash` and Dask's `tokenize` will not do: they name a class with
 differ between processes for sets, lambdas and anything defined in a script.
 """
 
+import dis
 import hashlib
 import inspect
 import sys
@@ -17,8 +18,11 @@ from typing import IO, Any
 import cloudpickle
 import numpy as np
 
+from crossfold_workers.state import CACHED, cached_calls, reduce_resource
+
 PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes})
 
+_READS_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 _CLASS_BOOKKEEPING = frozenset(
     {"__dict__", "__weakref__", "__doc__", "__slotnames__", "__firstlineno__", "_abc_impl"}
     | {"__annotate_func__", "__annotations_cache__"}  # Python 3.14 evaluates annotations lazily.
@@ -36,7 +40,7 @@ class Describer:
     def __init__(self, is_own: Callable[[str], bool]) -> None:
         """`is_own` tells the name of a user's module from a library's."""
         self.unreadable: set[str] = set()
-        """What was met and has no content to compare, such as a lock or a connection."""
+        """What was met and has no content to compare, such as a connection."""
         self._is_own = is_own
         self._definitions: dict[int, tuple[Any, str]] = {}
         self._open: dict[int, int] = {}
@@ -103,7 +107,8 @@ class Describer:
             return ["singledispatch", registry, self._beyond(function)]
         scope: Any = home_of(function)
         if not scope:  # It travels with its globals.
-            names = {name for code in code_within(function.__code__) for name in code.co_names}
+            steps = (s for code in code_within(function.__code__) for s in dis.Bytecode(code))
+            names = {step.argval for step in steps if step.opname in _READS_GLOBAL}
             used = {n: function.__globals__[n] for n in sorted(names & function.__globals__.keys())}
             scope = {n: v.__name__ if isinstance(v, ModuleType) else v for n, v in used.items()}
         state = (function.__defaults__, function.__kwdefaults__, function.__closure__)
@@ -111,16 +116,25 @@ class Describer:
 
     def _object_parts(self, value: Any) -> list[Any]:
         try:
+            module = getattr(value, "__module__", None) or type(value).__module__
             reducer = cloudpickle.Pickler.dispatch_table.get(type(value))
-            reduced = reducer(value) if reducer else value.__reduce_ex__(4)
+            reduced = reduce_resource(value) or (
+                reducer(value) if reducer else value.__reduce_ex__(4)
+            )
+            own = isinstance(reduced, str) and (module == "__main__" or self._is_own(module))
+            calls = cached_calls(value) if own and type(value) is CACHED else []
         except Exception:
             self.unreadable.add(f"a {type(value).__module__}.{type(value).__qualname__}")
             return [uuid.uuid4().hex]  # It is equal to nothing.
         if isinstance(reduced, str):
-            module = getattr(value, "__module__", None) or type(value).__module__
-            own = module == "__main__" or self._is_own(module)
             wrapped = getattr(value, "__wrapped__", None) if own else None
-            return [module, reduced, wrapped, self._beyond(value)]
+            return [
+                module,
+                reduced,
+                wrapped,
+                *sorted(map(self.describe, calls)),
+                self._beyond(value),
+            ]
         return [list(part) if isinstance(part, Iterator) else part for part in reduced]
 
 

@@ -10,6 +10,7 @@ from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
 
 import crossfold
+from crossfold.imports import user_file
 from crossfold.search.identity.fingerprint import Fingerprint
 from support.probes import Probe
 from support.searches_on_probes import searched
@@ -143,8 +144,82 @@ def test_a_module_that_is_handed_on_counts_as_a_whole(module, tmp_path):
     assert score_by(module.by_name) == 2
 
 
-def test_a_module_imported_by_a_computed_name_is_never_the_same(module):
-    assert Fingerprint()(module.computed) != Fingerprint()(module.computed)
+def test_a_computed_import_counts_as_all_of_the_users_modules(module, tmp_path, monkeypatch):
+    for name in [name for name in sys.modules if name[:4] != "own_" and user_file(name)]:
+        monkeypatch.delitem(sys.modules, name)  # The tests' own.
+    hashes = [Fingerprint()(module.computed)]
+    assert hashes == [Fingerprint()(module.computed)]
+    module.own_config.THRESHOLD = 2
+    hashes.append(Fingerprint()(module.computed))
+    write(tmp_path, {"own_package/plugin.py": "THRESHOLD = 3"})
+    assert len({*hashes, Fingerprint()(module.computed)}) == 3
+
+
+RESOURCES = """
+import functools, os, threading, types
+from rich.console import Console
+CONSOLE, LOCK, LEVEL, NAME = Console(stderr=True), threading.Lock(), 1, "OWN_LIMIT"
+TOOLS = types.SimpleNamespace(log=open(__file__ + ".log", "a"), bonus=1)
+def logs(model, X, y):
+    with LOCK:
+        CONSOLE.print(end="")
+        print("scored", file=TOOLS.log, flush=True)
+    return TOOLS.bonus
+@functools.cache
+def level(*given, **named): return LEVEL
+@functools.lru_cache(8, typed=True)
+def bounded(*given, **named): return LEVEL
+def remembers(model, X, y):
+    return sum(f() + f(1) + f((1, 2), "a") + f(1, a=2, b=3) + f(a=2) for f in (level, bounded))
+def setting(name): return float(os.environ[name])
+def limited(model, X, y): return setting(NAME) + setting("OWN_BONUS")
+"""
+
+
+@pytest.fixture
+def resources(tmp_path):
+    write(tmp_path, {"own_resources.py": RESOURCES})
+    sys.path.insert(0, str(tmp_path))
+    module = importlib.import_module("own_resources")
+    with module.TOOLS.log:
+        yield module
+
+
+def test_a_console_a_lock_and_a_log_do_not_stop_reuse(resources, tmp_path, caplog):
+    resources.TOOLS.bonus = 2
+    assert [score_by(resources.logs, out=tmp_path) for _ in range(2)] == [2, 2]
+    assert (tmp_path / "own_resources.py.log").read_text() == "scored\n" * 3
+    assert "cannot" not in caplog.text
+
+
+def test_what_a_cache_holds_is_hashed_and_reaches_the_fits(resources, tmp_path):
+    for level in (2, 3):
+        resources.level.cache_clear()
+        resources.bounded.cache_clear()
+        resources.LEVEL = level
+        resources.remembers(None, None, None)
+        resources.LEVEL = 0
+        assert score_by(resources.remembers, out=tmp_path) == 10 * level
+
+
+def test_the_environment_variables_that_code_names_are_hashed(resources, monkeypatch):
+    hashes = []
+    for name in ("OWN_OTHER", "OWN_LIMIT", "OWN_BONUS"):
+        for value in "12":
+            monkeypatch.setenv(name, value)
+            hashes.append(Fingerprint()(resources.limited))
+    assert hashes[0] == hashes[1]
+    assert len(set(hashes)) == 5
+
+
+def test_an_attribute_is_not_the_scripts_variable_of_that_name():
+    script = {"__name__": "__main__", "limit": 1}
+    exec("def score(self): return self.model + limit", script)
+    before = Fingerprint()(script["score"])
+    script["model"] = 1
+    assert Fingerprint()(script["score"]) == before
+    script["limit"] = 2
+    assert Fingerprint()(script["score"]) != before
 
 
 def test_code_that_only_the_data_holds_is_the_drivers_too(module):
@@ -239,7 +314,7 @@ def test_what_cannot_be_pickled_works_and_is_not_reused(tmp_path, caplog):
     module.SETTINGS.bonus = 2
     assert score_by(module.score, out=tmp_path) == 2
     assert "own_locked.CONNECTION cannot be sent" in caplog.text
-    assert "own_locked.CONNECTION and own_locked.SETTINGS, which cannot be compared" in caplog.text
+    assert "own_locked.CONNECTION, which cannot be compared" in caplog.text
     module.CONNECTION.execute("PRAGMA user_version = 10")
     assert score_by(module.score, out=tmp_path, n_jobs=1) == 12
     module.CONNECTION.close()

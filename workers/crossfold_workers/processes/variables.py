@@ -4,12 +4,11 @@ import io
 import os
 import pkgutil
 import sys
-import threading
 import types
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from enum import EnumType
-from functools import cache, lru_cache, singledispatch
+from functools import singledispatch
 from importlib import import_module
 from types import CellType, CodeType, FunctionType
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -17,9 +16,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import cloudpickle
 
 from crossfold_workers.content import Describer, dispatched, enum_values, home_of, importable
+from crossfold_workers.state import CACHED, cached, cached_calls, reduce_resource
 
-_CACHED = type(cache(len))
-_LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
 _PROCESS_STATE = (
     *("os:environ", "sys:stdin", "sys:stdout", "sys:stderr"),
     *("random:_inst", "numpy.random.mtrand:_rand"),
@@ -114,13 +112,13 @@ class _VariablePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if name := self._process_state.get(id(value)):
             return pkgutil.resolve_name, (name,)
-        if type(value) in _LOCKS:
-            return _LOCKS[type(value)], ()
+        if resource := reduce_resource(value):
+            return resource
         if self._is_own_definition(value) and isinstance(value, type):
             names = (value.__module__, value.__qualname__)
             return _class, (*names, type(value), value.__bases__, enum_values(value))
-        if self._is_own_definition(value) and isinstance(value, _CACHED):
-            return _cached, (value.__wrapped__, value.cache_parameters())
+        if self._is_own_definition(value) and isinstance(value, CACHED):
+            return cached, (value.__wrapped__, value.cache_parameters(), cached_calls(value))
         if isinstance(value, FunctionType) and (registry := dispatched(value)):
             return _dispatcher, (registry,)
         home = isinstance(value, FunctionType) and home_of(value)
@@ -130,7 +128,7 @@ class _VariablePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
     def _is_own_definition(self, value: Any) -> bool:
-        definition = issubclass(type(value), type | FunctionType | _CACHED)
+        definition = issubclass(type(value), type | FunctionType | CACHED)
         return definition and importable(value) and self._is_own(value.__module__)
 
 
@@ -152,10 +150,6 @@ def _fill(function: FunctionType, state: tuple[Mapping[str, Any], Any]) -> None:
     for cell, sent in zip(function.__closure__ or (), closure or (), strict=True):
         with suppress(ValueError):  # The cell is empty.
             cell.cell_contents = sent.cell_contents
-
-
-def _cached(function: Any, parameters: Mapping[str, Any]) -> Any:
-    return lru_cache(**parameters)(function)
 
 
 def _dispatcher(registry: Mapping[type, Any]) -> Any:

@@ -6,9 +6,9 @@ The same variables are hashed and sent to the fits, so the two cannot disagree.
 import dis
 import importlib.util
 import logging
+import os
 import pkgutil
 import sys
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from itertools import pairwise
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from crossfold.search.identity.modules import Modules
+from crossfold.search.identity.modules import Modules, importable_texts
 from crossfold_workers.content import code_within, digest, home_of, importable
 from crossfold_workers.processes.user_modules import Source
 from crossfold_workers.processes.variables import (
@@ -33,7 +33,10 @@ _READS_ANY_GLOBAL = {"globals", "eval", "exec"}
 _IMPORTS_BY_NAME = {"import_module", "__import__"}
 _ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"}
 _ABSENT = object()
-_UNKNOWN = "?"
+_READS_ENVIRONMENT = {"environ", "getenv"}
+_ANY_MODULE = "?"
+_ENVIRONMENT = "$"
+"""A lead of code that reads the environment. Before a name, of code that spells a variable's."""
 
 
 @dataclass
@@ -114,7 +117,7 @@ class Code:
         self.sources = self.modules.sources
         self.libraries: set[str] = set()
         self.unreadable: set[str] = set()
-        self._nodes = {_UNKNOWN: _Node(uuid.uuid4().hex)}
+        self._nodes = {_ENVIRONMENT: _Node(None)}
         self._unpacked: list[str] = []
         self._packed: dict[str, Variable] = {}
 
@@ -125,9 +128,11 @@ class Code:
         while waiting:
             if (name := waiting.pop()) not in found:
                 if name not in self._nodes:
-                    self._nodes[name] = self._variable(name) if ":" in name else self._module(name)
+                    self._nodes[name] = self._node(name)
                 found[name] = self._nodes[name].content
                 waiting += self._nodes[name].leads_to
+        if _ENVIRONMENT not in found:  # Then a text such as "TERM" is only a column's name.
+            found = {name: found[name] for name in found if not name.startswith(_ENVIRONMENT)}
         return digest(repr(sorted(found.items())))
 
     def pack(self, also: Iterable[Any] = ()) -> dict[str, Source | Variable]:
@@ -159,6 +164,15 @@ class Code:
         members = frozenset(members_of(node.value)) if _defines(address, node.value) else None
         return Variable(node.content, pickled, node.standalone, members)
 
+    def _node(self, name: str) -> _Node:
+        if name.startswith(_ENVIRONMENT):
+            return _Node(digest(os.environ.get(name[1:], "")))
+        if name == _ANY_MODULE:
+            own = filter(self.modules.is_own, list(sys.modules))
+            leads = {lead for module in own for lead in self._in_module(module, None, set())}
+            return _Node(importable_texts(), leads)
+        return self._variable(name) if ":" in name else self._module(name)
+
     def _module(self, name: str) -> _Node:
         if not self.modules.is_own(name):
             self.libraries.add(name)
@@ -177,7 +191,7 @@ class Code:
         if origin := self.modules.library_name(module, value):
             return _Node(origin, {module, origin.partition(":")[0]}, _Named(origin))
         describer = VariableDescriber(self.modules.is_own)
-        node = _Node(describer.content(value), {module}, value)
+        node = _Node(describer.content(value), {module, *_environment_leads([value])}, value)
         if isinstance(value, ModuleType) and "." not in path:  # Its user knows what is read of it.
             node.leads_to.add(value.__name__)
         else:
@@ -223,6 +237,10 @@ class Code:
             if isinstance(module := scope.get(name), ModuleType):
                 yield from self._in_module(module.__name__, _narrowed(uses, name), set())
         yield from self._import_leads(uses)
+        if uses.names & _READS_ENVIRONMENT:
+            yield _ENVIRONMENT
+        defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        yield from _environment_leads([*uses.texts, *defaults, *map(scope.get, uses.globals)])
         if uses.names & _IMPORTS_BY_NAME or ("modules" in uses.names and "sys" in uses.globals):
             yield from self._named_module_leads(function, uses)
 
@@ -234,8 +252,7 @@ class Code:
         for name in names:
             yield from self._in_module(name, None, set())
         if not names:
-            self.unreadable.add(f"a module that {function.__qualname__} imports by a computed name")
-            yield _UNKNOWN
+            yield _ANY_MODULE
 
     def _text_leads(self, module: str) -> Iterable[str]:
         code = self.modules.compiled(module)
@@ -267,6 +284,12 @@ class Code:
             return
         if name in scope or (text and name in text.co_names):
             yield f"{module}:{name}"
+
+
+def _environment_leads(values: Iterable[Any]) -> Iterator[str]:
+    # Shells set `_` to the last command.
+    names = (value for value in values if type(value) is str and value.isidentifier())
+    return (_ENVIRONMENT + name for name in names if name != "_" and name in os.environ)
 
 
 def _narrowed(uses: Uses, name: str) -> Uses | None:

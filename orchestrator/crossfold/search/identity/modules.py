@@ -4,6 +4,7 @@ import ast
 import hashlib
 import importlib.metadata
 import importlib.util
+import pkgutil
 import sys
 import warnings
 from collections.abc import Iterator
@@ -106,6 +107,19 @@ class Modules:
             self._syntax[module] = digest(ast.dump(tree))
             self._compiled[module] = compile(tree, str(path), "exec", dont_inherit=True)
             self._imports[module].update(_imported_names(tree, self.package_of(module)))
+
+
+def importable_texts() -> str:
+    """A hash of the user's modules and packages, imported or not, but for the running script."""
+    names = {found.name for found in pkgutil.iter_modules()} | sys.modules.keys()
+    script = Path(getattr(sys.modules["__main__"], "__file__", "")).resolve()
+    texts = []
+    for path in filter(None, (user_file(name) for name in names if "." not in name)):
+        for file in path.parent.rglob("*.py") if path.name == "__init__.py" else [path]:
+            if file.resolve() != script:
+                with suppress(OSError):
+                    texts.append(digest(file.name, repr(file.read_bytes())))
+    return digest(*sorted(texts))
 
 
 def _imported_names(tree: ast.AST, package: str) -> Iterator[str]:
