@@ -28,7 +28,9 @@ def run_batch(
     worker = get_worker()
 
     def send(reports: list[bytes]) -> None:
-        worker.log_event(packed_job.key, (packed_batch.handle, worker.address, reports))
+        # Once the data is gone the search is over, and the scheduler would keep a late event.
+        if packed_job.name in worker.data:
+            worker.log_event(packed_job.key, (packed_batch.handle, worker.address, reports))
 
     with _lock:
         if worker not in _slots:
