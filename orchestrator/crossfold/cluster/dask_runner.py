@@ -96,7 +96,7 @@ class _Packer:
             None if refit else self._settings.fit_timeout,
             inherits=None,
             versions=versions_of(self._code.libraries),
-            seats=worker_threads,
+            worker_threads=worker_threads,
         )
         return packed, Needs(worker_threads, tuple(batch.resources.items()))
 

@@ -92,7 +92,7 @@ class Attempt:
             self._fingerprint,
             replace(backend, worker_wait=wait).connect,
             share=self.options.share,
-            keeper=self.store,
+            store=self.store,
             watch=self._report,
         )
 

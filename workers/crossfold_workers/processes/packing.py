@@ -41,7 +41,7 @@ class PackedJob:
     libraries: Sequence[str]
     """Worth importing once, before the fit processes are forked."""
     sources: UserCode
-    surroundings: ProcessEnvironment | None
+    environment: ProcessEnvironment | None
     copy: int = 0
 
     @property
@@ -55,7 +55,7 @@ class PackedJob:
         job: Job,
         libraries: Sequence[str],
         code_for: Callable[[Sequence[Any]], UserCode],
-        surroundings: ProcessEnvironment | None,
+        environment: ProcessEnvironment | None,
     ) -> Self:
         """`code_for` is given the classes and functions that the job holds."""
         buffers: list[Any] = []
@@ -71,7 +71,7 @@ class PackedJob:
         pickler.dump(job)
         pickled, sources = file.getvalue(), code_for(pickler.definitions)
         pieces = [np.frombuffer(piece, np.uint8) for piece in (pickled, *buffers)]
-        return cls(f"crossfold-job-{uuid.uuid4().hex}", pieces, libraries, sources, surroundings)
+        return cls(f"crossfold-job-{uuid.uuid4().hex}", pieces, libraries, sources, environment)
 
     def renumbered(self, copy: int) -> Self:
         return replace(self, copy=copy)
@@ -105,7 +105,7 @@ class PackedBatch:
     """The handle of the task whose stages this one starts from."""
     versions: Versions
     """Of the driver's libraries, which the fit process must have too."""
-    seats: int = 1
+    worker_threads: int = 1
     """How many of its worker's threads it stands for."""
     cache_bytes: int = 0
     """Filled in by the worker, which knows its memory."""

@@ -43,7 +43,7 @@ class Supervisor:
         finally:
             theirs.close()
         with suppress(OSError):  # If it has died already, `run` will notice.
-            self._control.send((spans, packed_job.sources, packed_job.surroundings))
+            self._control.send((spans, packed_job.sources, packed_job.environment))
 
     def run(
         self,

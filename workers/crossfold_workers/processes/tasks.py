@@ -35,7 +35,7 @@ def run_batch(
     with _lock:
         if worker not in _slots:
             _slots[worker] = ThreadSlots(worker.state.nthreads)
-    with _slots[worker].taken(packed_batch.seats, while_waiting=lambda: send([])):
+    with _slots[worker].taken(packed_batch.worker_threads, while_waiting=lambda: send([])):
         return _supervise(worker, packed_job, packed_batch, stages, send)
 
 
@@ -53,7 +53,9 @@ def _supervise(
 
     limit = worker.memory_manager.memory_limit
     per_slot = limit / worker.state.nthreads if limit else MEMORY_LIMIT / CPU_COUNT
-    packed_batch = replace(packed_batch, cache_bytes=int(per_slot * packed_batch.seats / 4))
+    packed_batch = replace(
+        packed_batch, cache_bytes=int(per_slot * packed_batch.worker_threads / 4)
+    )
     with _lock:
         if key in _stopped_searches:
             return None  # It was queued when its search stopped.
@@ -89,7 +91,7 @@ class _FitProcessPool:
     def __init__(self, packed_job: PackedJob, worker: str, wanted: Callable[[], bool]) -> None:
         self.closed = threading.Event()
         self._name = (packed_job.name, worker)
-        self._local = packed_job.surroundings is not None
+        self._local = packed_job.environment is not None
         self._job_file, self._spans = packed_job.unpack()
         self._idle: list[Supervisor] = []
         self._busy = 0

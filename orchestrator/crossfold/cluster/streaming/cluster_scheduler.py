@@ -15,9 +15,9 @@ from weakref import WeakSet
 from distributed import Client, KilledWorker, futures_of
 from distributed.comm.core import CommClosedError
 
-from crossfold.cluster.backend import Backend
 from crossfold.cluster.clients import client_for, in_background
 from crossfold.cluster.membership import Membership, wait_text
+from crossfold.cluster.settings import BackendSettings
 from crossfold.cluster.streaming.scheduler import StreamScheduler, WorkDropped, WorkerDied
 from crossfold.cluster.worker_load import Needs, shortage
 from crossfold.errors import IncompleteError
@@ -29,7 +29,7 @@ _LOOK_AFTER = 1.0
 class _ClusterScheduler(StreamScheduler):
     """Sends graphs to a cluster, and notices when it can no longer run them."""
 
-    def __init__(self, client: Client, members: Membership, backend: Backend) -> None:
+    def __init__(self, client: Client, members: Membership, backend: BackendSettings) -> None:
         super().__init__(client.get, 0)
         self._client, self._members, self._backend = client, members, backend
         self._lock, self._pairs, self._resources = Lock(), 0, dict[str, float]()
@@ -136,7 +136,7 @@ class _ClusterScheduler(StreamScheduler):
 
 
 @contextmanager
-def cluster_scheduler_for(backend: Backend) -> Iterator[StreamScheduler]:
+def cluster_scheduler_for(backend: BackendSettings) -> Iterator[StreamScheduler]:
     with (
         client_for(backend) as client,
         closing(Membership(client, backend.worker_wait, fixed=False)) as members,

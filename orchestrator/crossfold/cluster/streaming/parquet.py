@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
-from crossfold.cluster.backend import Backend
+from crossfold.cluster.settings import BackendSettings
 from crossfold.cluster.streaming.abilities import CannotStream, check_streams
 from crossfold.cluster.streaming.folds import (
     SPLITTERS,
@@ -150,7 +150,7 @@ def read_files(
             if stamps and stamps != [_stamp(system, path) for path in paths]:
                 raise Mismatch(f"{location} {CHANGED}")
 
-    with scheduler_for(Backend()) as scheduler, reading():
+    with scheduler_for(BackendSettings()) as scheduler, reading():
         system, root = location.resolve()
         system.invalidate_cache()
         paths = parquet_parts(system, root)

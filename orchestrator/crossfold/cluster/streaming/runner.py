@@ -11,7 +11,7 @@ from typing import Any
 import cloudpickle
 from sklearn import config_context
 
-from crossfold.cluster.backend import Backend
+from crossfold.cluster.settings import BackendSettings
 from crossfold.cluster.streaming.abilities import CannotStream
 from crossfold.cluster.streaming.scheduler import (
     StreamScheduler,
@@ -139,7 +139,7 @@ class StreamRunner:
 
 
 @contextmanager
-def stream_runner(job: Job, code: Code, backend: Backend) -> Iterator[StreamRunner]:
+def stream_runner(job: Job, code: Code, backend: BackendSettings) -> Iterator[StreamRunner]:
     if backend.fit_timeout or backend.dashboard:
         option = "a fit timeout" if backend.fit_timeout else "a dashboard of its own"
         raise CannotStream(f"A streamed search cannot have {option}. Leave that option out.")

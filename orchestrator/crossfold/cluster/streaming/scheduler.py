@@ -10,7 +10,7 @@ from dask.base import compute
 from dask.local import get_sync
 from dask.threaded import get as threaded_get
 
-from crossfold.cluster.backend import Backend
+from crossfold.cluster.settings import BackendSettings
 from crossfold.errors import CrossfoldError, IncompleteError, InputError
 from crossfold_workers.messages import Mismatch
 
@@ -88,7 +88,7 @@ def reading() -> Iterator[None]:
 
 
 @contextmanager
-def scheduler_for(backend: Backend) -> Iterator[StreamScheduler]:
+def scheduler_for(backend: BackendSettings) -> Iterator[StreamScheduler]:
     if backend.this_process:
         yield StreamScheduler(get_sync, 1)
     elif backend.local:

@@ -183,15 +183,15 @@ class Engine(AbstractContextManager["Engine"]):
         connect: Callable[[Job, Code], AbstractContextManager[Runner]],
         *,
         share: bool = True,
-        keeper: ResultStore | None = None,
+        store: ResultStore | None = None,
         watch: Callable[[Progress], None] = lambda progress: None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         """`connect` is only called if there is something to compute. `watch` may raise to stop."""
-        self.results, self.progress = Results(keeper), Progress()
+        self.results, self.progress = Results(store), Progress()
         self._planner = Planner(job, fingerprint, share)
         fingerprint([metric.scorer for metric in job.metrics])  # Finds the code that they need.
-        if keeper:
+        if store:
             fingerprint.warn_if_unreadable()
         note_credentials(job.metrics, _single_metadata(job))
         self._rounds = _OpenRounds(self.results, self.progress)

@@ -30,8 +30,8 @@ class ResultStore(Protocol):
 class Results:
     """The outcomes of a search, as strategies may see them."""
 
-    def __init__(self, keeper: ResultStore | None) -> None:
-        self.keeper = keeper
+    def __init__(self, store: ResultStore | None) -> None:
+        self.store = store
         self._committed = 0.0
         self.keys: dict[Candidate, str] = {}
         self._outcomes: dict[str, dict[int, Outcome | bytes]] = defaultdict(dict)
@@ -77,8 +77,8 @@ class Results:
 
     def predictions(self, candidate: Candidate, folds: Sequence[int]) -> list[Any]:
         """The candidate's predictions on each fold, or None where none were kept."""
-        if self.keeper:
-            return self.keeper.predictions(self.keys[candidate], folds)
+        if self.store:
+            return self.store.predictions(self.keys[candidate], folds)
         return [outcome and outcome.predictions for outcome in self.outcomes(candidate, folds)]
 
     def enrol(self, candidates: Mapping[Candidate, str]) -> set[tuple[str, int]]:
@@ -87,23 +87,23 @@ class Results:
             candidate: key for candidate, key in candidates.items() if candidate not in self.keys
         }
         self.keys.update(new)
-        recalled = self.keeper.enrol(new) if self.keeper and new else []
+        recalled = self.store.enrol(new) if self.store and new else []
         recalled = [each for each in recalled if each.fold not in self._outcomes[each.candidate]]
         for outcome in recalled:
             self._hold(outcome)
         return {(outcome.candidate, outcome.fold) for outcome in recalled}
 
     def add(self, outcome: Outcome) -> None:
-        if self.keeper:
-            self.keeper.record(outcome)
+        if self.store:
+            self.store.record(outcome)
             outcome = replace(outcome, predictions=None)
         self._hold(outcome)
 
     def commit(self, at_most_every: float = 0.0) -> None:
         """Makes the store's outcomes last, unless that was done within so many seconds."""
-        if self.keeper and (now := time.monotonic()) - self._committed >= at_most_every:
+        if self.store and (now := time.monotonic()) - self._committed >= at_most_every:
             self._committed = now
-            self.keeper.commit()
+            self.store.commit()
 
     def _hold(self, outcome: Outcome) -> None:
         """Packs an outcome that is only numbers, so that a million pairs fit in the driver."""
