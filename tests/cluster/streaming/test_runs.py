@@ -21,7 +21,7 @@ from support.commands import crossfold as command
 from support.commands import write_spec
 from support.streams import spec_for
 from support.waiting import SHORT_WAIT, ending, running, until
-from support.witnesses import seen, witness
+from support.witnesses import Witness, seen, witness
 
 MAE = "neg_mean_absolute_error"
 GPU = {"resources": {"GPU": 1}}
@@ -115,6 +115,13 @@ def test_a_stop_within_a_pass_keeps_those_before(cluster, numbered, tmp_path, st
     assert (run.summary["pairs"]["computed"], run.summary["attempt"]) == (2, 2)
     assert run.summary["best"]["mean"] == pytest.approx(run.summary["baseline"][MAE])
     until(lambda: not cluster.client.who_has())
+
+
+def test_a_search_leaves_the_users_classes_as_they_were(numbered, tmp_path):
+    spec, method = numbered({"m": witness(tmp_path / "log")}), Witness.partial_fit
+    first, again = (crossfold.run(spec, out=tmp_path / "out", n_jobs=1) for _ in range(2))
+    assert Witness.partial_fit is method
+    assert (again.path, again.summary["pairs"]["computed"]) == (first.path, 0)
 
 
 def test_a_pass_outlives_a_broken_connection(cluster, numbered, tmp_path):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from io import BytesIO
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -25,6 +26,7 @@ from crossfold.cluster.streaming.training import Reader, Training
 from crossfold.errors import CrossfoldError
 from crossfold.search.engine.runner import Receive, TaskHandle
 from crossfold.search.identity.code import Code
+from crossfold_workers.content import NotingPickler
 from crossfold_workers.fitting.batch import Batch, Recipe
 from crossfold_workers.fitting.evaluation import SHARED_STEPS
 from crossfold_workers.job import Job
@@ -46,6 +48,8 @@ class StreamRunner:
         self._inbox: SimpleQueue[tuple[TaskHandle, Report]] = SimpleQueue()
         self._thread = ThreadPoolExecutor(1)
         self._passes: Future[None] | None = None
+        self._members: dict[type, dict[str, Any]] = {}
+        """Of each of the user's classes that was packed, as they were at first."""
 
     @property
     def trouble(self) -> str | None:
@@ -73,6 +77,12 @@ class StreamRunner:
     def close(self) -> None:
         self._scheduler.stop()
         self._thread.shutdown()
+        # Unpickling a class that went by value replaces the original's methods with copies, and
+        # a later search would take it for other code.
+        for cls, members in self._members.items():
+            for name, member in members.items():
+                if vars(cls).get(name) is not member:
+                    setattr(cls, name, member)
 
     def _take_alike(self) -> dict[TaskHandle, Batch]:
         def kind(handle: TaskHandle) -> object:
@@ -135,7 +145,13 @@ class StreamRunner:
                 cloudpickle.register_pickle_by_value(sys.modules[name])
                 undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
             settings = Settings(self._job.config, versions_of(self._code.libraries))
-            return bytes(cloudpickle.dumps((settings, contents)))
+            pickler = NotingPickler(file := BytesIO())
+            pickler.dump((settings, contents))
+        own = {*self._code.sources, "__main__"}
+        for cls in pickler.definitions:
+            if isinstance(cls, type) and cls.__module__ in own and cls not in self._members:
+                self._members[cls] = dict(vars(cls))
+        return file.getvalue()
 
 
 @contextmanager
