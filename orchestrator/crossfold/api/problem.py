@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from sklearn import get_config
 from sklearn.base import clone, is_classifier
@@ -30,6 +30,25 @@ from crossfold_workers.messages import Outcome
 from crossfold_workers.seeding import Seed, draw_seed, generators_kept, seed_generators
 
 Params = Mapping[str, Any]
+
+_KEYWORDS = """n_jobs : int, default=None
+        None means the current Dask client if there is one, else all cores. 1 fits in this process.
+    client : distributed.Client, default=None
+        The cluster to run on.
+    out : path, default=None
+        A folder in which results are stored as they arrive, and from which the same call resumes.
+    fit_timeout : float or str, default=None
+        Seconds, or text such as "90s", after which a fit is stopped and counts as failed.
+    share : bool, default=True
+        False fits every candidate from nothing, with one Dask task for each pair."""
+
+Documented = TypeVar("Documented")
+
+
+def with_keywords(documented: Documented) -> Documented:
+    """Describes Crossfold's own keywords in the place of `%(keywords)s` in a docstring."""
+    documented.__doc__ = (documented.__doc__ or "").replace("%(keywords)s", _KEYWORDS)
+    return documented
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""`RacingSearchCV`."""
+"""`RacingSearchCV`: a grid search whose problem has the race as its strategy."""
 
 import warnings
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
-from crossfold.api.problem import Call, Routed
+from crossfold.api.problem import Call, Routed, with_keywords
 from crossfold.api.results import time_columns
-from crossfold.api.searches import EXTRA_KEYWORDS, GridSearchCV
+from crossfold.api.searches import GridSearchCV
 from crossfold.runs.problem import Problem, Solution
 from crossfold.search.engine.recipes import Planner
 from crossfold.search.identity.fingerprint import Fingerprint
@@ -22,15 +22,34 @@ from crossfold_workers.scoring.formulas import FORMULAS
 from crossfold_workers.scoring.predictions import KeepPredictions
 
 
+@with_keywords
 class RacingSearchCV(GridSearchCV):
-    __doc__ = (
-        """A grid search that drops candidates as soon as they cannot catch the leader.
+    """A grid search that drops candidates as soon as they cannot catch the leader.
 
     In `cv_results_`, folds that were not run have NaN, and so have the means over folds of a
     dropped candidate, which ranks last. The column `dropped` marks these. With several metrics,
-    the race is on the one that `refit` names, or else on the first."""
-        + EXTRA_KEYWORDS
-    )
+    the race is on the one that `refit` names, or else on the first.
+
+    It takes all the arguments of `GridSearchCV`, and has its attributes.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model or pipeline to tune.
+    param_grid : dict or list of dicts
+        The values to try for each parameter.
+    %(keywords)s
+
+    Examples
+    --------
+    >>> from crossfold import RacingSearchCV
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> search = RacingSearchCV(KNeighborsClassifier(), {"n_neighbors": [7, 115]}, n_jobs=1)
+    >>> search.fit(X, y).cv_results_["dropped"].tolist()
+    [False, True]
+    """
 
     _streams = False
 

@@ -24,13 +24,41 @@ PathLike = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Run:
-    """One run's summary as it stood when read. Only a complete run gives its other files."""
+    """One run's summary as it stood when read. Only a complete run gives its other files.
+
+    `crossfold.run` and `crossfold.load` return one.
+
+    Attributes
+    ----------
+    path : pathlib.Path
+        The run's own folder.
+    status : {"complete", "incomplete", "failed"}
+        An incomplete run can be resumed.
+    best : dict or None
+        The winner's `model`, `params`, `mean` and `std`, or those of the leader so far.
+    summary : dict
+        All that `--json` prints.
+    results : pandas.DataFrame
+        A row for each candidate, best first.
+    predictions : pandas.DataFrame
+        The winner's out-of-fold predictions.
+    model : estimator
+        The refitted winner.
+
+    Examples
+    --------
+    >>> import crossfold
+    >>> model = {"estimator": "KNeighborsClassifier", "grid": {"n_neighbors": [7, 99]}}
+    >>> spec = {"data": {"path": "sklearn:iris"}, "models": {"near": model}}
+    >>> run = crossfold.run(spec, n_jobs=1)
+    >>> run.results["param_n_neighbors"].tolist()
+    [7, 99]
+    """
 
     path: Path
     status: str
     best: dict[str, Any] | None
     summary: dict[str, Any] = field(repr=False)
-    """All that `--json` prints."""
     _unpublished_in: Path | None = field(default=None, repr=False)
     """The output folder that was asked for, if this run stands in for lack of a published one."""
 
@@ -100,6 +128,25 @@ def load(path: PathLike = "crossfold-runs") -> Run:
     """The run in a run's folder, or the published run of an output folder.
 
     If none is published, it is the run that was last started, which gives no model.
+
+    Parameters
+    ----------
+    path : path, default="crossfold-runs"
+        An output folder, or the folder of one run in it.
+
+    Returns
+    -------
+    Run
+        The run as it stands, finished or not.
+
+    Examples
+    --------
+    >>> import crossfold
+    >>> model = {"estimator": "KNeighborsClassifier", "grid": {"n_neighbors": [7, 99]}}
+    >>> spec = {"data": {"path": "sklearn:iris"}, "models": {"near": model}}
+    >>> _ = crossfold.run(spec, out="runs", n_jobs=1)
+    >>> crossfold.load("runs").status
+    'complete'
     """
     given = local_path(path)
     if published := published_run(given):
@@ -122,7 +169,31 @@ def run(
 ) -> Run:
     """Run a spec, given as a file or as a mapping of the same keys. The same call resumes it.
 
-    A run that can be resumed is returned with the status "incomplete". One that failed raises.
+    Parameters
+    ----------
+    spec : path or mapping
+        What to search, as `crossfold run` takes it.
+    out : path, default="crossfold-runs"
+        The output folder, in which each run gets a folder of its own.
+    n_jobs, client, fit_timeout, share
+        As in `GridSearchCV`.
+    time_limit : float or str, default=None
+        Seconds, or text such as "2h", after which the run stops.
+    retry_failed : bool, default=False
+        Whether pairs that failed or timed out in an earlier attempt are tried again.
+
+    Returns
+    -------
+    Run
+        Its status is "incomplete" if it stopped and can be resumed. A run that failed raises.
+
+    Examples
+    --------
+    >>> import crossfold
+    >>> model = {"estimator": "KNeighborsClassifier", "grid": {"n_neighbors": [7, 99]}}
+    >>> spec = {"data": {"path": "sklearn:iris"}, "models": {"near": model}}
+    >>> crossfold.run(spec, n_jobs=1).best["params"]
+    {'n_neighbors': 7}
     """
     from crossfold.runs.attempts import RunOptions
     from crossfold.runs.running import run_spec

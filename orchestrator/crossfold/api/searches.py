@@ -29,6 +29,7 @@ from crossfold.api.problem import (
     named_scorers,
     ranking_metric,
     route_search,
+    with_keywords,
 )
 from crossfold.api.results import (
     cv_results,
@@ -48,27 +49,9 @@ from crossfold_workers.copies import PrivateCopies
 from crossfold_workers.fitting.plain import configure, fit_on_cores
 from crossfold_workers.messages import Outcome
 
-EXTRA_KEYWORDS = """
-
-    Takes the arguments of scikit-learn's search, and has its attributes. Also:
-
-    Parameters
-    ----------
-    n_jobs : int, default=None
-        None means the current Dask client if there is one, else all cores. 1 fits in this process.
-    client : distributed.Client, default=None
-        The cluster to run on.
-    out : path, default=None
-        A folder in which results are stored as they arrive, and from which `fit` resumes.
-    fit_timeout : float or str, default=None
-        Seconds, or text such as "90s", after which a fit is stopped and counts as failed.
-    share : bool, default=True
-        False fits every candidate from nothing, with one Dask task for each pair.
-    """
-
 
 class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
-    """The `fit` of all the searches."""
+    """The base of the search classes, which has their `fit`."""
 
     _streams = True
 
@@ -280,8 +263,30 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         return {**super().__getstate__(), "client": None}
 
 
+@with_keywords
 class GridSearchCV(Search, model_selection.GridSearchCV):  # type: ignore[misc]
-    __doc__ = "Exhaustive search over a grid of parameters, on Dask." + EXTRA_KEYWORDS
+    """Exhaustive search over a grid of parameters, on Dask.
+
+    It takes all the arguments of `sklearn.model_selection.GridSearchCV`, and has its attributes.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model or pipeline to tune.
+    param_grid : dict or list of dicts
+        The values to try for each parameter.
+    %(keywords)s
+
+    Examples
+    --------
+    >>> from crossfold import GridSearchCV
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 7]}, n_jobs=1)
+    >>> search.fit(X, y).best_params_
+    {'n_neighbors': 7}
+    """
 
     def __init__(
         self,
@@ -307,8 +312,34 @@ class GridSearchCV(Search, model_selection.GridSearchCV):  # type: ignore[misc]
         return ParameterGrid(self.param_grid)  # type: ignore[no-any-return]
 
 
+@with_keywords
 class RandomizedSearchCV(Search, model_selection.RandomizedSearchCV):  # type: ignore[misc]
-    __doc__ = "Search over parameters drawn at random, on Dask." + EXTRA_KEYWORDS
+    """Search over parameters drawn at random, on Dask.
+
+    It takes all the arguments of `sklearn.model_selection.RandomizedSearchCV`, and has its
+    attributes.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model or pipeline to tune.
+    param_distributions : dict or list of dicts
+        For each parameter, a list of values or a SciPy distribution.
+    n_iter : int, default=10
+        The number of candidates to draw.
+    %(keywords)s
+
+    Examples
+    --------
+    >>> from crossfold import RandomizedSearchCV
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> space = {"n_neighbors": range(1, 30)}
+    >>> search = RandomizedSearchCV(KNeighborsClassifier(), space, n_iter=3, n_jobs=1)
+    >>> len(search.fit(X, y).cv_results_["params"])
+    3
+    """
 
     def __init__(
         self,

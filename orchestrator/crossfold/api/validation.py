@@ -1,8 +1,4 @@
-"""`cross_validate`, `cross_val_score` and `cross_val_predict`.
-
-Each takes the arguments of scikit-learn's function of its name, and gives its results. `n_jobs`,
-`client`, `out`, `fit_timeout` and `share` mean what they do in `GridSearchCV`.
-"""
+"""`cross_validate`, `cross_val_score` and `cross_val_predict`."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -37,6 +33,7 @@ from crossfold.api.problem import (
     make_problem,
     named_scorers,
     route_to_scorers,
+    with_keywords,
 )
 from crossfold.api.results import (
     metric_names,
@@ -58,6 +55,7 @@ from crossfold_workers.messages import Outcome
 from crossfold_workers.scoring.predictions import Answer, KeepAnswer
 
 
+@with_keywords
 @hiding_credentials()
 def cross_validate(
     estimator: Any,
@@ -80,7 +78,32 @@ def cross_validate(
     fit_timeout: float | str | None = None,
     share: bool = True,
 ) -> dict[str, Any]:
-    """Scores and times on each fold, as from scikit-learn's `cross_validate`, on Dask."""
+    """Scores and times on each fold, computed on Dask.
+
+    It takes all the arguments of `sklearn.model_selection.cross_validate`.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model or pipeline to fit on each fold. A search gives nested cross-validation.
+    X, y : array-like
+        The features and the target.
+    %(keywords)s
+
+    Returns
+    -------
+    dict of ndarray
+        scikit-learn's keys, each with a value for every fold.
+
+    Examples
+    --------
+    >>> from crossfold import cross_validate
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> sorted(cross_validate(KNeighborsClassifier(), X, y, n_jobs=1))
+    ['fit_time', 'score_time', 'test_score']
+    """
     validation = _Validation.checked(sklearn_validate, locals())
     outcomes = validation.evaluate(scoring, return_estimator, train_scores=return_train_score)
     results: dict[str, Any] = {**time_columns(outcomes)}
@@ -96,6 +119,7 @@ def cross_validate(
     return results | score_columns(outcomes, names, return_train_score, error_score)
 
 
+@with_keywords
 @hiding_credentials()
 def cross_val_score(
     estimator: Any,
@@ -115,11 +139,37 @@ def cross_val_score(
     fit_timeout: float | str | None = None,
     share: bool = True,
 ) -> Any:
-    """The score on each fold, as from scikit-learn's `cross_val_score`, on Dask."""
+    """The score on each fold, computed on Dask.
+
+    It takes all the arguments of `sklearn.model_selection.cross_val_score`.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model or pipeline to fit on each fold. A search gives nested cross-validation.
+    X, y : array-like
+        The features and the target.
+    %(keywords)s
+
+    Returns
+    -------
+    ndarray of shape (n_folds,)
+        The scores, in the order of the folds.
+
+    Examples
+    --------
+    >>> from crossfold import cross_val_score
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> cross_val_score(KNeighborsClassifier(), X, y, cv=3, n_jobs=1).round(2).tolist()
+    [0.98, 0.98, 0.98]
+    """
     outcomes = _Validation.checked(sklearn_score, locals()).evaluate({"score": scoring})
     return score_columns(outcomes, ["score"], False, error_score)["test_score"]
 
 
+@with_keywords
 @hiding_credentials()
 def cross_val_predict(
     estimator: Any,
@@ -138,7 +188,32 @@ def cross_val_predict(
     fit_timeout: float | str | None = None,
     share: bool = True,
 ) -> Any:
-    """Out-of-fold predictions, as from scikit-learn's `cross_val_predict`, on Dask."""
+    """Out-of-fold predictions, computed on Dask.
+
+    It takes all the arguments of `sklearn.model_selection.cross_val_predict`.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model or pipeline to fit on each fold. A search gives nested cross-validation.
+    X, y : array-like
+        The features and the target.
+    %(keywords)s
+
+    Returns
+    -------
+    ndarray
+        For each row, the prediction of the model that was not trained on it.
+
+    Examples
+    --------
+    >>> from crossfold import cross_val_predict
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> cross_val_predict(KNeighborsClassifier(), X, y, n_jobs=1)[[0, 50, 100]].tolist()
+    [0, 1, 2]
+    """
     validation = _Validation.checked(sklearn_predict, locals())
     rows = np.arange(count_rows(validation.X) or 0)
     tested = np.concatenate([fold.test for fold in validation.folds])

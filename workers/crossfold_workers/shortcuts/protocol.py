@@ -14,7 +14,24 @@ Products = Iterator[tuple[int, Any]]
 
 
 class Declined(Exception):
-    """Raised by a shortcut that cannot hold to the contract. Users are shown its message."""
+    """Raised by a shortcut that cannot hold to the contract. Users are shown its message.
+
+    The candidates are then fitted plainly.
+
+    Examples
+    --------
+    >>> import crossfold
+    >>> from sklearn.dummy import DummyRegressor
+    >>> def varies(estimator):
+    ...     if estimator.strategy != "quantile":
+    ...         raise crossfold.Declined("only quantiles share a fit")
+    ...     return ["quantile"]
+    >>> try:
+    ...     varies(DummyRegressor())
+    ... except crossfold.Declined as reason:
+    ...     print(reason)
+    only quantiles share a fit
+    """
 
 
 @dataclass(frozen=True)
