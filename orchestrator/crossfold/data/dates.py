@@ -116,6 +116,8 @@ class DateColumns:
             return dates
         last = self.last_years.get(name, _LAST_YEAR_OF_STRPTIME)
         centuries = (last - pc.year(dates).fill_null(last).to_numpy()) // 100
+        if not centuries.any():
+            return dates
         months = (values := dates.to_numpy()).astype("datetime64[M]")
         moved = months + centuries * np.timedelta64(1200, "M") + (values - months)
         return pa.chunked_array([moved], TIMESTAMP)

@@ -92,6 +92,15 @@ def test_refusals(table, tmp_path, entries, message):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_sentinel_stops_a_stream_unless_it_is_kept(table, tmp_path):
+    table = table.assign(b=table.b.mask(table.index < 2, -999))
+    with pytest.raises(InputError, match="-999 seems to stand for a gap in 'b'"):
+        crossfold.run(spec_for(table, tmp_path), out=tmp_path / "out", n_jobs=1)
+    spec = spec_for(table, tmp_path, {"types": {"b": "number"}}, cv=2)
+    run = crossfold.run(spec, out=tmp_path / "out", n_jobs=1)
+    assert run.summary["data"]["spelling"]["sentinels"] == {}
+
+
 def test_a_damaged_file_is_named(table, tmp_path):
     spec = spec_for(table, tmp_path)
     (tmp_path / "table" / "part-10.parquet").write_bytes(b"cut short")

@@ -107,7 +107,15 @@ def first_rows(location: Location, options: DataOptions) -> tuple[Dataset, Roles
             raise CannotStream("Only Parquet can stream. Convert it.", ("data", "stream"))
         roles = assign_roles(first, options, None)
         whole = replace(first, progress=1.0)
-        return assemble(location.stem, iter([whole]), roles, options), roles
+        sample = assemble(location.stem, iter([whole]), roles, options)
+        if sample.spelling and sample.spelling.sentinels:
+            name, numbers = next(iter(sample.spelling.sentinels.items()))
+            raise CannotStream(
+                f"{numbers[0]:.12g} seems to stand for a gap in {name!r}, but a stream is read as "
+                f"it is. Save gaps as nulls, or keep it with `types: {{{name!r}: number}}`.",
+                ("data", "stream"),
+            )
+        return sample, roles
 
 
 @dataclass(frozen=True)
@@ -176,6 +184,8 @@ def _check_options(spec: Spec) -> None:
     keys: list[tuple[str, ...]] = [("nested",)] if spec.nested else []
     keys += [("cv", "column")] if spec.cv and spec.cv.column else []
     given = spec.data.model_dump(exclude_defaults=True)
+    if set(spec.data.types.values()) == {"number"}:  # Which only keeps sentinels as they are.
+        del given["types"]
     keys += [("data", key) for key in given if key not in _DATA_OPTIONS]
     for key in keys:
         raise CannotStream(

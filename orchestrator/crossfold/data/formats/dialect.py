@@ -15,7 +15,7 @@ from crossfold.spec.data_options import DataOptions
 
 _SAMPLE_LINES = 200
 _SEPARATORS = ",;\t|"
-_QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]++|"")*+"(?![^\s,;|])')
+_QUOTED = re.compile(r'"(?<![^\s,;|]")(?:[^"]++|"")*+"(?![^\s,;|])')
 _ALIGNED = re.compile(r"\d  +[-+.]?\d")
 _VALUE = re.compile(r'""|\?|NA|[-+.]*\d[-+.\deE]*')
 
