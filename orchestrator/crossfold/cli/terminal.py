@@ -63,6 +63,7 @@ def log_ending(run: "RunSummary") -> None:
     """People read this in the summary, which a collector of logs may never see."""
     if handler.as_json:
         fields = {key: getattr(run, key) for key in ("status", "run_dir", "metric", "pairs")}
+        fields |= {"safeguards": run.info.safeguards, "doubts": run.info.doubts}
         fields |= {"event": "end", "best_mean": run.best and run.best["mean"]}
         log.info("Run %s: %s", run.status, run.run_dir, extra={"fields": fields})
 

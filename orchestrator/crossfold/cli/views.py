@@ -13,7 +13,6 @@ from rich.text import Text
 
 from crossfold.cli.terminal import printable
 from crossfold.runs.records import (
-    Best,
     FoldsSummary,
     History,
     HistoryEntry,
@@ -23,21 +22,24 @@ from crossfold.runs.records import (
 )
 from crossfold.runs.store.folders import REPORT
 from crossfold.runs.summary import wording
+from crossfold.runs.summary.effects import describe_effects
 from crossfold.runs.summary.wording import (
+    NumberFormat,
     count,
     describe_candidate,
     describe_data,
-    score_text,
 )
 
 if TYPE_CHECKING:
     from crossfold.data.folds.overview import SideOverview
+    from crossfold.data.folds.safeguard import Safeguard
 
 _CANDIDATES_SHOWN = 5
 _MESSAGES_SHOWN = 6
 _FOLDS_SHOWN = 20
 _CLASSES_SHOWN = 6
 _STRIP = {"train": "-", "test": "#", "unused": " "}
+_CAUTION_STYLES = {"Doubt": "bold red", "Safeguard": "bold yellow"}
 _HISTORY_HEADER = ("", "started", "run", "status", "rows", "score (change), winner")
 _LABEL_WIDTH = 12
 _WIDEST_COLUMN = 28
@@ -89,6 +91,7 @@ def table(rows: Sequence[Sequence[str]], styles: Iterable[str]) -> Iterator[Line
 def summary(run: RunSummary) -> Iterator[Line]:
     if run.info.data:
         yield Line(wording.describe_run(run.info))
+    yield from _cautions(run.info.safeguards, run.info.doubts)
     yield from _notes(run.info.notes)
     if run.candidates:
         yield from (Line(), *_ranking(run))
@@ -101,7 +104,8 @@ def summary(run: RunSummary) -> Iterator[Line]:
     yield from _declines(run.savings)
     failures = (f"{wording.describe_failure(each)}: {each['cause']}" for each in run.failures)
     yield from _messages("Failed", failures, "red")
-    warnings = filter(None, [wording.doubt_of_winner(run), *run.warnings])
+    sentence, is_a_worry = wording.against_baseline(run)
+    warnings = [sentence] * is_a_worry + list(run.warnings)
     yield from _messages("Warning", warnings, "yellow")
     yield Line()
     yield from _next_steps(run)
@@ -109,6 +113,7 @@ def summary(run: RunSummary) -> Iterator[Line]:
 
 def plan(planned: PlanSummary) -> Iterator[Line]:
     yield Line(describe_data(planned["data"], planned["metrics"][0], planned["scheme"]))
+    yield from _cautions(planned["safeguards"], planned["doubts"])
     yield from _notes(planned["notes"])
     yield Line()
     models = ", ".join(f"{name} {n:,}" for name, n in planned["models"].items())
@@ -144,11 +149,12 @@ def _declines(savings: Mapping[str, Saving]) -> Iterator[Line]:
 
 
 def folds(overview: FoldsSummary) -> Iterator[Line]:
-    yield Line(f"{overview['scheme']} (- train, # test)", "bold")
+    yield Line(f"{overview['scheme']} (- train, # validate)", "bold")
+    yield from _cautions(overview["safeguards"], overview["doubts"])
     for fold in overview["folds"][:_FOLDS_SHOWN]:
         yield fact(f"Fold {fold['fold']}", f"|{''.join(_STRIP[cell] for cell in fold['strip'])}|")
-        for side in ("train", "test"):
-            yield fact(f"  {side}", _side(fold[side]), style="")
+        yield fact("  train", _side(fold["train"]), style="")
+        yield fact("  validate", _side(fold["test"]), style="")
     if (hidden := overview["n_folds"] - _FOLDS_SHOWN) > 0:
         yield Line(f"... and {hidden:,} more", "dim")
     yield from _notes(overview["notes"])
@@ -157,39 +163,54 @@ def folds(overview: FoldsSummary) -> Iterator[Line]:
 
 def history(found: History) -> Iterator[Line]:
     runs = found["runs"]
-    yield from table([_HISTORY_HEADER, *map(_history_row, runs)], ["bold", *[""] * len(runs)])
+    # Runs of one search repeat their cautions, so each is told once, under a number.
+    cautions = [wording.cautions(run["safeguards"], run["doubts"]) for run in runs]
+    numbers = {each: n for n, each in enumerate(dict.fromkeys(chain(*cautions)), start=1)}
+    for (label, text), number in numbers.items():
+        yield Line(text, lead=f"[{number}] {label}: ", lead_style=_CAUTION_STYLES[label])
+    forms = {
+        run["metric"]: NumberFormat.of_metric(run["metric"] or "", run["best"]["mean"])
+        for run in runs
+        if run["best"]
+    }
+    rows = [
+        (
+            "*" if run["latest"] else "",
+            (run["started"] or "")[:16].replace("T", " "),
+            Path(run["run_dir"]).name,
+            run["status"],
+            f"{run['rows']:,}" if run["rows"] else "",
+            "".join(f"[{numbers[each]}] " for each in own) + _result(run, forms),
+        )
+        for run, own in zip(runs, cautions, strict=True)
+    ]
+    yield from table([_HISTORY_HEADER, *rows], ["bold", *[""] * len(runs)])
     if any(run["latest"] for run in runs):
         yield Line("* is `latest`: the last complete run that passed its gate", "dim")
 
 
-def _history_row(run: HistoryEntry) -> list[str]:
-    return [
-        "*" if run["latest"] else "",
-        (run["started"] or "")[:16].replace("T", " "),
-        Path(run["run_dir"]).name,
-        run["status"],
-        f"{run['rows']:,}" if run["rows"] else "",
-        _result(run, run["best"]) if run["best"] else run["error"] or "",
-    ]
-
-
-def _result(run: HistoryEntry, best: Best) -> str:
-    change = run["change"]
-    score = f"{run['metric']} {score_text(best['mean'])}"
+def _result(run: HistoryEntry, forms: Mapping[str | None, NumberFormat]) -> str:
+    if not (best := run["best"]):
+        return run["error"] or ""
+    change, form = run["change"], forms[run["metric"]]
+    score = f"{run['metric']} {form(best['mean'])}"
     if change:
-        score += f" ({'+' * (change['mean'] >= 0)}{score_text(change['mean'])})"
+        score += f" ({'+' * (change['mean'] >= 0)}{form(change['mean'])})"
     new = "new: " if change and change["new_winner"] else ""
     return f"{score}, {new}{describe_candidate(best['model'], best['params'])}"
 
 
+def _cautions(safeguards: Sequence["Safeguard"], doubts: Sequence[str]) -> Iterator[Line]:
+    for label, text in wording.cautions(safeguards, doubts):
+        yield Line(text, lead=f"{label}: ", lead_style=_CAUTION_STYLES[label])
+
+
 def _ranking(run: RunSummary) -> Iterator[Line]:
-    shown = run.candidates[:_CANDIDATES_SHOWN]
+    shown, form = run.candidates[:_CANDIDATES_SHOWN], wording.score_format(run)
     rows = [("rank", run.metric or "score", "std", "model", "parameters")]
     for at, each in enumerate(shown):
-        ranked = each["rank"] is not None
-        rank = f"{'~' if each['tied'] and at else ''}{each['rank']}" if ranked else "-"
-        mean = score_text(each["mean"]) if ranked else each["status"]
-        spread = wording.spread_text(each) if ranked else ""
+        rank = f"{'~' if each['tied'] and at else ''}{each['rank']}" if each["rank"] else "-"
+        mean, spread = wording.score_and_remark(each, run.metric, form)
         rows.append(
             (f"{rank:>4}", mean, spread, each["model"], wording.params_text(each["params"]))
         )
@@ -206,19 +227,28 @@ def _ranking(run: RunSummary) -> Iterator[Line]:
 
 
 def _verdict(run: RunSummary) -> Iterator[Line]:
+    form = wording.score_format(run)
     if best := run.best:
         label = "Best" if run.status == "complete" else "Best so far"
         name = describe_candidate(best["model"], best["params"])
-        yield fact(label, f"{score_text(best['mean'])}{wording.folds_so_far(run)}, {name}")
+        yield fact(label, f"{form(best['mean'])}{wording.folds_so_far(run)}, {name}")
+    if selection := wording.describe_selection(run):
+        yield fact("", selection)
     if estimate := run.estimate:
-        value, low, high = map(score_text, (estimate["value"], estimate["low"], estimate["high"]))
-        yield fact("Expect", f"{value} on new data, {low} to {high} ({estimate['method']})")
-    elif nested := run.nested:
-        yield fact("Nested", score_text(nested["mean"]))
+        interval = wording.interval_text(run, ", {} to {}")
+        text = f"{form(estimate['value'])} on new data{interval} ({estimate['method']})"
+        yield fact("Expect", text)
+    elif run.nested:
+        yield fact("Nested", form(run.nested["mean"]))
     if test := run.test:
-        yield fact("Test set", ", ".join(f"{name} {score_text(test[name])}" for name in test))
-    if baseline := run.baseline:
-        yield fact("Baseline", f"{score_text(baseline[run.metric])}, by ignoring the features")
+        scores = (f"{name} {wording.score_format(run, name)(test[name])}" for name in test)
+        yield fact("Test set", ", ".join(scores))
+    if run.baseline:
+        sentence, is_a_worry = wording.against_baseline(run)
+        text = f"{form(run.baseline[run.metric])}, by ignoring the features."
+        yield fact("Baseline", text if is_a_worry else f"{text} {sentence}")
+    if effects := describe_effects(run):
+        yield fact("Parameters", effects)
 
 
 def _next_steps(run: RunSummary) -> Iterator[Line]:

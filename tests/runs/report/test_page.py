@@ -14,7 +14,7 @@ import crossfold
 from crossfold.errors import CrossfoldError
 from crossfold.runs.records import RunSummary
 from crossfold.runs.report.page import write_report
-from crossfold.runs.report.scores import parameter_charts
+from crossfold.runs.report.scores import ScoreCharts
 from support.commands import environment
 
 
@@ -54,7 +54,7 @@ def test_the_answer_comes_first_and_every_part_follows(flowers):
         "The best mean score with each two values",
         "Confusion matrix",
         "ROC curve true positive rate",
-        "train: 80 rows",
+        "training: 80 rows",
         "InvalidParameterError",
         "Timeline",
         "Seed 0",
@@ -150,7 +150,11 @@ def test_a_hundred_thousand_candidates_stay_under_five_megabytes(copy, flowers):
 
 
 def test_a_heat_map_holds_the_best_mean_of_each_two_values(flowers):
-    [rung] = [chart for chart in parameter_charts(changed(flowers)) if hasattr(chart, "cells")]
+    [rung] = [
+        chart
+        for chart in ScoreCharts(changed(flowers)).against_parameters()
+        if hasattr(chart, "cells")
+    ]
     table = flowers.results.dropna(subset="rank").astype({"param_max_depth": str})
     best = table.groupby([f"param_{rung.down}", f"param_{rung.across}"])["mean_roc_auc_ovr"].max()
     expected = [[f"{best[row, column]:.4f}" for column in rung.columns] for row in rung.rows]
@@ -161,6 +165,6 @@ def test_a_heat_map_holds_the_best_mean_of_each_two_values(flowers):
 def test_a_diverged_candidate_does_not_flatten_the_others(flowers):
     means = [0.9, 0.8, 0.7, -1e30]
     candidates = [candidate(at + 1, mean, a=at) for at, mean in enumerate(means)]
-    [chart] = parameter_charts(changed(flowers, candidates=candidates))
+    [chart] = ScoreCharts(changed(flowers, candidates=candidates)).against_parameters()
     assert 0.6 < chart.plane.y.low < 0.7
     assert "1 far lower" in chart.caption

@@ -10,14 +10,22 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from crossfold.runs.summary.effects import Floats
+from crossfold.runs.summary.wording import NumberFormat
 
 SIDE = 1000
 MOST_DOTS = 3000
 
 
+def sample(n: int, most: int) -> NDArray[np.intp]:
+    """Evenly spaced positions among `n`, with the first and the last."""
+    return np.linspace(0, n - 1, min(n, most)).round().astype(np.intp)
+
+
 @dataclass(frozen=True)
 class Axis:
+    """One direction of a chart, over a range of numbers or over categories."""
+
     title: str
     low: float
     high: float
@@ -55,49 +63,66 @@ class Axis:
         """A few round values, each as its place in percent and its label."""
         if self.log:
             first, last = math.ceil(math.log10(self.low)), math.floor(math.log10(self.high))
-            values = [10.0**power for power in range(first, last + 1, (last - first) // 5 + 1)]
+            powers = range(first, last + 1, (last - first) // 5 + 1)
+            values, is_plain = [10.0**power for power in powers], first >= -4 and last <= 5
+            labels = [f"{10.0**n:,g}" if is_plain else f"1e{n}" for n in powers]
         else:
             rough = (self.high - self.low) / 5.5
             unit = 10.0 ** math.floor(math.log10(rough))
             step = next(unit * times for times in (1, 2, 5, 10, 20) if unit * times >= rough)
             steps = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
             values = [step * n for n in steps]
-        places = (100 * self.share(values)).round(1).tolist()
-        return [(place, f"{value:,.7g}") for place, value in zip(places, values, strict=True)]
+            labels = list(map(NumberFormat.around(1.01 * step, digits=1), values))
+        return list(zip((100 * self.share(values)).round(1).tolist(), labels, strict=True))
+
+    @property
+    def label_width(self) -> int:
+        """The characters in the longest label of a tick."""
+        return max((len(label) for _, label in self.ticks), default=0)
 
 
 @dataclass(frozen=True)
 class Layer:
+    """One SVG path of a chart."""
+
     style: str
     """Its CSS classes."""
     path: str
     label: str = ""
+    names: Sequence[str] = ()
+    """What each of its dots stands for."""
 
 
 @dataclass(frozen=True)
 class Plane:
+    """Two axes, which turn values into layers."""
+
     x: Axis
     y: Axis
 
-    def dots(self, style: str, x: ArrayLike, y: ArrayLike, label: str = "") -> Layer:
+    def dots(
+        self, style: str, x: ArrayLike, y: ArrayLike, names: Sequence[str], label: str = ""
+    ) -> Layer:
         """A dot is a stroke of no length, which stays round however the chart is stretched."""
-        points = dict.fromkeys(self._points(x, y, MOST_DOTS))
-        crowded = " crowded" * (len(points) > 300)
-        return Layer(f"dots {style}{crowded}", "".join(f"M{point}h0" for point in points), label)
+        path = "".join(f"M{point}h0" for point in self._points(x, y))
+        return Layer(f"dots {style}{' crowded' * (len(names) > 300)}", path, label, names)
+
+    def bars(self, style: str, x: ArrayLike, low: ArrayLike, high: ArrayLike) -> Layer:
+        ends = zip(self._points(x, low), self._points(x, high), strict=True)
+        return Layer(style, "".join(f"M{start}L{end}" for start, end in ends))
 
     def line(self, style: str, x: ArrayLike, y: ArrayLike, label: str = "") -> Layer:
-        return Layer(style, "M" + "L".join(dict.fromkeys(self._points(x, y, SIDE))), label)
+        return Layer(style, "M" + "L".join(dict.fromkeys(self._points(x, y))), label)
 
-    def _points(self, x: ArrayLike, y: ArrayLike, most: int) -> list[str]:
-        n = np.size(x)
-        kept = np.linspace(0, n - 1, min(n, most)).round().astype(int)
-        across = SIDE * self.x.share(np.asarray(x)[kept])
-        down = SIDE * (1 - self.y.share(np.asarray(y)[kept]))
+    def _points(self, x: ArrayLike, y: ArrayLike) -> list[str]:
+        across, down = SIDE * self.x.share(x), SIDE * (1 - self.y.share(y))
         return [f"{a:.0f} {b:.0f}" for a, b in zip(across.tolist(), down.tolist(), strict=True)]
 
 
 @dataclass(frozen=True)
 class Chart:
+    """Layers on a plane, with a title and a caption."""
+
     title: str
     plane: Plane
     layers: Sequence[Layer]
@@ -106,6 +131,8 @@ class Chart:
 
 @dataclass(frozen=True)
 class HeatMap:
+    """A table of shaded cells."""
+
     title: str
     down: str
     across: str

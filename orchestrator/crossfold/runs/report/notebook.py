@@ -9,26 +9,36 @@ from crossfold.models.candidates import shown_parameters
 from crossfold.runs.records import (
     RunSummary,
 )
-from crossfold.runs.summary.wording import count, describe_candidate, params_text, score_text
+from crossfold.runs.summary import wording
+from crossfold.runs.summary.effects import describe_effects
+from crossfold.runs.summary.wording import NumberFormat, count, describe_candidate, params_text
 
 _ROWS_SHOWN = 10
+_NO_FORMULAS = "tex2jax_ignore mathjax_ignore"
+"""These classes keep MathJax from reading a label's dollar signs as a formula."""
 
 
 def run_table(run: RunSummary) -> str:
-    caption = f"Run {run.status}, {count(len(run.candidates), 'candidate')}."
-    if estimate := run.estimate:
-        value, low, high = map(score_text, (estimate["value"], estimate["low"], estimate["high"]))
-        caption += f" Expect {value} ({low} to {high}) of the winner."
+    form = wording.score_format(run)
+    sentences = [f"Run {run.status}, {count(len(run.candidates), 'candidate')}."]
+    if run.estimate:
+        interval = wording.interval_text(run, " ({} to {})")
+        sentences.append(f"Expect {form(run.estimate['value'])}{interval} of the winner.")
+    sentences += [wording.describe_selection(run), wording.against_baseline(run)[0]]
     rows = (
         (
             f"{each['rank'] or '-'}{' ≈' if each['tied'] and at else ''}",
-            score_text(each["mean"]) if each["rank"] else each["status"],
-            score_text(each["std"]),
+            *wording.score_and_remark(each, run.metric, form),
             describe_candidate(each["model"], each["params"]),
         )
         for at, each in enumerate(run.candidates[:_ROWS_SHOWN])
     )
-    return _table(caption, ("rank", run.metric or "score", "std", "candidate"), rows)
+    cautions = "".join(
+        f'<p class="{_NO_FORMULAS}"><b>{label}:</b> {escape(redact(text))}</p>'
+        for label, text in wording.cautions(run.info.safeguards, run.info.doubts)
+    )
+    caption = " ".join(filter(None, [*sentences, describe_effects(run)]))
+    return cautions + _table(caption, ("rank", run.metric or "score", "std", "candidate"), rows)
 
 
 def search_table(results: Mapping[str, Any], refit: object) -> str:
@@ -36,11 +46,12 @@ def search_table(results: Mapping[str, Any], refit: object) -> str:
     metrics = [key.removeprefix("rank_test_") for key in results if key.startswith("rank_test_")]
     metric = refit if isinstance(refit, str) and refit in metrics else metrics[0]
     ranks, means, spreads = (results[f"{kind}_test_{metric}"] for kind in ("rank", "mean", "std"))
+    form = NumberFormat.of_metric(metric, means[ranks.argmin()])
     rows = (
         (
             ranks[at],
-            score_text(means[at]),
-            score_text(spreads[at]),
+            form(means[at]),
+            form(spreads[at]),
             params_text(shown_parameters(results["params"][at])),
         )
         for at in ranks.argsort(kind="stable")[:_ROWS_SHOWN]
@@ -55,10 +66,9 @@ def _table(caption: str, headings: Sequence[str], rows: Iterable[Sequence[object
             "<tr>" + "".join(f'<{tag} style="text-align:left">{t}</{tag}>' for t in texts) + "</tr>"
         )
 
-    # These classes keep MathJax from reading a label's dollar signs as a formula.
     return (
-        f'<table class="dataframe tex2jax_ignore mathjax_ignore">'
-        f"<caption>{escape(caption)}</caption>"
+        f'<table class="dataframe {_NO_FORMULAS}">'
+        f"<caption>{escape(redact(caption))}</caption>"
         f"<thead>{line('th', headings)}</thead>"
         f"<tbody>{''.join(line('td', row) for row in rows)}</tbody></table>"
     )

@@ -1,193 +1,187 @@
 """The candidates' scores: as a ranking, against each parameter, and against fit time."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from crossfold.runs.records import (
-    CandidateSummary,
-    RunSummary,
-)
-from crossfold.runs.report.charts import Axis, Chart, Floats, HeatMap, Layer, Plane
-from crossfold.runs.summary.wording import score_text, value_text
+from crossfold.runs.records import CandidateSummary, RunSummary
+from crossfold.runs.report.charts import MOST_DOTS, Axis, Chart, HeatMap, Layer, Plane, sample
+from crossfold.runs.summary.effects import MOST_LEVELS, Comparison, Floats, Parameter
+from crossfold.runs.summary.wording import describe_candidate, score_and_remark, score_format
 
-MOST_ROWS = 500
 MOST_OTHER_METRICS = 5
+_MOST_ROWS = 500
 _MOST_CHARTS = 24
-_MOST_LEVELS = 10
-_BINS = 6
+_MOST_COLOURS = 6
 _MOST_FOLD_MARKS = 25
-
-
-def ranking_rows(run: RunSummary) -> list[dict[str, Any]]:
-    """The first candidates, with their folds' scores as places on one scale from 0 to 100."""
-    shown, others = run.candidates[:MOST_ROWS], run.metrics[1 : 1 + MOST_OTHER_METRICS]
-    folds = [_finite(each["scores"][run.metric]) for each in shown]
-    axis = _score_axis("", np.concatenate([[], *folds])) if any(map(len, folds)) else None
-    rows = []
-    for each, scores in zip(shown, folds, strict=True):
-        ranked = each["rank"] is not None
-        means = [np.array(each["scores"][name], float).mean() for name in others]
-        row = {**each, "others": [float(m) if np.isfinite(m) else None for m in means]}
-        if axis and len(scores):
-            marks = np.linspace(0, len(scores) - 1, min(len(scores), _MOST_FOLD_MARKS))
-            row["marks"] = (100 * axis.share(np.sort(scores)[marks.astype(int)])).round(1).tolist()
-            row["centre"] = round(100 * float(axis.share(each["mean"])), 1) if ranked else None
-            row["range"] = f"{score_text(scores.min())} to {score_text(scores.max())}"
-        rows.append(row if ranked else row | {"mean": None, "std": None})
-    return rows
+_MOST_SPREADS = 100
 
 
 @dataclass(frozen=True)
-class _Parameter:
-    """The values of one parameter, sorted into a few levels."""
+class RankingRow:
+    """A candidate in the report's table, with its scores as places on a scale from 0 to 100."""
 
-    name: str
-    labels: list[str]
-    levels: NDArray[np.intp]
-    """Each candidate's position in `labels`, or -1."""
-    numbers: Floats | None
-    """Each candidate's value, where there are too many to list."""
-    is_ordered: bool
-
-
-def parameter_charts(run: RunSummary) -> list[Chart | HeatMap]:
-    return list(islice(_parameter_charts(run), _MOST_CHARTS))
+    candidate: CandidateSummary
+    marks: list[float]
+    centre: float | None
+    range: str
+    others: list[float]
+    """Its mean in each further metric."""
 
 
-def time_chart(run: RunSummary) -> Chart | None:
-    timed = [each for each in _ranked(run) if each["fit_time"]]
-    if len(timed) < 2:
-        return None
-    seconds, means = (np.array([each[key] for each in timed]) for key in ("fit_time", "mean"))
-    x = Axis.around("seconds to fit one fold", seconds, may_be_log=True)
-    plane = Plane(x, _score_axis(run.metric, means))
-    models = np.array([each["model"] for each in timed], object)
-    names = list(dict.fromkeys(models))
-    layers = [
-        plane.dots(f"c{at}", seconds[models == name], means[models == name], name)
-        for at, name in enumerate(names[:6])
+def ranking_rows(run: RunSummary) -> list[RankingRow]:
+    shown, others = run.candidates[:_MOST_ROWS], run.metrics[1 : 1 + MOST_OTHER_METRICS]
+    folds = [np.sort(_finite(each["scores"][run.metric])) for each in shown]
+    axis, form = _score_axis("", np.concatenate([[], *folds])), score_format(run)
+    return [
+        RankingRow(
+            each,
+            (100 * axis.share(scores[sample(len(scores), _MOST_FOLD_MARKS)])).round(1).tolist(),
+            round(100 * float(axis.share(each["mean"])), 1) if each["rank"] else None,
+            f"{form(scores[0])} to {form(scores[-1])}" if len(scores) else "",
+            [float(np.array(each["scores"][name], float).mean()) for name in others],
+        )
+        for each, scores in zip(shown, folds, strict=True)
     ]
-    if (rest := np.array([model not in names[:6] for model in models])).any():
-        layers.append(plane.dots("c6", seconds[rest], means[rest], "others"))
-    layers.append(plane.dots("best", seconds[:1], means[:1], "best"))
-    caption = "Higher and further left is better." + _cut_off(plane, means)
-    return Chart("Score against fit time", plane, layers, caption)
 
 
-def _parameter_charts(run: RunSummary) -> Iterator[Chart | HeatMap]:
-    ranked, by_model = _ranked(run), defaultdict(list)
-    for each in ranked:
-        by_model[each["model"]].append(each)
-    if len(by_model) > 1:
-        models = _parameter("model", [each["model"] for each in ranked])
-        yield _against("All models", models, _means(ranked), run.metric, has_best=True)
-    for at, (model, own) in enumerate(by_model.items()):
-        means = _means(own)
-        names = dict.fromkeys(name for each in own for name in each["params"])
-        found = (_parameter(n, [each["params"].get(n, "(unset)") for each in own]) for n in names)
-        varied = [parameter for parameter in found if len(parameter.labels) > 1]
-        varied.sort(key=lambda parameter: -np.ptp(_best_of_levels(parameter, means)))
-        for parameter in varied[:8]:
-            yield _against(model, parameter, means, run.metric, has_best=not at)
-        if len(varied) > 1:
-            yield _heat_map(model, varied[0], varied[1], means)
+class ScoreCharts:
+    """The charts of a run's candidates. All draw the same sample, so each is named just once."""
 
+    def __init__(self, run: RunSummary) -> None:
+        self._metric, self._form = run.metric, score_format(run)
+        self.compared = Comparison.of(run.candidates, run.metric)
+        self._by_model = self.compared.by_model()
+        share = max(MOST_DOTS // (len(self._by_model) or 1), 1)
+        self._names = {
+            id(each): self._name(each)
+            for own in self._by_model.values()
+            for each in (own.candidates[at] for at in sample(len(own.candidates), share))
+        }
+        self.is_sampled = len(self._names) < len(self.compared.candidates)
 
-def _parameter(name: str, values: Sequence[Any]) -> _Parameter:
-    """`values` are in order of rank, so of too many categories the best are kept."""
-    texts = list(map(value_text, values))
-    distinct = dict(zip(texts, values, strict=True))
-    numeric = sorted((t for t in distinct if _is_number(distinct[t])), key=distinct.__getitem__)
-    others = [text for text in distinct if not _is_number(distinct[text])][:_MOST_LEVELS]
-    n_levels = len(numeric) if len(numeric) <= _MOST_LEVELS else _BINS
-    parts = np.array_split(np.array(numeric), n_levels or 1)
-    groups = [part.tolist() for part in parts if len(part)] + [[text] for text in others]
-    level = {text: at for at, group in enumerate(groups) for text in group}
-    is_continuous = len(numeric) > _MOST_LEVELS and not others
-    return _Parameter(
-        name,
-        [g[0] if len(g) == 1 else f"{float(g[0]):.3g} to {float(g[-1]):.3g}" for g in groups],
-        np.array([level.get(text, -1) for text in texts]),
-        np.array(values, float) if is_continuous else None,
-        is_ordered=len(numeric) > 1 and others in ([], ["None"]),
-    )
+    def against_parameters(self) -> list[Chart | HeatMap]:
+        return list(islice(self._against_parameters(), _MOST_CHARTS))
 
+    def against_time(self) -> Chart | None:
+        compared = self.compared
+        seconds = np.array([each["fit_time"] or 0 for each in compared.candidates], float)
+        if (timed := seconds > 0).sum() < 2:
+            return None
+        x = Axis.around("seconds to fit one fold", seconds[timed], may_be_log=True)
+        colours = {model: min(at, _MOST_COLOURS) for at, model in enumerate(self._by_model)}
+        colour = np.array([colours[each["model"]] for each in compared.candidates])
+        labels = [*islice(self._by_model, _MOST_COLOURS), "others"]
+        series = [(f"c{at}", label, colour == at) for at, label in enumerate(labels)]
+        plane, layers, remark = self._dots(compared, x, seconds, timed, series)
+        caption = "Higher and further left is better." + remark
+        return Chart("Score against fit time", plane, layers, caption)
 
-def _against(
-    title: str, parameter: _Parameter, means: Floats, metric: str, has_best: bool
-) -> Chart:
-    y, layers = _score_axis(metric, means), list[Layer]()
-    if parameter.numbers is not None:
-        plane = Plane(Axis.around(parameter.name, parameter.numbers, may_be_log=True), y)
-        x = parameter.numbers
-    else:
-        plane = Plane(Axis.of_categories(parameter.name, parameter.labels), y)
-        if parameter.is_ordered:
-            tops = _best_of_levels(parameter, means)
-            layers.append(plane.line("trend", np.arange(len(tops)), tops))
+    def _against_parameters(self) -> Iterator[Chart | HeatMap]:
+        if len(self._by_model) > 1:
+            yield self._against("All models", self.compared, self.compared.models())
+        for model, own in self._by_model.items():
+            varied = own.parameters()
+            for parameter in varied[:8]:
+                yield self._against(model, own, parameter)
+            if len(varied) > 1:
+                yield self._heat_map(model, own, varied[0], varied[1])
+
+    def _against(self, title: str, compared: Comparison, parameter: Parameter) -> Chart:
+        if parameter.numbers is None:
+            axis, x = Axis.of_categories(parameter.name, parameter.labels), _side_by_side(parameter)
+        else:
+            x = parameter.numbers
+            axis = Axis.around(parameter.name, x, may_be_log=True)
         listed = parameter.levels >= 0
-        x, means = parameter.levels[listed].astype(float), means[listed]
-        if len(x) > 10 * len(parameter.labels):
-            x[1:] += np.random.default_rng(0).uniform(-0.25, 0.25, len(x) - 1)
-    layers.append(plane.dots("c0", x, means))
-    if has_best:
-        layers.append(plane.dots("best", x[:1], means[:1]))
-    caption = f"The best {_MOST_LEVELS} values." if (parameter.levels < 0).any() else ""
-    return Chart(title, plane, layers, caption + _cut_off(plane, means))
+        plane, layers, remark = self._dots(compared, axis, x, listed, [("c0", "", listed)])
+        if parameter.is_ordered and parameter.numbers is None:
+            layers.insert(0, plane.line("trend", np.arange(len(parameter.tops)), parameter.tops))
+        caption = "" if listed.all() else f"The best {MOST_LEVELS} values."
+        return Chart(title, plane, layers, caption + remark)
+
+    def _dots(
+        self,
+        compared: Comparison,
+        axis: Axis,
+        x: Floats,
+        placed: NDArray[np.bool_],
+        series: list[tuple[str, str, NDArray[np.bool_]]],
+    ) -> tuple[Plane, list[Layer], str]:
+        """`placed` tells who has an `x`. Each of `series` has its style, label and members."""
+        candidates, means, ranked = compared.candidates, compared.means, compared.is_ranked
+        drawn = placed & np.array([id(each) in self._names for each in candidates])
+        with_spread = np.flatnonzero(drawn & ranked)[:_MOST_SPREADS]
+        spreads = np.nan_to_num(np.array([candidates[at]["std"] for at in with_spread], float))
+        low, high = means[with_spread] - spreads, means[with_spread] + spreads
+        plane = Plane(axis, _score_axis(self._metric, means[placed], low, high))
+        is_best = np.arange(len(means)) == (
+            0 if candidates[0] is self.compared.candidates[0] else -1
+        )
+        groups = [
+            ("partial", "on some folds only", ~ranked),
+            *((style, label, members & ranked) for style, label, members in series),
+            ("best", "best", is_best),
+        ]
+        layers = [plane.bars("deviation", x[with_spread], low, high)]
+        for style, label, members in groups:
+            if len(own := np.flatnonzero(members & drawn)):
+                names = [self._names[id(candidates[at])] for at in own]
+                layers.append(plane.dots(style, x[own], means[own], names, label))
+        below = int((means[placed] < plane.y.low).sum())
+        return plane, layers, f" {below:,} far lower, drawn on the bottom edge." * bool(below)
+
+    def _heat_map(
+        self, title: str, compared: Comparison, down: Parameter, across: Parameter
+    ) -> HeatMap:
+        if len(across.labels) > len(down.labels):
+            down, across = across, down
+
+        def tops(means: Floats) -> Floats:
+            best = np.full((len(down.labels) + 1, len(across.labels) + 1), -np.inf)
+            np.maximum.at(best, (down.levels, across.levels), means)
+            return best[:-1, :-1]  # Level -1 went to the spare row and column.
+
+        best = tops(compared.means)
+        partial = best > tops(np.where(compared.is_ranked, compared.means, -np.inf))
+        shades = _score_axis("", _finite(best)).share(best).round(2)
+        cells = [
+            [(self._form(top) + "*" * star, shade) for top, star, shade in zip(*row, strict=True)]
+            for row in zip(best.tolist(), partial.tolist(), shades.tolist(), strict=True)
+        ]
+        caption = "The best mean score with each two values."
+        caption += " * is from some folds only." * bool(partial.any())
+        return HeatMap(title, down.name, across.name, down.labels, across.labels, cells, caption)
+
+    def _name(self, candidate: CandidateSummary) -> str:
+        score, remark = score_and_remark(candidate, self._metric, self._form)
+        figures = f"{score} ± {remark}, rank {candidate['rank']}"
+        name = describe_candidate(candidate["model"], candidate["params"])
+        return f"{name}: {figures if candidate['rank'] else f'{score} ({remark})'}"
 
 
-def _heat_map(title: str, down: _Parameter, across: _Parameter, means: Floats) -> HeatMap:
-    if len(across.labels) > len(down.labels):
-        down, across = across, down
-    best = np.full((len(down.labels) + 1, len(across.labels) + 1), -np.inf)
-    np.maximum.at(best, (down.levels, across.levels), means)
-    best = best[:-1, :-1]  # Level -1 went to the spare row and column.
-    shades = _score_axis("", _finite(best)).share(best).round(2)
-    cells = [
-        [(score_text(score), shade) for score, shade in zip(*row, strict=True)]
-        for row in zip(best.tolist(), shades.tolist(), strict=True)
-    ]
-    caption = "The best mean score with each two values."
-    return HeatMap(title, down.name, across.name, down.labels, across.labels, cells, caption)
+def _side_by_side(parameter: Parameter) -> Floats:
+    """A place for each candidate near its level's, with the best of each level in the middle."""
+    x = parameter.levels.astype(float)
+    for level in range(len(parameter.labels)):
+        steps = np.arange(np.count_nonzero(own := parameter.levels == level))
+        x[own] += (steps + 1) // 2 * (-1) ** steps * min(0.14, 0.7 / len(steps))
+    return x
 
 
-def _best_of_levels(parameter: _Parameter, means: Floats) -> Floats:
-    best = np.full(len(parameter.labels) + 1, -np.inf)
-    np.maximum.at(best, parameter.levels, means)
-    return best[:-1]
-
-
-def _score_axis(metric: str, scores: Floats) -> Axis:
+def _score_axis(metric: str, scores: Floats, *also: Floats) -> Axis:
     """One diverged candidate must not flatten all the others."""
+    if not len(scores):
+        return Axis(metric, 0, 1)
     best, middle = scores.max(), np.sort(scores)[len(scores) // 2]
-    floor = best - max(20 * (best - middle), abs(best))
-    return Axis.around(metric or "score", scores[scores >= floor])
+    reach = max(20 * (best - middle), abs(best))
+    shown = np.concatenate([scores, *also])
+    return Axis.around(metric or "score", shown[np.abs(shown - best) <= reach])
 
 
-def _cut_off(plane: Plane, means: Floats) -> str:
-    below = int((means < plane.y.low).sum())
-    return f" {below:,} far lower, drawn on the bottom edge." if below else ""
-
-
-def _ranked(run: RunSummary) -> list[CandidateSummary]:
-    return [each for each in run.candidates if each["rank"] is not None]
-
-
-def _means(candidates: Sequence[CandidateSummary]) -> Floats:
-    return np.array([each["mean"] for each in candidates], float)
-
-
-def _finite(values: Any) -> Floats:
+def _finite(values: ArrayLike) -> Floats:
     numbers = np.array(values, float)
     return np.extract(np.isfinite(numbers), numbers)
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)

@@ -9,12 +9,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from crossfold.runs.report.charts import MOST_DOTS, SIDE, Axis, Chart, Floats, HeatMap, Plane
-from crossfold.runs.summary.wording import count, score_text
+from crossfold.runs.report.charts import MOST_DOTS, SIDE, Axis, Chart, HeatMap, Plane, sample
+from crossfold.runs.summary.effects import Floats
+from crossfold.runs.summary.wording import NumberFormat, count
 from crossfold.runs.writing import FORMULA_GUARD
 
 _MOST_CLASSES = 15
 _MOST_CURVES = 6
+_WORST_KEPT = 300
 
 
 def winner_charts(path: Path, task: str) -> list[Chart | HeatMap]:
@@ -51,21 +53,36 @@ def _of_numbers(table: pa.Table) -> Iterator[Chart]:
     if "prediction" not in table.column_names:
         return
     both = np.array([table[name].to_numpy() for name in ("actual", "prediction")])
-    actual, predicted = both = both[:, np.isfinite(both).all(axis=0)]
-    if not len(actual):
+    rows = np.flatnonzero(np.isfinite(both).all(axis=0))
+    if not len(rows):
         return
-    ends, residuals = [both.min(), both.max()], actual - predicted
+    ends, errors = (
+        [both[:, rows].min(), both[:, rows].max()],
+        np.abs(np.diff(both[:, rows].T))[:, 0],
+    )
+    x = Axis.around("predicted", both[1, rows])
+    half, most = np.quantile(errors, [0.5, 0.9]).tolist()
+    form, remark = NumberFormat.around(half or most), ""
+    if len(rows) > MOST_DOTS:
+        worst = np.argpartition(-errors, _WORST_KEPT)[:_WORST_KEPT]
+        rows = rows[np.union1d(worst, sample(len(rows), MOST_DOTS - _WORST_KEPT))]
+        remark = f" The {_WORST_KEPT} largest errors are drawn, and a sample of the rest."
+    actual, predicted = both[:, rows]
+    residuals, key = actual - predicted, "id" if "id" in table.column_names else "row"
+    keys = table[key].take(rows).to_pylist() if key in table.column_names else rows.tolist()
+    names = [
+        f"{key} {FORMULA_GUARD.sub('', str(value))}: actual {form(a)}, predicted {form(p)}"
+        for value, a, p in zip(keys, actual.tolist(), predicted.tolist(), strict=True)
+    ]
     plane = Plane(Axis.around("predicted", ends), Axis.around("actual", ends))
-    layers = [plane.line("guide", ends, ends), plane.dots("c0", predicted, actual)]
+    layers = [plane.line("guide", ends, ends), plane.dots("c0", predicted, actual, names)]
     caption = "Perfect predictions lie on the line."
-    caption += f" A sample of {MOST_DOTS:,} is drawn." * (len(actual) > MOST_DOTS)
-    yield Chart("Actual against predicted", plane, layers, caption)
-    x = Axis.around("predicted", predicted)
+    yield Chart("Actual against predicted", plane, layers, caption + remark)
     plane = Plane(x, Axis.around("actual - predicted", [residuals.min(), 0, residuals.max()]))
-    layers = [plane.line("guide", [x.low, x.high], [0, 0]), plane.dots("c0", predicted, residuals)]
-    half, most = np.quantile(np.abs(residuals), [0.5, 0.9])
-    caption = f"Half of the predictions are within {half:,.4g}, and 9 in 10 within {most:,.4g}."
-    yield Chart("Residuals", plane, layers, caption)
+    zero = plane.line("guide", [x.low, x.high], [0, 0])
+    layers = [zero, plane.dots("c0", predicted, residuals, names)]
+    caption = f"Half of the predictions are within {form(half)}, and 9 in 10 within {form(most)}."
+    yield Chart("Residuals", plane, layers, caption + remark)
 
 
 def _of_classes(table: pa.Table) -> Iterator[Chart | HeatMap]:
@@ -89,7 +106,7 @@ def _of_classes(table: pa.Table) -> Iterator[Chart | HeatMap]:
             false, true, area = roc_curve(codes[0] == at, scores)
             # Evenly along the curve, so that a rare class keeps its steps.
             kept = np.searchsorted(false + true, np.linspace(0, 2, SIDE))
-            label = f"{labels[at]}: area {score_text(area)}"
+            label = f"{labels[at]}: area {area:.4f}"
             layers.append(plane.line(f"c{len(layers) - 1}", false[kept], true[kept], label))
     if layers[1:]:
         caption = "All folds together, so the area can differ from the folds' mean."
