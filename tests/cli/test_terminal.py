@@ -1,4 +1,5 @@
 import io
+import json
 import re
 import shlex
 
@@ -128,3 +129,25 @@ def test_the_shell_completes(typed, offered):
         "COMP_CWORD": str(len(typed.split())),
     }
     assert CliRunner(env=variables).invoke(cli, prog_name="crossfold").stdout.split() == [offered]
+
+
+def test_cautions_stand_before_any_figure_in_every_view(finished):
+    safeguard = {"kind": "time", "column": "day", "reason": "Folds are by day.", "undo": "--cv x"}
+    cautions = {"safeguards": [safeguard], "doubts": ["Rows repeat."]}
+
+    def printed(*arguments):
+        return json.loads(CliRunner().invoke(cli, [*arguments, "--json"]).stdout)
+
+    [entry] = printed("runs", str(finished[0] / "crossfold-runs"))["runs"]
+    assert {key: entry[key] for key in cautions} == {"safeguards": [], "doubts": []}
+    for lines in (
+        views.summary(RunSummary.from_dict(finished[1] | cautions)),
+        views.history({"runs": [entry | cautions] * 2}),
+        views.plan(printed("plan", "sklearn:iris") | cautions),
+        views.folds(printed("folds", "sklearn:iris") | cautions),
+    ):
+        text = "\n".join(line.lead + line.text for line in lines)
+        first_figure = re.search(r"\d\.\d|Candidates", text).start()
+        for told in ("Doubt: Rows repeat.", "Safeguard: Folds are by day. To undo: --cv x"):
+            assert text.count(told) == 1
+            assert text.index(told) < first_figure

@@ -11,7 +11,13 @@ from crossfold.cluster.backend import Backend
 from crossfold.runs.attempts import Leader, Show
 from crossfold.runs.info import info_of
 from crossfold.runs.preparation import PreparedSpec
-from crossfold.runs.summary.wording import cautions, count, describe_candidate, describe_run
+from crossfold.runs.summary.wording import (
+    NumberFormat,
+    cautions,
+    count,
+    describe_candidate,
+    describe_run,
+)
 from crossfold.search.engine.engine import Progress
 from crossfold.text import duration_text
 
@@ -91,4 +97,5 @@ def _best(leader: Leader | None, metric: str) -> str:
     if leader is None:
         return "No scores yet."
     name = describe_candidate(leader.candidate.model.name, leader.candidate.shown)
-    return f"Best so far: {metric} {leader.mean:.4g} on {count(leader.folds, 'fold')}, {name}"
+    score = NumberFormat.of_metric(metric, leader.mean)(leader.mean)
+    return f"Best so far: {metric} {score} on {count(leader.folds, 'fold')}, {name}"

@@ -244,7 +244,7 @@ def _verdict(run: RunSummary) -> Iterator[Line]:
         scores = (f"{name} {wording.score_format(run, name)(test[name])}" for name in test)
         yield fact("Test set", ", ".join(scores))
     if run.baseline:
-        sentence, is_a_worry = wording.against_baseline(run)
+        sentence, is_a_worry = wording.against_baseline(run, called="it")
         text = f"{form(run.baseline[run.metric])}, by ignoring the features."
         yield fact("Baseline", text if is_a_worry else f"{text} {sentence}")
     if effects := describe_effects(run):

@@ -39,10 +39,11 @@ def info_of(prepared: PreparedSpec) -> RunInfo:
 
 
 def _roc_models(prepared: PreparedSpec) -> dict[str, bool]:
-    problem = prepared.problem
-    if (classes := problem.source.targets.classes) is None or len(classes) < 3:
+    problem, classes = prepared.problem, prepared.problem.source.targets.classes
+    if not prepared.splits or classes is None or len(classes) < 3:
         return {}
-    return models_giving("roc_auc_ovr", prepared.data, problem.job.folds, problem.candidates)
+    scored = [fold for fold in problem.job.folds if len(fold.test)]
+    return models_giving("roc_auc_ovr", prepared.data, scored, problem.candidates)
 
 
 def _data_info(prepared: PreparedSpec) -> DataInfo:

@@ -27,3 +27,9 @@ def flowers(tmp_path_factory, markup):
         "models": {markup: {"estimator": "DecisionTreeClassifier", "grid": grid}},
     }
     return crossfold.run(spec, out=folder, n_jobs=1)
+
+
+@pytest.fixture(scope="session")
+def cautions():
+    safeguard = {"kind": "groups", "column": "bed", "reason": "Folds are by bed.", "undo": "--cv x"}
+    return {"safeguards": [safeguard], "doubts": ["The column <b> gives the target away."]}

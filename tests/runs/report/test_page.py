@@ -1,5 +1,7 @@
 import html
+import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,9 +15,12 @@ from sklearn.tree import DecisionTreeClassifier
 import crossfold
 from crossfold.errors import CrossfoldError
 from crossfold.runs.records import RunSummary
+from crossfold.runs.report.notebook import run_table
 from crossfold.runs.report.page import write_report
 from crossfold.runs.report.scores import ScoreCharts
-from support.commands import environment
+from crossfold.runs.summary import wording
+from crossfold.runs.summary.effects import describe_effects
+from support.commands import environment, summary_of
 
 
 def text_of(folder):
@@ -55,6 +60,8 @@ def test_the_answer_comes_first_and_every_part_follows(flowers):
         "Confusion matrix",
         "ROC curve true positive rate",
         "training: 80 rows",
+        "validation: 40 rows",
+        "final test set: 30 rows",
         "InvalidParameterError",
         "Timeline",
         "Seed 0",
@@ -168,3 +175,106 @@ def test_a_diverged_candidate_does_not_flatten_the_others(flowers):
     [chart] = ScoreCharts(changed(flowers, candidates=candidates)).against_parameters()
     assert 0.6 < chart.plane.y.low < 0.7
     assert "1 far lower" in chart.caption
+
+
+@pytest.mark.parametrize(("depth", "winner"), [(1, "svm"), (None, "a tree")])
+def test_roc_curves_are_advised_only_in_a_way_that_works(tmp_path, depth, winner):
+    models = {
+        "svm": {"estimator": "SVC", "params": {"gamma": 0.1 if depth else 1e6}},
+        "a tree": {"estimator": "DecisionTreeClassifier", "params": {"max_depth": depth}},
+    }
+    spec = tmp_path / "spec.yaml"
+    spec.write_text(json.dumps({"data": {"path": "sklearn:iris"}, "cv": 2, "models": models}))
+    run = crossfold.run(spec, out=tmp_path, n_jobs=1)
+    assert run.best["model"] == winner
+    advice = re.search("run the search with (.*) in place", text_of(run.path))
+    assert bool(advice) == (winner == "a tree")
+    if advice:
+        again = summary_of(tmp_path, "run", "spec.yaml", "--workers", "1", *shlex.split(advice[1]))
+        assert "ROC curve true positive" in text_of(tmp_path / again["run_dir"])
+
+
+def test_cautions_stand_before_any_score_in_a_notebook(flowers, cautions):
+    shown = run_table(changed(flowers, **cautions))
+    first_score = re.search(r"\d\.\d{4}", shown).start()
+    for text in (html.escape(cautions["doubts"][0]), "Folds are by bed. To undo: --cv x"):
+        assert shown.index(text) < first_score
+
+
+@pytest.mark.parametrize(
+    ("baseline", "has_estimate", "verdict"),
+    [
+        (0.5, True, "clearly beats the baseline"),
+        (0.65, True, "not clearly better"),
+        (0.7, True, "no better than ignoring"),
+        (0.5, False, "luck is not ruled out"),
+        (1.0, False, "no better than ignoring"),
+    ],
+)
+def test_the_baseline_is_compared_in_words(flowers, baseline, has_estimate, verdict):
+    estimate = {"value": 0.7, "low": 0.6, "high": 0.8, "method": ""} if has_estimate else None
+    run = changed(flowers, baseline={"roc_auc_ovr": baseline}, estimate=estimate)
+    assert verdict in wording.against_baseline(run)[0]
+
+
+def test_the_one_standard_error_rule_is_named_when_it_chose(copy, flowers):
+    candidates = [candidate(1, 0.8, a=1), candidate(2, 0.81, a=2)]
+    write_report(copy, changed(flowers, select="one-standard-error", candidates=candidates))
+    assert re.search("one-standard-error rule chose it.* highest mean, 0.8100", text_of(copy))
+    assert "one-standard-error" not in text_of(flowers.path)
+
+
+@pytest.mark.parametrize(
+    ("metric", "scores", "texts"),
+    [
+        ("neg_mean_squared_error", [-68885.2, -115400.0], ["-68,885", "-115,400"]),
+        ("neg_mean_squared_error", [-2.5e-5, -0.01], ["-0.000025000", "-0.010000000"]),
+        ("neg_mean_squared_error", [-2.5e-9, -0.01], ["-2.500e-09", "-1.000e-02"]),
+        ("r2", [0.002, -7.8341e-05, -1e-9, -1e30], ["0.0020", "-0.0001", "0.0000", "-1.000e+30"]),
+    ],
+)
+def test_scores_of_one_metric_share_a_form(metric, scores, texts):
+    assert list(map(wording.NumberFormat.of_metric(metric, scores[0]), scores)) == texts
+
+
+def test_the_ends_of_an_interval_differ_or_are_left_out(flowers):
+    def interval(low, high):
+        return wording.interval_text(changed(flowers, estimate={"low": low, "high": high}))
+
+    assert interval(0.99781, 0.99784) == "0.99781 to 0.99784"
+    assert interval(1.0, 1.0) == ""
+
+
+def test_parameters_are_named_by_falling_effect(flowers):
+    grid = [(a, b, c) for a in (0, 1) for b in (0, 1) for c in (0, 1)]
+    candidates = [
+        candidate(at + 1, 0.9 - 0.3 * a - 0.01 * b, small=b, none=c, large=a)
+        for at, (a, b, c) in enumerate(grid)
+    ]
+    assert describe_effects(changed(flowers, candidates=candidates)) == (
+        "large mattered most: its worst value costs 0.3000. Then small (0.0100)."
+    )
+
+
+def test_a_dropped_candidate_is_drawn_behind_the_winner_even_if_its_fold_was_easy(copy, flowers):
+    def with_scores(each, *scores):
+        return each | {"scores": {name: list(scores) for name in each["scores"]}}
+
+    winner = with_scores(candidate(1, 0.7, a=1), 0.9, 0.6, 0.6)
+    dropped = candidate(2, None, a=2) | {"rank": None, "status": "dropped"}
+    run = changed(flowers, candidates=[winner, with_scores(dropped, 0.8, None, None)])
+    charts = ScoreCharts(run)
+    np.testing.assert_allclose(charts.compared.means, [0.7, 0.6])
+    [layer] = [each for each in charts.against_parameters()[0].layers if "partial" in each.style]
+    assert layer.names == ["m (a=2): 0.8000 (dropped, 1 of 3 folds)"]
+    write_report(copy, run)
+    assert "a=2 0.8000 dropped, 1 of 3 folds" in text_of(copy)
+
+
+def test_a_bar_shows_the_spread_over_folds(flowers):
+    candidates = [candidate(1, 0.8, a=1) | {"std": 0.1}, candidate(2, 0.5, a=2) | {"std": 0.2}]
+    [chart] = ScoreCharts(changed(flowers, candidates=candidates)).against_parameters()
+    [bars] = [layer for layer in chart.layers if layer.style == "deviation"]
+    heights = 1 - np.array(re.findall(r" (\d+)", bars.path), float) / 1000
+    ends = chart.plane.y.low + heights * (chart.plane.y.high - chart.plane.y.low)
+    np.testing.assert_allclose(ends, [0.7, 0.9, 0.3, 0.7], atol=0.001)

@@ -49,3 +49,15 @@ def test_missing_or_damaged_predictions_cost_only_their_charts(tmp_path):
     assert winner_charts(tmp_path / "predictions.csv", "regression") == []
     (tmp_path / "predictions.csv").write_text("actual,prediction\n1,2\n3")
     assert winner_charts(tmp_path / "predictions.csv", "regression") == []
+
+
+def test_a_sample_of_the_residuals_keeps_the_worst(tmp_path):
+    actual = np.random.default_rng(0).normal(size=50_000)
+    predicted, worst = actual + 0.1, [1, 20_002, 49_998]
+    predicted[worst] += 50
+    with (tmp_path / "predictions.csv").open("wb") as file:
+        write_csv({"row": np.arange(50_000), "actual": actual, "prediction": predicted}, file)
+    for chart in winner_charts(tmp_path / "predictions.csv", "regression"):
+        drawn = [name.partition(":")[0] for name in chart.layers[1].names]
+        assert len(drawn) <= 3000
+        assert {f"row {row}" for row in worst} <= set(drawn)

@@ -129,7 +129,7 @@ class ScoreCharts:
         layers = [plane.bars("deviation", x[with_spread], low, high)]
         for style, label, members in groups:
             if len(own := np.flatnonzero(members & drawn)):
-                names = [self._names[id(candidates[at])] for at in own]
+                names = [self._names[id(candidates[at])] for at in own.tolist()]
                 layers.append(plane.dots(style, x[own], means[own], names, label))
         below = int((means[placed] < plane.y.low).sum())
         return plane, layers, f" {below:,} far lower, drawn on the bottom edge." * bool(below)
@@ -168,7 +168,7 @@ def _side_by_side(parameter: Parameter) -> Floats:
     x = parameter.levels.astype(float)
     for level in range(len(parameter.labels)):
         steps = np.arange(np.count_nonzero(own := parameter.levels == level))
-        x[own] += (steps + 1) // 2 * (-1) ** steps * min(0.14, 0.7 / len(steps))
+        x[own] += (steps + 1) // 2 * (-1) ** steps * min(0.14, 0.5 / len(steps))
     return x
 
 

@@ -70,7 +70,10 @@ def summarise(
         means[winner], spreads[winner] = choice["mean"], choice["std"]
     ranks = _ranks(means, winner)
     unranked = [at for at in range(len(rows)) if at not in ranks]
-    order = [*ranks, *sorted(unranked, key=lambda at: -sum(map(bool, rows[at].outcomes)))]
+    # After the ranked come those with most scores, and among them the best.
+    known = np.isfinite(table)
+    progress, totals = known.sum(axis=1), np.where(known, table, 0).sum(axis=1)
+    order = [*ranks, *sorted(unranked, key=lambda at: (-progress[at], -totals[at]))]
     scores = {name: each.tolist() for name, each in tables.items()}
     candidates: list[CandidateSummary] = [
         {

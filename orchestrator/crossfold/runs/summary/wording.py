@@ -155,7 +155,7 @@ def folds_so_far(run: RunSummary) -> str:
     return f" on {run.best['folds']} of {run.info.n_folds} folds"
 
 
-def against_baseline(run: RunSummary) -> tuple[str, bool]:
+def against_baseline(run: RunSummary, called: str = "the baseline") -> tuple[str, bool]:
     """Whether the winner beats the baseline, in a sentence, and whether that is a worry."""
     baseline = run.baseline[run.metric] if run.baseline else None
     if not run.best or baseline is None or math.isnan(baseline):
@@ -163,10 +163,10 @@ def against_baseline(run: RunSummary) -> tuple[str, bool]:
     if (run.estimate["value"] if run.estimate else run.best["mean"]) <= baseline:
         return "The winner does no better than ignoring the features.", True
     if not run.estimate:
-        return "The winner's mean is above the baseline, though luck is not ruled out.", False
+        return f"The winner's mean is above {called}, though luck is not ruled out.", False
     if run.estimate["low"] <= baseline:
         return "The winner is not clearly better than ignoring the features.", True
-    return "The winner clearly beats the baseline.", False
+    return f"The winner clearly beats {called}.", False
 
 
 def describe_selection(run: RunSummary) -> str:
