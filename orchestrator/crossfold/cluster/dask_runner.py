@@ -38,7 +38,7 @@ from crossfold_workers.fitting.batch import Batch
 from crossfold_workers.job import Job
 from crossfold_workers.messages import Died, Ended, Lost, Refused, Report
 from crossfold_workers.processes.packing import PackedBatch, PackedJob, ProcessEnvironment
-from crossfold_workers.processes.tasks import dismiss, run_batch
+from crossfold_workers.processes.tasks import end_fit_processes, run_batch
 from crossfold_workers.unpickling import loads
 from crossfold_workers.versions import versions_of
 
@@ -252,7 +252,7 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
     def __exit__(self, *error: object) -> None:
         self._monitor.members.close()
         if self._settings.local:
-            dismiss(self._packer.job.key)
+            end_fit_processes(self._packer.job.key)
         with suppress(ClosedClientError):
             for task in list(self._tasks.placed.values()):
                 self._tasks.cancel(task)

@@ -119,6 +119,6 @@ def _adopt(drivers: ProcessEnvironment | None) -> None:
         os.chdir(drivers.directory)
         sys.path[:] = drivers.import_path
         os.environ.clear()
-        os.environ.update(drivers.environment)
+        os.environ.update(drivers.variables)
     os.environ["CROSSFOLD_FIT_PROCESS"] = "1"  # A search inside a fit then stays in this process.
     limit_threads(1, libraries=False)

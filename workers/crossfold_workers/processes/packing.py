@@ -27,7 +27,7 @@ class ProcessEnvironment:
 
     directory: str
     import_path: Sequence[str]
-    environment: Mapping[str, str]
+    variables: Mapping[str, str]
 
 
 @dataclass(frozen=True)

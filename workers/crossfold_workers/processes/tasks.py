@@ -72,7 +72,7 @@ def _supervise(
         pool.release(supervisor)
 
 
-def dismiss(key: str) -> None:
+def end_fit_processes(key: str) -> None:
     """End a search's fit processes in this process, and return once they are gone."""
     with _lock:
         _stopped_searches.add(key)
