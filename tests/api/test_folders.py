@@ -120,3 +120,11 @@ def test_a_url_is_refused_wherever_a_path_is_written(url, tmp_path, monkeypatch)
         assert (result.exit_code, "is a URL" in result.stderr) == (2, True)
         assert "pw" not in result.output
     assert not list(tmp_path.iterdir())
+
+
+def test_load_keeps_to_the_published_run_and_names_a_later_search(tmp_path, caplog):
+    spec = {"data": {"path": "sklearn:iris"}, "cv": {"n_splits": 2}, "models": ["GaussianNB"]}
+    published = crossfold.run(spec, out=tmp_path, n_jobs=1)
+    search = GridSearchCV(TREE, {"max_depth": [1, 2]}, cv=2, n_jobs=1, out=tmp_path).fit(X, Y)
+    assert crossfold.load(tmp_path).path == published.path
+    assert crossfold.load(caplog.records[-1].args[-1]).best["params"] == search.best_params_

@@ -1,8 +1,10 @@
 """`crossfold.run` and `crossfold.load`: the command line's run as a Python object."""
 
 import json
+import logging
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +14,14 @@ import pandas as pd
 
 from crossfold.credentials import hiding_credentials
 from crossfold.data.locations import local_path
-from crossfold.errors import IncompleteError, InputError
+from crossfold.errors import CrossfoldError, IncompleteError, InputError
 from crossfold.runs.predicting.saved import load_model
 from crossfold.runs.records import RunSummary, to_json
 from crossfold.runs.store.folders import PREDICTIONS, STORE, find_run, published_run
 from crossfold.runs.summary.reading import read_summary
 from crossfold.runs.writing import FORMULA_GUARD
+
+log = logging.getLogger("crossfold")
 
 PathLike = str | os.PathLike[str]
 
@@ -150,6 +154,7 @@ def load(path: PathLike = "crossfold-runs") -> Run:
     """
     given = local_path(path)
     if published := published_run(given):
+        _warn_of_later_search(given, published)
         return _as_run(read_summary(published))
     found = _as_run(read_summary(find_run(given)))
     return found if (given / STORE).is_file() else replace(found, _unpublished_in=given)
@@ -212,6 +217,18 @@ def run(
     if ending.stopped_by and not isinstance(ending.stopped_by, IncompleteError):
         raise ending.stopped_by
     return _as_run(ending.summary)
+
+
+def _warn_of_later_search(out: Path, published: Path) -> None:
+    """A search from Python is never published, though it may be what the caller has just run."""
+    with suppress(CrossfoldError):
+        last = find_run(out)
+        if last != published and read_summary(last).info.kind == "python":
+            log.warning(
+                "Loading the published run, %s. For the later search from Python, load %s.",
+                published,
+                last,
+            )
 
 
 def _as_call(spec: PathLike | Mapping[str, Any], out: PathLike) -> str | None:
