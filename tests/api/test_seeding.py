@@ -8,8 +8,9 @@ import dask.array as da
 import numpy as np
 import pytest
 from sklearn.linear_model import SGDClassifier
+from sklearn.model_selection import ShuffleSplit
 
-from crossfold import GridSearchCV
+from crossfold import GridSearchCV, RandomizedSearchCV
 from support.probes import Probe
 from support.searches_on_probes import IRIS, searched
 
@@ -40,6 +41,7 @@ def torch(monkeypatch):
     names = {"manual_seed": own.seed, "get_rng_state": own.getstate, "set_rng_state": own.setstate}
     fake = SimpleNamespace(seed=own.seed, random=own.random, **names)
     fake.randint = lambda limit, shape: own.randrange(limit)
+    fake.initial_seed = lambda: 2**60
     fake.cuda = SimpleNamespace(is_initialized=bool)
     monkeypatch.setitem(sys.modules, "torch", fake)
     return fake
@@ -73,6 +75,29 @@ def test_an_unseeded_script_draws_anew_except_in_its_folder(tmp_path):
     first, second = (draws("random", None, out=tmp_path) for _ in range(2))
     assert first[0] == second[0]
     assert first[1] != second[1]
+
+
+def test_a_folder_follows_pytorchs_seed(torch, tmp_path):
+    torch.initial_seed = lambda: 0
+    for seed in (0, 1):
+        assert draws("torch", seed, out=tmp_path) == draws("torch", seed)
+
+
+def test_a_seeded_script_draws_the_same_with_a_folder_and_resumes(tmp_path):
+    def found(seed, out=None):
+        np.random.seed(seed)
+        random.seed(seed)
+        grid = {"value": ["numpy", "random"], "log": [None] * 2}
+        search = RandomizedSearchCV(Draws(), grid, n_iter=3, cv=ShuffleSplit(2), n_jobs=1, out=out)
+        return search.fit(*IRIS).cv_results_["mean_test_score"].tolist(), np.random.random()
+
+    assert [found(seed, tmp_path) for seed in (0, 1, 0)] == [found(seed) for seed in (0, 1, 0)]
+    assert len(list(tmp_path.glob("*/store.sqlite"))) == 2
+
+
+def test_seeding_the_fits_is_not_taken_for_the_callers_seed(tmp_path):
+    first, second = (searched(Draws(), {"value": ["numpy"]}, n_jobs=1, out=tmp_path) for _ in "12")
+    assert first == second
 
 
 def test_a_streamed_search_repeats():

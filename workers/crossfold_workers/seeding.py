@@ -1,5 +1,6 @@
 """Seeds the global generators for each fit, so that estimators with no seed of their own repeat."""
 
+import copy
 import random
 import sys
 import zlib
@@ -22,6 +23,14 @@ def draw_seed() -> tuple[int, ...]:
     return (*numbers, int(torch.randint(_LIMIT, ()))) if torch else numbers
 
 
+def seeded_by_caller() -> tuple[bool, bool, bool]:
+    """For each generator, whether it is known to have been given a seed. Python's never tells."""
+    torch = sys.modules.get("torch")
+    # `np.random.seed` drops NumPy's first entropy. PyTorch starts from a huge seed.
+    numpy = np.random.get_bit_generator().seed_seq is None
+    return numpy, False, bool(torch and torch.initial_seed() < 2**32)
+
+
 def seed_for(seed: Seed, fold: int, fit: str) -> Iterator[int]:
     """The numbers for one fit, in the order of the generators."""
     numbers = cycle([seed] if isinstance(seed, int) else seed)
@@ -41,6 +50,9 @@ def generators_kept() -> Iterator[None]:
     """Leave the global generators as they were found."""
     with ExitStack() as restore:
         restore.callback(np.random.set_state, np.random.get_state(legacy=False))
+        # A copy is seeded, as no state would undo that for `seeded_by_caller`.
+        restore.callback(np.random.set_bit_generator, original := np.random.get_bit_generator())
+        np.random.set_bit_generator(copy.deepcopy(original))
         restore.callback(random.setstate, random.getstate())
         if torch := sys.modules.get("torch"):
             restore.callback(torch.set_rng_state, torch.get_rng_state())

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, TypeVar
 
 from sklearn import get_config
@@ -27,7 +28,13 @@ from crossfold.search.strategies.scoring import Targets
 from crossfold_workers.fitting.stages import count_rows
 from crossfold_workers.job import Fold, Job, Metric, takes_weights
 from crossfold_workers.messages import Outcome
-from crossfold_workers.seeding import Seed, draw_seed, generators_kept, seed_generators
+from crossfold_workers.seeding import (
+    Seed,
+    draw_seed,
+    generators_kept,
+    seed_generators,
+    seeded_by_caller,
+)
 
 Params = Mapping[str, Any]
 
@@ -70,7 +77,8 @@ class Call:
     @contextmanager
     def repeatable(self) -> Iterator[None]:
         """With `out`, unseeded splitters and samplers draw what they drew there the first time."""
-        if self.options.out is None:
+        numpy_is_seeded, *_ = seeded_by_caller()
+        if self.options.out is None or numpy_is_seeded:
             yield
             return
         seed = self._seed
@@ -103,13 +111,17 @@ class Call:
 
     @cached_property
     def _seed(self) -> Seed:
-        """Drawn from the caller's generators. A folder keeps its first, so that it can resume."""
+        """Drawn from the caller's generators.
+
+        A folder keeps the first for each seed that the caller chose, and for none, so as to resume.
+        """
         drawn = draw_seed()
         if self.options.out is None:
             return drawn
         from crossfold.runs.store.files import write_text
 
-        path = self.options.out / "seed"
+        chosen = compress(drawn, seeded_by_caller())
+        path = self.options.out / "-".join(["seed", *map(str, chosen)])
         try:
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
