@@ -23,6 +23,7 @@ from crossfold.api.problem import (
 )
 from crossfold.api.results import raise_if_fatal
 from crossfold.cluster.streaming.abilities import CannotStream, check_streams, classifies
+from crossfold.cluster.streaming.cluster_scheduler import scheduler_for
 from crossfold.cluster.streaming.folds import (
     SPLITTERS,
     blocks,
@@ -30,7 +31,7 @@ from crossfold.cluster.streaming.folds import (
     make_stream,
     partitions,
 )
-from crossfold.cluster.streaming.scheduler import StreamScheduler, scheduler_for
+from crossfold.cluster.streaming.scheduler import StreamScheduler
 from crossfold.data.memory import available_memory
 from crossfold.models.candidates import Candidate
 from crossfold.runs.problem import Problem
@@ -74,11 +75,13 @@ def _streamed(
     search: Any, call: Call, X: Any, y: Any, routed: Routed, scheduler: StreamScheduler
 ) -> Problem:
     if not search._streams:
-        raise CannotStream(f"{type(search).__name__} cannot stream. Use GridSearchCV.")
+        raise CannotStream(f"{type(search).__name__} cannot stream.", fix="Use GridSearchCV.")
     if y is None:
         raise CannotStream("A streamed search needs y.")
     if search.return_train_score or search.fit_timeout:
-        raise CannotStream("return_train_score and fit_timeout cannot stream. Leave them out.")
+        raise CannotStream(
+            "return_train_score and fit_timeout cannot stream.", fix="Leave them out."
+        )
     # The first read finds the classes.
     fit = {name: value for name, value in routed.fit.items() if name.split("__")[-1] != "classes"}
     job, model = make_job(
@@ -114,7 +117,9 @@ def _splitter(cv: Any, classify: bool) -> Any:
     splitter = check_cv(cv, [0, 1], classifier=classify)
     if type(splitter) not in SPLITTERS:
         name = type(cv).__name__
-        raise CannotStream(f"cv={name} cannot stream. Use KFold, StratifiedKFold or GroupKFold.")
+        raise CannotStream(
+            f"cv={name} cannot stream.", fix="Use KFold, StratifiedKFold or GroupKFold."
+        )
     return splitter
 
 

@@ -17,8 +17,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from crossfold import GridSearchCV, RacingSearchCV
 from crossfold.cluster.backend import Backend
+from crossfold.cluster.streaming.cluster_scheduler import scheduler_for
 from crossfold.cluster.streaming.folds import count_partitions, make_stream, partitions
-from crossfold.cluster.streaming.scheduler import scheduler_for
 from crossfold.errors import InputError
 from crossfold_workers.streaming.partitions import HELD_OUT
 from support.streams import FEATURES, looped, looped_scores, scaled_sgd, split_scores

@@ -14,7 +14,7 @@ from sklearn.metrics import mean_absolute_error
 
 import crossfold
 from crossfold.cluster.backend import Backend
-from crossfold.cluster.streaming.scheduler import scheduler_for
+from crossfold.cluster.streaming.cluster_scheduler import scheduler_for
 from crossfold.errors import IncompleteError, InputError
 from support.clusters import SCHEDULER_LOG_ONLY, Cluster
 from support.commands import crossfold as command

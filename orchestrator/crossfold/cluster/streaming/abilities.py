@@ -76,18 +76,19 @@ def check_streams(candidates: Iterable[Candidate], metrics: Sequence[Metric]) ->
     for metric in metrics:
         if metric.inspects_model:
             raise CannotStream(
-                f"The scorer {metric.name or metric.scorer} needs a whole fold's features at "
-                "once. To stream, use a scorer's name or one from make_scorer.",
+                f"The scorer {metric.name or metric.scorer} needs a whole fold's features at once.",
                 ("scoring",),
+                fix="To stream, use a scorer's name or one from make_scorer.",
             )
     make, finals = StepMaker(Fingerprint()), []
     for candidate in candidates:
         key = ("models", candidate.model.name)
         if candidate.model.threads:
             raise CannotStream(
-                "Streamed fits share their worker's process, so none can have `threads` of its "
-                "own. Remove it, and set OMP_NUM_THREADS for the workers.",
+                "Streamed fits share their worker's process, so none can have `threads` of "
+                "its own.",
                 (*key, "threads"),
+                fix="Remove it, and set OMP_NUM_THREADS for the workers.",
             )
         steps = [
             s for _, s in steps_of(make(candidate.model.estimator, candidate.params).estimator)
@@ -107,8 +108,9 @@ def check_streams(candidates: Iterable[Candidate], metrics: Sequence[Metric]) ->
             raise CannotStream("dask-ml's estimators cannot stream with weights.", key)
         if not all(metric.scorer for metric in metrics) and not own_formula(steps[-1]):
             raise CannotStream(
-                f"The score method of {type(steps[-1]).__name__} needs a whole fold's features at "
-                "once. To stream, name a metric as `scoring`."
+                f"The score method of {type(steps[-1]).__name__} needs a whole fold's "
+                "features at once.",
+                fix="To stream, name a metric as `scoring`.",
             )
         finals.append(steps[-1])
     return finals

@@ -18,7 +18,12 @@ from distributed.comm.core import CommClosedError
 from crossfold.cluster.clients import client_for, in_background
 from crossfold.cluster.membership import Membership, wait_text
 from crossfold.cluster.settings import BackendSettings
-from crossfold.cluster.streaming.scheduler import StreamScheduler, WorkDropped, WorkerDied
+from crossfold.cluster.streaming.scheduler import (
+    StreamScheduler,
+    WorkDropped,
+    WorkerDied,
+    local_scheduler,
+)
 from crossfold.cluster.worker_load import Needs, shortage
 from crossfold.errors import IncompleteError
 
@@ -54,12 +59,12 @@ class _ClusterScheduler(StreamScheduler):
             return self._result(gathering)
         except KilledWorker as error:
             raise WorkerDied(
-                "Workers died of the same task again and again. If they ran out of memory, use "
-                "smaller partitions."
+                "Workers died of the same task again and again.",
+                fix="If they ran out of memory, use smaller partitions.",
             ) from error
         except (CancelledError, CommClosedError) as error:
-            message = "The cluster dropped the work. Run the same search again to resume."
-            raise WorkDropped(message) from error
+            fix = "Run the same search again to resume."
+            raise WorkDropped("The cluster dropped the work.", fix) from error
         finally:
             gathering.cancel()
             for future in futures_of(futures):
@@ -92,7 +97,7 @@ class _ClusterScheduler(StreamScheduler):
             problem, remedy = obstacle
             self.trouble = f"{problem}: waiting up to {wait_text(patience)}"
             if now - self._last_well > patience:
-                raise IncompleteError(f"{problem}. {remedy}, then run the same search again.")
+                raise IncompleteError(f"{problem}.", f"{remedy}, then run the same search again.")
 
     def _result(self, call: Future[Any]) -> Any:
         # Dask alone would wait for ever on a cluster that has lost its workers.
@@ -136,7 +141,12 @@ class _ClusterScheduler(StreamScheduler):
 
 
 @contextmanager
-def cluster_scheduler_for(backend: BackendSettings) -> Iterator[StreamScheduler]:
+def scheduler_for(backend: BackendSettings) -> Iterator[StreamScheduler]:
+    """The scheduler of a cluster, or a local one if the backend names no cluster."""
+    if backend.this_process or backend.local:
+        with local_scheduler(backend) as scheduler:
+            yield scheduler
+        return
     with (
         client_for(backend) as client,
         closing(Membership(client, backend.worker_wait, fixed=False)) as members,

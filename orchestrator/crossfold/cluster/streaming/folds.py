@@ -62,8 +62,8 @@ def _like(
     if lazy and not _known_lengths(column):
         if len(found := blocks(column)) != len(features):
             raise InputError(
-                f"X has {len(features)} partitions and {name} has {len(found)}. Partition them "
-                "alike."
+                f"X has {len(features)} partitions and {name} has {len(found)}.",
+                fix="Partition them alike.",
             )
         return found
     lengths = lengths or tuple(scheduler.results([block.shape[0] for block in features]))

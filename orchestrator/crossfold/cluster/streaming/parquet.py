@@ -20,7 +20,7 @@ from crossfold.cluster.streaming.folds import (
     make_stream,
     partitions,
 )
-from crossfold.cluster.streaming.scheduler import reading, scheduler_for
+from crossfold.cluster.streaming.scheduler import local_scheduler, reading
 from crossfold.cluster.streaming.stream import Stream
 from crossfold.data.assemble import assemble, infer_task
 from crossfold.data.checks import check_learnable
@@ -104,7 +104,7 @@ def first_rows(location: Location, options: DataOptions) -> tuple[Dataset, Roles
     with open_tables(location, options, []) as (first, _):
         system, path = location.resolve()
         if READERS.get(location.suffix) is not read_parquet and not system.isdir(path):
-            raise CannotStream("Only Parquet can stream. Convert it.", ("data", "stream"))
+            raise CannotStream("Only Parquet can stream.", ("data", "stream"), fix="Convert it.")
         roles = assign_roles(first, options, None)
         whole = replace(first, progress=1.0)
         sample = assemble(location.stem, iter([whole]), roles, options)
@@ -158,7 +158,7 @@ def read_files(
             if stamps and stamps != [_stamp(system, path) for path in paths]:
                 raise Mismatch(f"{location} {CHANGED}")
 
-    with scheduler_for(BackendSettings()) as scheduler, reading():
+    with local_scheduler(BackendSettings()) as scheduler, reading():
         system, root = location.resolve()
         system.invalidate_cache()
         paths = parquet_parts(system, root)
@@ -189,16 +189,20 @@ def _check_options(spec: Spec) -> None:
     keys += [("data", key) for key in given if key not in _DATA_OPTIONS]
     for key in keys:
         raise CannotStream(
-            f"`{key[-1]}` does not work with `stream: true`. Remove one.", key, section=key[0]
+            f"`{key[-1]}` does not work with `stream: true`.",
+            key,
+            section=key[0],
+            fix="Remove one.",
         )
     if spec.search.kind not in ("grid", "random"):
-        message = f"A {spec.search.kind} search cannot stream. Use grid or random."
-        raise CannotStream(message, ("search", "kind"))
+        problem = f"A {spec.search.kind} search cannot stream."
+        raise CannotStream(problem, ("search", "kind"), fix="Use grid or random.")
     if not spec.models:
         raise CannotStream(
-            "The default models cannot stream. Under `models:`, name one that has partial_fit, "
-            "such as SGDClassifier or SGDRegressor.",
+            "The default models cannot stream.",
             ("data", "stream"),
+            fix="Under `models:`, name one that has partial_fit, such as SGDClassifier or "
+            "SGDRegressor.",
         )
 
 
@@ -208,9 +212,9 @@ def _test_files(path: str, features: list[str], columns: dict[str, str], train: 
     try:
         test = read_files(location, features, columns, classes is not None)
         if not set(train.paths).isdisjoint(test.paths):
-            raise InputError("It is part of the training data. Move it out of that folder.")
+            raise InputError("It is part of the training data.", fix="Move it out of that folder.")
         if not test.found.rows or (classes and classes.keys().isdisjoint(test.found.classes or ())):
-            raise InputError("It has none of the training labels. Spell them alike in both.")
+            raise InputError("It has none of the training labels.", fix="Spell them alike in both.")
     except InputError as error:
         error.source, error.key = str(location), ("test", "path")
         error.fix = f"{error.fix} A streamed test set is Parquet with the data's columns.".strip()
@@ -241,8 +245,8 @@ def _scheme(spec: Spec, data: Dataset) -> Scheme:
     scheme = choose_scheme(spec.cv, default, "cv", spec.seed)
     if type(scheme.splitter) not in SPLITTERS or scheme.by_group != (data.groups is not None):
         raise CannotStream(
-            f"{scheme.kind} cannot stream here. Use kfold or stratified-kfold, or group-kfold if "
-            "there are `groups`.",
+            f"{scheme.kind} cannot stream here.",
             ("cv", "kind"),
+            fix="Use kfold or stratified-kfold, or group-kfold if there are `groups`.",
         )
     return scheme

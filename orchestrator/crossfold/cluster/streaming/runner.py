@@ -14,11 +14,11 @@ from sklearn import config_context
 
 from crossfold.cluster.settings import BackendSettings
 from crossfold.cluster.streaming.abilities import CannotStream
+from crossfold.cluster.streaming.cluster_scheduler import scheduler_for
 from crossfold.cluster.streaming.scheduler import (
     StreamScheduler,
     WorkDropped,
     WorkerDied,
-    scheduler_for,
 )
 from crossfold.cluster.streaming.scoring import score
 from crossfold.cluster.streaming.stream import MOST_BATCHES
@@ -158,6 +158,6 @@ class StreamRunner:
 def stream_runner(job: Job, code: Code, backend: BackendSettings) -> Iterator[StreamRunner]:
     if backend.fit_timeout or backend.dashboard:
         option = "a fit timeout" if backend.fit_timeout else "a dashboard of its own"
-        raise CannotStream(f"A streamed search cannot have {option}. Leave that option out.")
+        raise CannotStream(f"A streamed search cannot have {option}.", fix="Leave that option out.")
     with scheduler_for(backend) as scheduler, closing(StreamRunner(job, code, scheduler)) as runner:
         yield runner

@@ -1,4 +1,4 @@
-"""Where the partitions are read: in threads of this process, or on a cluster."""
+"""What reads a stream's partitions, and the schedulers that do so in this process."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -48,8 +48,8 @@ class StreamScheduler:
         """Take note of the next pass, each of whose tasks holds these resources."""
         if resources:
             raise InputError(
-                "A streamed search can only hold a model's `resources` on a cluster. Run it on "
-                "one, or remove them and limit the fits at once with --workers."
+                "A streamed search can only hold a model's `resources` on a cluster.",
+                fix="Run it on one, or remove them and limit the fits at once with --workers.",
             )
 
     def tend(self) -> None:
@@ -88,14 +88,9 @@ def reading() -> Iterator[None]:
 
 
 @contextmanager
-def scheduler_for(backend: BackendSettings) -> Iterator[StreamScheduler]:
+def local_scheduler(backend: BackendSettings) -> Iterator[StreamScheduler]:
     if backend.this_process:
         yield StreamScheduler(get_sync, 1)
-    elif backend.local:
+    else:
         with ThreadPoolExecutor(backend.local_workers) as pool:
             yield StreamScheduler(partial(threaded_get, pool=pool), backend.local_workers)
-    else:
-        from crossfold.cluster.streaming.cluster_scheduler import cluster_scheduler_for
-
-        with cluster_scheduler_for(backend) as scheduler:
-            yield scheduler

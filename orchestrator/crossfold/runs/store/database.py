@@ -134,7 +134,8 @@ class Store:
         if version > FORMAT:
             raise CrossfoldError(
                 f"{self.path} has format version {version}, and this crossfold reads up to "
-                f"{FORMAT}. Upgrade crossfold, or choose another output folder."
+                f"{FORMAT}.",
+                fix="Upgrade crossfold, or choose another output folder.",
             )
         if not (version or writable):
             raise CrossfoldError(f"The run in {self.path.parent} has not stored anything yet.")
@@ -158,10 +159,11 @@ class Store:
             name = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
             if name and not name.startswith(_DAMAGE):
                 raise CrossfoldError(
-                    f"Cannot use the store {self.path}: {error}. The results already in it are "
-                    "safe. Check the disk's free space and permissions, then run again to resume."
+                    f"Cannot use the store {self.path}: {error}. The results already in it "
+                    "are safe.",
+                    fix="Check the disk's free space and permissions, then run again to resume.",
                 ) from error
             raise CrossfoldError(
-                f"The store {self.path} is damaged: {error}. It has been left as it is. Restore "
-                "it from a backup, or move its folder away to start this run afresh."
+                f"The store {self.path} is damaged: {error}. It has been left as it is.",
+                fix="Restore it from a backup, or move its folder away to start this run afresh.",
             ) from error

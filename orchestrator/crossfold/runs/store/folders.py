@@ -89,8 +89,8 @@ def find_run(path: Path) -> Path:
     if runs := runs_in(path):
         return runs[-1]
     raise InputError(
-        f"There is no run in {str(path)!r}. Give the folder of a run, or the output folder of "
-        "`crossfold run`."
+        f"There is no run in {str(path)!r}.",
+        fix="Give the folder of a run, or the output folder of `crossfold run`.",
     )
 
 
@@ -107,7 +107,9 @@ def publish(folder: Path) -> None:
     out = folder.parent
     link, new = out / LATEST, out / f".{LATEST}.partial"
     if link.exists() and not link.is_symlink():
-        raise CrossfoldError(f"{link} is needed for the link to {folder}. Move it, and run again.")
+        raise CrossfoldError(
+            f"{link} is needed for the link to {folder}.", fix="Move it, and run again."
+        )
     try:
         with FileLock(out / f".{LATEST}.lock"):
             if (current := published_run(out)) and _started(current) > _started(folder):
@@ -118,7 +120,8 @@ def publish(folder: Path) -> None:
     except OSError as error:
         raise CrossfoldError(
             f"The run is complete in {folder}, but {link} cannot be pointed at it: "
-            f"{error.strerror}. It must be possible to make a symbolic link there."
+            f"{error.strerror}.",
+            fix="It must be possible to make a symbolic link there.",
         ) from error
 
 
@@ -133,8 +136,8 @@ def holding(first: Path) -> Iterator[None]:
         except Timeout:
             folder = last_folder(first)
             raise IncompleteError(
-                f"{folder} is held by {_holder(folder)}. Wait for it to end, or follow it with "
-                "`crossfold show`."
+                f"{folder} is held by {_holder(folder)}.",
+                fix="Wait for it to end, or follow it with `crossfold show`.",
             ) from None
         except OSError as error:
             raise _unwritable(first.parent, error) from error
@@ -169,7 +172,9 @@ def concluding(folder: Path) -> Iterator[None]:
 
 
 def _unwritable(folder: Path, error: OSError) -> InputError:
-    return InputError(f"Cannot write to {folder}: {error.strerror}. Choose another output folder.")
+    return InputError(
+        f"Cannot write to {folder}: {error.strerror}.", fix="Choose another output folder."
+    )
 
 
 def _start_note(folder: Path) -> Path:

@@ -93,6 +93,8 @@ def contributions(
 
 
 class _Influence:
+    """Works out what each unit of rows adds to a candidate's score, from its predictions."""
+
     def __init__(
         self,
         load: Loader | None,
