@@ -15,14 +15,13 @@ from sklearn import config_context
 from crossfold.cluster.settings import BackendSettings
 from crossfold.cluster.streaming.abilities import CannotStream
 from crossfold.cluster.streaming.cluster_scheduler import scheduler_for
+from crossfold.cluster.streaming.passes import Reader, Training, score
 from crossfold.cluster.streaming.scheduler import (
     StreamScheduler,
     WorkDropped,
     WorkerDied,
 )
-from crossfold.cluster.streaming.scoring import score
 from crossfold.cluster.streaming.stream import MOST_BATCHES
-from crossfold.cluster.streaming.training import Reader, Training
 from crossfold.errors import CrossfoldError
 from crossfold.search.engine.runner import Receive, TaskHandle
 from crossfold.search.identity.code import Code
