@@ -1,6 +1,5 @@
 """Options that several commands share, and the words that repeat a command."""
 
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -104,6 +103,8 @@ def read_source(source: str, **narrowing: Any) -> "SpecFile":
 
 def current_command() -> str:
     """The running command, with options from the environment written out, and no credentials."""
+    import shlex
+
     context = click.get_current_context()
     words = ["crossfold", str(context.info_name)]
     for parameter in context.command.params:

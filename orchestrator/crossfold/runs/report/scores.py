@@ -56,12 +56,16 @@ class ScoreCharts:
         self.compared = Comparison.of(run.candidates, run.metric)
         self._by_model = self.compared.by_model()
         share = max(MOST_DOTS // (len(self._by_model) or 1), 1)
-        self._names = {
-            id(each): self._name(each)
-            for own in self._by_model.values()
-            for each in (own.candidates[at] for at in sample(len(own.candidates), share))
-        }
-        self.is_sampled = len(self._names) < len(self.compared.candidates)
+        self._drawn = np.zeros(len(self.compared.places), bool)
+        for own in self._by_model.values():
+            self._drawn[own.places[sample(len(own.places), share)]] = True
+        drawn = np.flatnonzero(self._drawn).tolist()
+        self._names = {at: self._name(self.compared.candidates[at]) for at in drawn}
+        self.is_sampled = not self._drawn.all()
+        self.without_score = sum(each["status"] == "dropped" for each in run.candidates) - sum(
+            each["status"] == "dropped" for each in self.compared.candidates
+        )
+        """How many were dropped before any full fit."""
 
     def against_parameters(self) -> list[Chart | HeatMap]:
         return list(islice(self._against_parameters(), _MOST_CHARTS))
@@ -72,8 +76,9 @@ class ScoreCharts:
         if (timed := seconds > 0).sum() < 2:
             return None
         x = Axis.around("seconds to fit one fold", seconds[timed], may_be_log=True)
-        colours = {model: min(at, _MOST_COLOURS) for at, model in enumerate(self._by_model)}
-        colour = np.array([colours[each["model"]] for each in compared.candidates])
+        colour = np.zeros(len(seconds), int)
+        for at, own in enumerate(self._by_model.values()):
+            colour[own.places] = min(at, _MOST_COLOURS)
         labels = [*islice(self._by_model, _MOST_COLOURS), "others"]
         series = [(f"c{at}", label, colour == at) for at, label in enumerate(labels)]
         plane, layers, remark = self._dots(compared, x, seconds, timed, series)
@@ -113,23 +118,20 @@ class ScoreCharts:
     ) -> tuple[Plane, list[Layer], str]:
         """`placed` tells who has an `x`. Each of `series` has its style, label and members."""
         candidates, means, ranked = compared.candidates, compared.means, compared.is_ranked
-        drawn = placed & np.array([id(each) in self._names for each in candidates])
+        drawn = placed & self._drawn[compared.places]
         with_spread = np.flatnonzero(drawn & ranked)[:_MOST_SPREADS]
         spreads = np.nan_to_num(np.array([candidates[at]["std"] for at in with_spread], float))
         low, high = means[with_spread] - spreads, means[with_spread] + spreads
         plane = Plane(axis, _score_axis(self._metric, means[placed], low, high))
-        is_best = np.arange(len(means)) == (
-            0 if candidates[0] is self.compared.candidates[0] else -1
-        )
         groups = [
             ("partial", "on some folds only", ~ranked),
             *((style, label, members & ranked) for style, label, members in series),
-            ("best", "best", is_best),
+            ("best", "best", compared.places == 0),
         ]
         layers = [plane.bars("deviation", x[with_spread], low, high)]
         for style, label, members in groups:
             if len(own := np.flatnonzero(members & drawn)):
-                names = [self._names[id(candidates[at])] for at in own.tolist()]
+                names = [self._names[at] for at in compared.places[own].tolist()]
                 layers.append(plane.dots(style, x[own], means[own], names, label))
         below = int((means[placed] < plane.y.low).sum())
         return plane, layers, f" {below:,} far lower, drawn on the bottom edge." * bool(below)

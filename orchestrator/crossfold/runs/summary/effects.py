@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -45,6 +44,9 @@ class Comparison:
 
     candidates: Sequence[CandidateSummary]
     means: Floats
+    is_ranked: NDArray[np.bool_]
+    places: NDArray[np.intp]
+    """Their positions among the candidates of all models."""
 
     @classmethod
     def of(cls, candidates: Sequence[CandidateSummary], metric: str) -> Self:
@@ -53,29 +55,27 @@ class Comparison:
         Its own mean would say more about how easy those folds were.
         """
         ranked = [each for each in candidates if each["rank"] is not None]
-        means = [each["mean"] for each in ranked]
-        partial = [e for e in candidates[len(ranked) :] if e["status"] in ("dropped", "pending")]
+        means, n_ranked = [each["mean"] for each in ranked], len(ranked)
+        partial = [e for e in candidates[n_ranked:] if e["status"] in ("dropped", "pending")]
         if ranked and partial:
             table = np.array([each["scores"][metric] for each in [ranked[0], *partial]], float)
             gaps = np.ma.masked_invalid(table[1:] - table[0]).mean(axis=1)
             scored = np.flatnonzero(~np.ma.getmaskarray(gaps))
             ranked += [partial[at] for at in scored]
             means += (means[0] + gaps[scored]).tolist()
-        return cls(ranked, np.array(means, float))
-
-    @cached_property
-    def is_ranked(self) -> NDArray[np.bool_]:
-        return np.array([each["rank"] is not None for each in self.candidates], bool)
+        places = np.arange(len(ranked))
+        return cls(ranked, np.array(means, float), places < n_ranked, places)
 
     def by_model(self) -> dict[str, Self]:
         """The winner's model comes first."""
         places: dict[str, list[int]] = {}
         for at, each in enumerate(self.candidates):
             places.setdefault(each["model"], []).append(at)
-        return {
-            model: type(self)([self.candidates[at] for at in own], self.means[own])
-            for model, own in places.items()
-        }
+        return {model: self._only(np.array(own)) for model, own in places.items()}
+
+    def _only(self, own: NDArray[np.intp]) -> Self:
+        candidates = [self.candidates[at] for at in own.tolist()]
+        return type(self)(candidates, self.means[own], self.is_ranked[own], self.places[own])
 
     def models(self) -> Parameter:
         return self._parameter("model", [each["model"] for each in self.candidates])
