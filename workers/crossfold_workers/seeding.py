@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import cycle
 
 import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 Seed = int | tuple[int, ...]
 """One number for all generators, or one each for NumPy's, Python's and PyTorch's."""
@@ -27,7 +28,7 @@ def seeded_by_caller() -> tuple[bool, bool, bool]:
     """For each generator, whether it is known to have been given a seed. Python's never tells."""
     torch = sys.modules.get("torch")
     # `np.random.seed` drops NumPy's first entropy. PyTorch starts from a huge seed.
-    numpy = np.random.get_bit_generator().seed_seq is None
+    numpy = get_bit_generator().seed_seq is None
     return numpy, False, bool(torch and torch.initial_seed() < 2**32)
 
 
@@ -51,8 +52,8 @@ def generators_kept() -> Iterator[None]:
     with ExitStack() as restore:
         restore.callback(np.random.set_state, np.random.get_state(legacy=False))
         # A copy is seeded, as no state would undo that for `seeded_by_caller`.
-        restore.callback(np.random.set_bit_generator, original := np.random.get_bit_generator())
-        np.random.set_bit_generator(copy.deepcopy(original))
+        restore.callback(set_bit_generator, original := get_bit_generator())
+        set_bit_generator(copy.deepcopy(original))
         restore.callback(random.setstate, random.getstate())
         if torch := sys.modules.get("torch"):
             restore.callback(torch.set_rng_state, torch.get_rng_state())
