@@ -13,6 +13,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_score
 
 from crossfold import GridSearchCV
+from crossfold.errors import CrossfoldError
 from support.clusters import Cluster
 from support.streams import split_scores
 
@@ -116,3 +117,49 @@ def test_a_read_that_died_with_its_worker_is_made_again(client, mean, tmp_path):
     search = GridSearchCV(mean, {"shift": [0, 1]}, cv=2, client=client, refit=False).fit(X, y)
     assert len(reads.read_text()) > 3
     assert np.isfinite(search.cv_results_["mean_test_score"]).all()
+
+
+CHANGED_MODULE = """
+import functools, threading
+from sklearn.base import BaseEstimator, RegressorMixin
+
+LEVEL, LOCK = 1, threading.Lock()
+
+@functools.cache
+def level():
+    return LEVEL
+
+class Cached(RegressorMixin, BaseEstimator):
+    def partial_fit(self, X, y):
+        with LOCK:
+            self.level_ = level()
+        return self
+
+    fit = partial_fit
+
+    def predict(self, X):
+        return X[:, 0] + self.level_
+
+class Imports(Cached):
+    def predict(self, X):
+        import changed_module
+        return X[:, 0] + changed_module.LEVEL
+"""
+
+
+def test_streamed_fits_never_use_a_workers_older_variables(client, tmp_path, monkeypatch):
+    (tmp_path / "changed_module.py").write_text(CHANGED_MODULE)
+    monkeypatch.syspath_prepend(tmp_path)
+    client.run(exec, f"import sys; sys.path.append({str(tmp_path)!r})", {})
+    module = importlib.import_module("changed_module")
+    X, y = da.zeros((40, 1), chunks=20), da.zeros(40, chunks=20)
+
+    def error(model):
+        options = {"scoring": "neg_mean_absolute_error", "refit": False, "client": client}
+        return -GridSearchCV(model, {}, cv=2, **options).fit(X, y).best_score_
+
+    assert error(module.Imports()) == 1
+    module.LEVEL = 2
+    assert error(module.Cached()) == 2
+    with pytest.raises(CrossfoldError, match=r"another changed_module\.LEVEL"):
+        error(module.Imports())

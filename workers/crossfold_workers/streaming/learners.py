@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, Self
 
-import cloudpickle
 import numpy as np
 from dask.base import is_dask_collection
 from sklearn import config_context
@@ -16,6 +15,7 @@ from crossfold_workers.copies import private_copy
 from crossfold_workers.messages import Failure, Mismatch
 from crossfold_workers.scoring.predictions import Array
 from crossfold_workers.streaming.partitions import AssignedPartition
+from crossfold_workers.streaming.user_code import ImportedVariables, dumps
 from crossfold_workers.unpickling import loads
 from crossfold_workers.versions import Versions, check_versions
 
@@ -30,9 +30,11 @@ class Settings:
 
     config: Mapping[str, Any]
     versions: Versions
+    imported: ImportedVariables
 
     def applied(self) -> Any:
         check_versions(self.versions)
+        self.imported.check()
         return config_context(**self.config)
 
 
@@ -119,7 +121,7 @@ class LearnerBundle(BaseEstimator):  # type: ignore[misc]
                     if len(y := columns["y"]):
                         learner.call("partial_fit", rows, y, **keywords, **learner.constants)
         self.pickled, self.last_partition = (
-            cloudpickle.dumps((settings, learners)),
+            dumps((settings, learners)),
             partition.number,
         )
         return self

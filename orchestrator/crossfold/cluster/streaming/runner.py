@@ -25,12 +25,12 @@ from crossfold.cluster.streaming.stream import MOST_BATCHES
 from crossfold.errors import CrossfoldError
 from crossfold.search.engine.runner import Receive, TaskHandle
 from crossfold.search.identity.code import Code
-from crossfold_workers.content import NotingPickler
 from crossfold_workers.fitting.batch import Batch, Recipe
 from crossfold_workers.fitting.evaluation import SHARED_STEPS
 from crossfold_workers.job import Job
 from crossfold_workers.messages import Began, Died, Ended, Lost, Mismatch, Outcome, Report
 from crossfold_workers.streaming.learners import Learner, Settings
+from crossfold_workers.streaming.user_code import ImportedVariables, ValuePickler
 from crossfold_workers.versions import versions_of
 
 
@@ -138,13 +138,14 @@ class StreamRunner:
 
     def _pack(self, contents: Any) -> bytes:
         """The user's own classes go by value, as workers need not have their modules."""
+        imported = ImportedVariables(self._code.imported_variables(), frozenset(self._code.sources))
         registered = cloudpickle.list_registry_pickle_by_value()
         with ExitStack() as undo:
             for name in (self._code.sources.keys() & sys.modules.keys()) - registered:
                 cloudpickle.register_pickle_by_value(sys.modules[name])
                 undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
-            settings = Settings(self._job.config, versions_of(self._code.libraries))
-            pickler = NotingPickler(file := BytesIO())
+            settings = Settings(self._job.config, versions_of(self._code.libraries), imported)
+            pickler = ValuePickler(file := BytesIO())
             pickler.dump((settings, contents))
         own = {*self._code.sources, "__main__"}
         for cls in pickler.definitions:

@@ -118,6 +118,7 @@ class Code:
         self.libraries: set[str] = set()
         self.unreadable: set[str] = set()
         self._nodes = {_ENVIRONMENT: _Node(None)}
+        self._imported: set[str] = set()
         self._unpacked: list[str] = []
         self._packed: dict[str, Variable] = {}
 
@@ -148,6 +149,16 @@ class Code:
             self._packed[address] = self._pack(address, self._nodes[address])
         return {**self.sources, **self._packed}
 
+    def imported_variables(self) -> dict[str, str]:
+        """The hashes, by address, of the variables that an import inside a function may reach."""
+        modules = {name for module in list(self._imported) for name in self.modules.closure(module)}
+        return {
+            address: node.content
+            for address, node in list(self._nodes.items())
+            if ":" in address and address.partition(":")[0] in modules
+            if node.content and not isinstance(node.value, _Named)
+        }
+
     def _pack(self, address: str, node: _Node) -> Variable:
         if node.value is _ABSENT:
             return Variable(None)
@@ -168,7 +179,7 @@ class Code:
         if name.startswith(_ENVIRONMENT):
             return _Node(digest(os.environ.get(name[1:], "")))
         if name == _ANY_MODULE:
-            own = filter(self.modules.is_own, list(sys.modules))
+            self._imported.update(own := [*filter(self.modules.is_own, list(sys.modules))])
             leads = {lead for module in own for lead in self._in_module(module, None, set())}
             return _Node(importable_texts(), leads)
         return self._variable(name) if ":" in name else self._module(name)
@@ -249,6 +260,7 @@ class Code:
         names = {text for text in uses.texts if text in sys.modules or self.modules.is_own(text)}
         if "__name__" in uses.globals:
             names.add(function.__module__)
+        self._imported.update(names)
         for name in names:
             yield from self._in_module(name, None, set())
         if not names:
@@ -262,6 +274,7 @@ class Code:
         for module, name in uses.imports:
             parent = module.rpartition(".")[0]
             if self.modules.is_own(module) or not (name and parent):
+                self._imported.add(module)
                 yield from self._in_module(module, _narrowed(uses, name), set())
 
     def _in_module(self, module: str, uses: Uses | None, seen: set[Any]) -> Iterator[str]:

@@ -47,12 +47,12 @@ class Modules:
 
     def meaning(self, module: str) -> str:
         """A library's version, or a hash of a text and all that it imports, without comments."""
-        names = sorted(self._closure(module))
+        names = sorted(self.closure(module))
         return digest(*(f"{name} {self._syntax.get(name) or version_of(name)}" for name in names))
 
     def text(self, module: str) -> str:
         """The hash that a saved model records of a user's module and all that it imports."""
-        parts = [self._text_alone(name) for name in sorted(self._closure(module))]
+        parts = [self._text_alone(name) for name in sorted(self.closure(module))]
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def library_name(self, module: str, value: Any) -> str | None:
@@ -82,7 +82,8 @@ class Modules:
         loaded = (member.__code__ for member in members if type(member) is FunctionType)
         return any(c.co_filename == compiled.co_filename and c not in current for c in loaded)
 
-    def _closure(self, module: str) -> set[str]:
+    def closure(self, module: str) -> set[str]:
+        """The module, and all the modules and libraries that it leads to by imports."""
         found, waiting = set(), [module]
         while waiting:
             name = waiting.pop()
