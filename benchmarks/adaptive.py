@@ -5,9 +5,8 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import inf, sqrt
 from pathlib import Path
-from statistics import fmean, geometric_mean, stdev
+from statistics import fmean, geometric_mean
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -16,9 +15,11 @@ import click
 import generated
 from adaptive_cases import CASES
 from adaptive_script import ADAPTIVE, DATA
+from comparison import regret
 from markdown import Table
 from processes import measure
-from tools import FEWEST_ROWS, HERE, PEERS, REFERENCE
+from searches.data import FEWEST_ROWS
+from tools import HERE, PEERS, REFERENCE
 
 GRID = "library"
 SCRIPTS = ("adaptive_script.py", "adaptive_cases.py", "script.py")
@@ -74,9 +75,8 @@ def run_search(
 ) -> Iterator[Trial]:
     case = CASES[name]
     with TemporaryDirectory() as temporary:
-        folder, rows = Path(temporary), max(round((case.rows or 0) * scale), FEWEST_ROWS)
+        folder, rows = Path(temporary), max(round(case.rows * scale), FEWEST_ROWS)
         getattr(generated, case.data)(rows).to_parquet(folder / DATA)
-        shutil.copytree(HERE / "searches", folder / "searches")
         for script in SCRIPTS:
             shutil.copy(HERE / script, folder)
         for seed in range(seeds):
@@ -91,13 +91,6 @@ def run_tool(tool: str, name: str, seed: int, folder: Path) -> tuple[float, Any]
     if run.exit_code:
         raise click.ClickException(f"{tool} failed on {name}:\n{run.stderr[-2000:]}")
     return run.seconds, json.loads(run.stdout)
-
-
-def regret(chosen: dict[str, Any], grid: list[Any]) -> float:
-    best = max((scores for _, scores in grid), key=fmean)
-    gap = fmean(best) - fmean(next(scores for params, scores in grid if params == chosen))
-    error = stdev(best) / sqrt(len(best))
-    return gap / error if error else inf if gap else 0.0
 
 
 def of(trials: Sequence[Trial], tool: str, search: str | None = None) -> list[Trial]:

@@ -8,12 +8,18 @@ import sys
 from tempfile import mkdtemp
 from typing import Any
 
-from adaptive_cases import CASES
-from script import grid_search, read
-from searches import FOLDS, TARGET, load
+from adaptive_cases import CASES, FOLDS, TARGET
+from script import searches_of
 
 DATA = "data.parquet"
 TRIALS = 30
+
+
+def read() -> Any:
+    import pandas as pd
+
+    table = pd.read_parquet(DATA)
+    return table.drop(columns=TARGET), table[TARGET]
 
 
 def splitter(name: str, seed: int) -> Any:
@@ -24,16 +30,16 @@ def splitter(name: str, seed: int) -> Any:
 
 
 def fitted(search_class: Any, name: str, seed: int, **options: Any) -> Any:
-    case, estimator = CASES[name], load(name)[0]
+    case, estimator = CASES[name], CASES[name].estimator()
     search = search_class(
-        estimator, case.grid, cv=splitter(name, seed), scoring=case.scoring[0], **options
+        estimator, case.grid, cv=splitter(name, seed), scoring=case.scoring, **options
     )
-    return search.fit(*read(case, DATA))
+    return search.fit(*read())
 
 
 def exhaustive(tool: str, name: str, seed: int) -> dict[str, Any]:
-    with grid_search(tool) as search_class:
-        search = fitted(search_class, name, seed)
+    with searches_of(tool) as (module, options):
+        search = fitted(module.GridSearchCV, name, seed, **options)
     results = search.cv_results_
     scores = zip(*(results[f"split{fold}_test_score"] for fold in range(FOLDS)), strict=True)
     return {"best": search.best_params_, "grid": list(zip(results["params"], scores, strict=True))}
@@ -55,7 +61,7 @@ def from_spec(name: str, seed: int, search: dict[str, Any]) -> Any:
         "scoring": case.scoring,
         "seed": seed,
         "search": search,
-        "models": {name: {"estimator": f"searches.{name}:estimator", "grid": case.grid}},
+        "models": {name: {"estimator": f"adaptive_cases:{name}", "grid": case.grid}},
     }
     return crossfold.run(spec, out=mkdtemp(dir=".")).summary["best"]["params"]
 
@@ -76,9 +82,9 @@ def optuna_wilcoxon(name: str, seed: int) -> Any:
     from sklearn.metrics import get_scorer
     from threadpoolctl import threadpool_limits
 
-    case, estimator = CASES[name], load(name)[0]
-    X, y = read(case, DATA)
-    folds, scorer = list(splitter(name, seed).split(X, y)), get_scorer(case.scoring[0])
+    case, estimator = CASES[name], CASES[name].estimator()
+    X, y = read()
+    folds, scorer = list(splitter(name, seed).split(X, y)), get_scorer(case.scoring)
 
     def pick(trial: Any, key: str, values: Any) -> Any:
         if all(isinstance(value, int | float) for value in values):

@@ -3,18 +3,16 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import inf, nan
+from math import inf, isnan, nan, sqrt
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median, stdev
 from tempfile import TemporaryDirectory
-
-import numpy as np
+from typing import Any
 
 from processes import Run, measure
-from tools import PEERS, REFERENCE, command, prepare
+from searches.definition import Search
+from tools import PEERS, RACE, REFERENCE, can_run, command, prepare
 
-PATIENCE = 1.2
-"""A peer is stopped once it has taken this multiple of the fastest peer so far."""
 TOLERANCE = 1e-9
 
 
@@ -35,50 +33,76 @@ class Comparison:
         runs = self.finished(tool)
         return median(run.seconds for run in runs) if runs else nan
 
-    def fastest_peer(self) -> float:
-        return min((self.seconds(peer) for peer in PEERS if self.finished(peer)), default=nan)
+    def fastest(self, peers: Sequence[str] = PEERS) -> float:
+        """The time of the fastest that neither failed nor gave other scores."""
+        sound = [p for p in peers if not (self.failure(p) or self.difference(p) > TOLERANCE)]
+        return min((self.seconds(peer) for peer in sound if self.finished(peer)), default=nan)
 
     def peak_bytes(self, tool: str) -> float:
         return max((run.peak_bytes for run in self.finished(tool)), default=nan)
 
     def difference(self, tool: str) -> float:
         """The largest difference of a fold score from scikit-learn's."""
-        references = self.finished(REFERENCE)[:1]
-        pairs = [(run, reference) for run in self.finished(tool) for reference in references]
-        return max((largest_difference(a.stdout, b.stdout) for a, b in pairs), default=nan)
+        pairs = self._beside_reference(tool)
+        return max((largest_difference(*pair, tool == RACE) for pair in pairs), default=nan)
+
+    def regret(self) -> float:
+        """That of the race's winner, by scikit-learn's scores on the first metric."""
+        regrets = (
+            regret(race["best"]["params"], [_first_metric(c) for c in reference["candidates"]])
+            for race, reference in self._beside_reference(RACE)
+        )
+        return max(regrets, default=nan)
+
+    def _beside_reference(self, tool: str) -> list[tuple[Any, Any]]:
+        return [
+            (json.loads(run.stdout), json.loads(reference.stdout))
+            for run in self.finished(tool)
+            for reference in self.finished(REFERENCE)[:1]
+        ]
 
 
-def compare(name: str, tools: Sequence[str], scale: float, repeat: int) -> Comparison:
-    runs: dict[str, list[Run]] = {tool: [] for tool in tools}
+def compare(search: Search, tools: Sequence[str], repeat: int) -> Comparison:
+    runs: dict[str, list[Run]] = {tool: [] for tool in tools if can_run(tool, search)}
     comparison = Comparison(runs)
     with TemporaryDirectory(prefix="crossfold-benchmark-") as path:
         folder = Path(path)
-        prepare(name, scale, folder)
-        for tool in [*tools] * repeat:
+        prepare(search, folder)
+        for tool in [*runs] * repeat:
             if comparison.failure(tool):
                 continue
             # scikit-learn always finishes, since its scores are the reference.
-            may_stop = tool in PEERS and tool != REFERENCE and comparison.fastest_peer() > 0
-            limit = PATIENCE * comparison.fastest_peer() if may_stop else inf
-            runs[tool].append(measure(command(tool, name, folder), folder, limit))
+            rivals = comparison.fastest([peer for peer in PEERS if peer != tool])
+            limit = rivals if tool in PEERS and tool != REFERENCE and rivals > 0 else inf
+            runs[tool].append(measure(command(tool, folder), folder, limit))
     return comparison
 
 
-def largest_difference(summary: str, reference: str) -> float:
-    """Infinite if either JSON summary lacks a score, or has NaN for one."""
+def regret(chosen: dict[str, Any], grid: Sequence[Any]) -> float:
+    """How far the chosen mean is below the best of (params, scores), in its standard errors."""
+    best = max((scores for _, scores in grid if not isnan(fmean(scores))), key=fmean)
+    gap = fmean(best) - fmean(next(scores for params, scores in grid if params == chosen))
+    error = stdev(best) / sqrt(len(best))
+    return gap / error if error else inf if gap else 0.0
+
+
+def largest_difference(summary: Any, reference: Any, may_skip: bool) -> float:
+    """Infinite if only one has a score, unless `summary` may skip pairs as a race does."""
     actual, expected = _scores(summary), _scores(reference)
-    if actual.keys() != expected.keys():
+    if not (actual.keys() <= expected.keys() if may_skip else actual.keys() == expected.keys()):
         return inf
-    differences = np.array([actual[key] - expected[key] for key in expected])
-    return inf if np.isnan(differences).any() else float(np.abs(differences).max())
+    return max((abs(score - expected[key]) for key, score in actual.items()), default=inf)
 
 
-def _scores(summary: str) -> dict[tuple[str, str, int], float]:
+def _scores(summary: Any) -> dict[tuple[str, str, int], float]:
     return {
-        (json.dumps(candidate["params"], sort_keys=True), metric, fold): (
-            nan if score is None else score
-        )
-        for candidate in json.loads(summary)["candidates"]
+        (json.dumps(candidate["params"], sort_keys=True), metric, fold): score
+        for candidate in summary["candidates"]
         for metric, scores in candidate["scores"].items()
         for fold, score in enumerate(scores)
+        if score is not None and not isnan(score)
     }
+
+
+def _first_metric(candidate: Any) -> tuple[Any, list[float]]:
+    return candidate["params"], next(iter(candidate["scores"].values()))

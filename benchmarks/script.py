@@ -1,35 +1,31 @@
-"""A search as a user's script runs it: `python script.py TOOL SEARCH DATA`.
+"""A search as a user's script runs it: `python script.py TOOL`, in a folder from `tools.prepare`.
 
-Prints the fold scores in the shape of `crossfold run --json`.
+Prints the winner and the fold scores in the shape of `crossfold run --json`.
 """
 
 import json
+import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-from searches import FOLDS, SEED, TARGET, Search, load
+MODEL, ROWS, CALL = "model.pickle", "rows.pickle", "call.pickle"
 
 
 @contextmanager
-def grid_search(tool: str) -> Iterator[Any]:
-    """The tool's GridSearchCV, on every core. No tool pays for another's imports."""
+def searches_of(tool: str) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """The tool's module, and the options that use every core. No tool pays another's imports."""
     if tool == "scikit-learn":
-        from sklearn import model_selection
-
-        yield partial(model_selection.GridSearchCV, n_jobs=-1)
-    elif tool == "library":
-        import crossfold
-
-        yield crossfold.GridSearchCV
+        yield import_module("sklearn.model_selection"), {"n_jobs": -1}
+    elif tool in ("library", "race"):
+        yield import_module("crossfold"), {}
     elif tool == "dask-ml-threads":
-        from dask_ml.model_selection import GridSearchCV
-
-        yield partial(GridSearchCV, scheduler="threading")
+        yield import_module("dask_ml.model_selection"), {"scheduler": "threading"}
     else:
-        from dask_ml.model_selection import GridSearchCV
+        from dask_ml import model_selection
         from distributed import Client, LocalCluster
 
         # HTTP servers start even with the dashboard off, so they need a loopback address too.
@@ -40,48 +36,49 @@ def grid_search(tool: str) -> Iterator[Any]:
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         )
         with cluster, Client(cluster):
-            yield GridSearchCV
+            yield model_selection, {}
 
 
-def read(search: Search, path: str) -> Any:
-    if search.rows is None:
-        from sklearn import datasets
-
-        return getattr(datasets, f"load_{search.data}")(return_X_y=True)
-    import pandas as pd
-
-    table = pd.read_parquet(path)
-    return table.drop(columns=TARGET), table[TARGET]
+def load(name: str) -> Any:
+    with Path(name).open("rb") as file:
+        return pickle.load(file)
 
 
-def main(tool: str, name: str, path: str) -> None:
-    with grid_search(tool) as search_class:
-        from sklearn.model_selection import KFold, StratifiedKFold
+def estimator() -> Any:
+    """The factory that the spec names."""
+    return load(MODEL)
 
-        estimator, search = load(name)
-        splitter = StratifiedKFold if search.stratified else KFold
-        several = len(search.scoring) > 1
-        fitted = search_class(
-            estimator,
-            search.grid,
-            cv=splitter(FOLDS, shuffle=True, random_state=SEED),
-            scoring=search.scoring if several else search.scoring[0],
-            refit=search.scoring[0] if several else True,
-        ).fit(*read(search, path))
-    results = fitted.cv_results_
-    columns = {metric: metric if several else "score" for metric in search.scoring}
+
+def run(tool: str, module: Any, options: dict[str, Any]) -> dict[str, Any]:
+    call, model, rows = load(CALL), estimator(), load(ROWS)
+    grid, metrics = call["grid"], call["metrics"]
+    options = options | call["options"]
+    if grid is None and hasattr(module, "cross_val_score"):
+        scores = module.cross_val_score(model, *rows, **options)
+        return {"candidates": [{"params": {}, "scores": {metrics[0]: list(scores)}}]}
+    if grid is None:  # dask-ml's nearest equivalent.
+        search = module.GridSearchCV(model, {}, refit=False, **options)
+    elif tool == "race":
+        search = module.RacingSearchCV(model, call["listed"], **options)
+    elif call["draws"]:
+        search = module.RandomizedSearchCV(model, grid, **call["draws"], **options)
+    else:
+        search = module.GridSearchCV(model, grid, **options)
+    results = search.fit(*rows).cv_results_
+    columns = {metric: metric if len(metrics) > 1 else "score" for metric in metrics}
     candidates = [
         {
             "params": params,
             "scores": {
-                metric: [results[f"split{fold}_test_{column}"][row] for fold in range(FOLDS)]
+                metric: [results[f"split{n}_test_{column}"][row] for n in range(options["cv"])]
                 for metric, column in columns.items()
             },
         }
         for row, params in enumerate(results["params"])
     ]
-    print(json.dumps({"candidates": candidates}, default=float))
+    return {"best": {"params": search.best_params_ if grid else {}}, "candidates": candidates}
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with searches_of(sys.argv[1]) as found:
+        print(json.dumps(run(sys.argv[1], *found), default=float))

@@ -25,6 +25,7 @@ import click
 import psutil
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.tree import DecisionTreeClassifier
 
 import crossfold
 from crossfold.cluster.settings import cores
@@ -32,7 +33,6 @@ from crossfold.runs.store.result_store import RunStore
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from searches import small_trees
 from support.clusters import Cluster
 from support.commands import start, write_spec
 from support.probes import Probe, fits_in
@@ -196,7 +196,13 @@ def storing_cost(out: Path) -> Iterator[str]:
 
         return call
 
-    grid, data = small_trees.SEARCH.grid, load_breast_cancer(return_X_y=True)
+    data = load_breast_cancer(return_X_y=True)
+    grid = {
+        "criterion": ["gini", "entropy"],
+        "max_depth": [2, 3, 4, 5, 6, 7, 8, 10, 12, None],
+        "min_samples_split": [2, 5, 10, 20, 40],
+        "min_samples_leaf": [1, 2, 4, 6, 10, 20],
+    }
     models = {"tree": {"estimator": "sklearn.tree.DecisionTreeClassifier", "grid": grid}}
     with patch.multiple(RunStore, record=timed(RunStore.record), commit=timed(RunStore.commit)):
         began = time.perf_counter()
@@ -206,7 +212,7 @@ def storing_cost(out: Path) -> Iterator[str]:
 
     def seconds(folder: Path | None) -> float:
         began = time.perf_counter()
-        crossfold.GridSearchCV(small_trees.estimator(), grid, out=folder).fit(*data)
+        crossfold.GridSearchCV(DecisionTreeClassifier(random_state=0), grid, out=folder).fit(*data)
         return time.perf_counter() - began
 
     extra = median(seconds(out / str(turn)) / seconds(None) - 1 for turn in range(TURNS))
