@@ -6,9 +6,10 @@ from scipy.sparse import csr_array
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from crossfold.cli.template import commented_spec
+from crossfold.data.folds.guarding import guarded_splits
 from crossfold.errors import InputError
 from crossfold.models.building import build_search
-from crossfold.models.columns import uninformative
+from crossfold.models.columns import constant_columns
 from crossfold.spec.document import parse_yaml
 from crossfold.spec.reading import read_spec
 from support.specs import dataset_of, fitted, mixed, numeric, search_of, sentences, spec_of
@@ -40,16 +41,11 @@ def test_families_suit_the_size_and_the_metric():
     assert "svm" not in search_of("scoring: neg_log_loss").grids
 
 
-def test_ids_and_constants_are_left_out_and_named():
+def test_constants_are_left_out_and_named():
     space = search_of("", mixed())
-    assert space.notes[:2] == ("Left out as an id: id.", "Left out as constant: site.")
+    assert space.notes[0] == "Left out as constant: site."
     model = fitted(space.candidates()[0], mixed())
-    assert len(model.predict(mixed().X.drop(columns=["id", "site"]))) == 120
-
-
-def test_measurements_and_sentences_are_no_ids():
-    table = X.assign(price=np.arange(120) * 37 + 500, text=sentences().X["text"].fillna("a b"))
-    assert uninformative(table.assign(code=[f"u-{i}" for i in range(120)])) == {"code": "an id"}
+    assert len(model.predict(mixed().X.drop(columns="site"))) == 120
 
 
 def test_options_narrow_the_families():
@@ -98,11 +94,12 @@ def test_the_printed_spec_gives_the_same_candidates(data, options):
     saved = read_spec(parse_yaml(commented_spec(spec, data), "spec")[0]).spec
     left_out = [*filter(None, [saved.data.id]), *saved.data.drop]
     kept = replace(data, X=data.X.drop(columns=left_out)) if left_out else data
-    assert left_out == list(uninformative(data.X))
+    assert list(saved.data.drop) == constant_columns(data.X)
     assert (saved.test.size, saved.cv) == (0.2, spec.cv)
 
     def described(space):
         estimators = [repr(model.estimator) for model in space.models]
         return estimators, [(c.model.name, c.shown, c.params) for c in space.candidates()]
 
-    assert described(build_search(saved, kept)) == described(build_search(spec, data))
+    guarded = guarded_splits(data, spec, None, lambda _: ()).train
+    assert described(build_search(saved, kept)) == described(build_search(spec, guarded))

@@ -232,11 +232,9 @@ def test_out_of_fold_predictions_have_rows_and_folds(run, table):
     ("spoil", "phrase"),
     [
         (lambda table: table, None),
-        (lambda table: pd.concat([table, table[:30]]), "identical"),
-        (lambda table: table.assign(b=table.y * 3.5), "'b'"),
         (lambda table: table.assign(y=table.y.where(table.n > 1, 2)), "fewer rows than"),
     ],
-    ids=["none", "duplicates", "giveaway", "rare class"],
+    ids=["none", "rare class"],
 )
 def test_each_hazard_is_reported_once(run, table, spoil, phrase):
     warnings = run(spoil(table), models=["GaussianNB"]).summary["warnings"]

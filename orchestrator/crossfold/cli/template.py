@@ -1,6 +1,7 @@
 """Writes the search that a spec stands for as a commented spec, for `crossfold init`."""
 
 from contextlib import suppress
+from functools import partial
 from io import StringIO
 from textwrap import wrap
 from typing import Any
@@ -10,10 +11,13 @@ from ruamel.yaml.representer import SafeRepresenter
 
 from crossfold.data.checks import check_learnable
 from crossfold.data.dataset import Dataset
-from crossfold.data.folds.splits import make_splits
+from crossfold.data.folds.guarding import guarded_splits
+from crossfold.data.folds.splits import Splits
 from crossfold.errors import InputError
 from crossfold.models.building import select_models
 from crossfold.models.metrics import infer_scoring
+from crossfold.models.named_columns import columns_in_use
+from crossfold.runs.summary.wording import cautions
 from crossfold.spec.fold_options import TestOptions
 from crossfold.spec.schema import EstimatorSpec, Spec
 
@@ -43,18 +47,20 @@ _Representer.add_representer(dict, _Representer.represent_entries)
 
 def commented_spec(spec: Spec, dataset: Dataset) -> str:
     check_learnable(dataset)
+    splits = _splits(spec, dataset)
+    dataset = splits.train if splits else dataset
     selection = select_models(spec, dataset)
     given = spec.model_dump(exclude_unset=True, exclude={"models", "only", "grid"})
     data = {**given["data"], "task": dataset.task}
-    if selection.ids and spec.data.id is None:
-        data["id"] = selection.ids[0]
-    if dropped := [name for name in selection.columns.left_out if name != data.get("id")]:
-        data["drop"] = [*spec.data.drop, *dropped]
+    if dataset.left_out_ids and spec.data.id is None and dataset.matrix_columns is None:
+        data["id"] = dataset.left_out_ids[0]
+    if constants := selection.columns.left_out:
+        data["drop"] = [*spec.data.drop, *constants]
     sections = {
         "data": data,
         "test": given.get("test", {"size": _TEST.size}),
         "cv": given.get("cv"),
-        "scoring": spec.scoring or _scoring(spec, dataset),
+        "scoring": spec.scoring or infer_scoring(dataset, splits.folds if splits else ())[0],
         "seed": spec.seed,
         "search": given.get("search", {"kind": "grid"}),
     }
@@ -63,20 +69,20 @@ def commented_spec(spec: Spec, dataset: Dataset) -> str:
     texts = {name: _section(name, value) for name, value in sections.items()}
     if spec.cv is None:
         texts["cv"] = _comment("cv") + _CV_EXAMPLE
-    for reason, names in selection.left_out.items():
-        texts["data"] += f"  # Left out as {reason}: {', '.join(map(repr, names))}\n"
-    return "\n".join([_HEADER, *texts.values()])
+    if constants:
+        texts["data"] += f"  # Left out as constant: {', '.join(map(repr, constants))}\n"
+    found = cautions(splits.safeguards, splits.doubts) if splits else []
+    header = _HEADER + "".join(_commented(f"{label}: {text}") for label, text in found)
+    return "\n".join([header, *texts.values()])
 
 
-def _scoring(spec: Spec, dataset: Dataset) -> tuple[str, ...]:
-    """The default for the folds of the printed spec, if they can be cut before it is edited."""
-    with suppress(InputError):
-        test = spec.test or _TEST
-        cut = make_splits(
-            dataset, cv=spec.cv, nested=None, test=test, test_data=None, seed=spec.seed
-        )
-        return infer_scoring(cut.train, cut.folds)[0]
-    return infer_scoring(dataset)[0]
+def _splits(spec: Spec, dataset: Dataset) -> Splits | None:
+    """Those of the printed spec, if they can be cut before it is edited."""
+    for test in (spec.test or _TEST, None):
+        with suppress(InputError):
+            printed = spec.model_copy(update={"test": test})
+            return guarded_splits(dataset, printed, None, partial(columns_in_use, spec))
+    return None
 
 
 def _as_written(model: EstimatorSpec) -> dict[str, Any]:
@@ -104,5 +110,8 @@ def _section(name: str, value: Any) -> str:
 
 
 def _comment(key: str) -> str:
-    meaning = Spec.model_fields[key].description or ""
-    return "".join(f"# {line}\n" for line in wrap(meaning, 98, break_on_hyphens=False))
+    return _commented(Spec.model_fields[key].description or "")
+
+
+def _commented(text: str) -> str:
+    return "".join(f"# {line}\n" for line in wrap(text, 98, break_on_hyphens=False))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crossfold.data.table import CellTable, ColumnFinder, blanks
+from crossfold.data.table import UNNAMED, CellTable, ColumnFinder, blanks
 from crossfold.errors import DataOptionError, InputError
 from crossfold.spec.data_options import Column, ColumnType, DataOptions
 
@@ -112,8 +112,11 @@ def _matrix_columns(
     # svmlight files mostly count from 1.
     first = int(not isinstance(matrix, np.ndarray) and not (matrix.indices == 0).any())
     positions = range(first, matrix.shape[1])
-    for key in ("features", "drop", "keep"):
-        for column in getattr(options, key) or ():
+    # A safeguard names the feature that it leaves out.
+    named = ((column, UNNAMED.fullmatch(str(column))) for column in options.keep)
+    keep = tuple(int(match[1]) - first if match else column for column, match in named)
+    for key, columns in (("features", options.features), ("drop", options.drop), ("keep", keep)):
+        for column in columns or ():
             if not isinstance(column, int) or not -len(positions) <= column < len(positions):
                 message = (
                     f"Features here go by position, 0 to {len(positions) - 1}: not {column!r}."
@@ -121,7 +124,7 @@ def _matrix_columns(
                 raise InputError(message, ("data", key))
     chosen, dropped, kept = (
         np.array([positions[int(column)] for column in columns], np.intp)
-        for columns in (options.features or (), options.drop, options.keep)
+        for columns in (options.features or (), options.drop, keep)
     )
     if options.features is not None:
         kept = chosen

@@ -8,7 +8,7 @@ from typing import Any
 from crossfold.data.dataset import Dataset
 from crossfold.errors import InputError, suggest
 from crossfold.models.assembly import assemble
-from crossfold.models.columns import AN_ID, ColumnKinds, listed, sort_columns, uninformative
+from crossfold.models.columns import ColumnKinds, constant_columns, listed, sort_columns
 from crossfold.models.defaults import default_models
 from crossfold.models.estimators import find_object, parameters_of
 from crossfold.models.space import Grid, SearchSpace
@@ -28,14 +28,13 @@ def build_search(spec: Spec, dataset: Dataset) -> SearchSpace:
             grids[name].append(Grid(made.model, variant.dimensions, made.real_names, variant.shown))
             for note in made.notes:
                 treated.setdefault(note, {})[name] = None
-    notes = [
-        f"Left out as {reason}: {listed(names)}." for reason, names in selection.left_out.items()
-    ]
+    constants = selection.columns.left_out
+    notes = [f"Left out as constant: {listed(constants)}."] if constants else []
     for note, names in treated.items():
         notes.append(
             f"{note}." if len(names) == len(grids) else f"{note} (for {listed([*names])})."
         )
-    space = SearchSpace(grids, spec.search, spec.seed, tuple(notes), selection.ids)
+    space = SearchSpace(grids, spec.search, spec.seed, tuple(notes), dataset.left_out_ids)
     check_size(space.size, 1)
     _check_simplest(spec.simplest, grids)
     return space
@@ -56,28 +55,18 @@ class SelectedModels:
 
     models: Mapping[str, ModelSpec]
     columns: ColumnKinds
-    left_out: Mapping[str, list[str]]
-    """A reason -> the columns left out for it."""
-
-    @property
-    def ids(self) -> list[str]:
-        return self.left_out.get(AN_ID, [])
 
 
 def select_models(spec: Spec, dataset: Dataset) -> SelectedModels:
     has_chosen = bool(spec.models) or spec.data.features is not None
-    reasons = {} if has_chosen else uninformative(dataset.X)
-    columns = sort_columns(dataset.X, reasons)
+    columns = sort_columns(dataset.X, [] if has_chosen else constant_columns(dataset.X))
     defaults, suitable = default_models(dataset, columns, spec.scoring)
     models = {
         name: _completed(name, spec, defaults) for name in spec.only or spec.models or suitable
     }
     for name in spec.grid:
         models = _with_entry(models, name, spec.grid)
-    left_out: dict[str, list[str]] = {}
-    for column, reason in reasons.items():
-        left_out.setdefault(reason, []).append(column)
-    return SelectedModels(models, columns, left_out)
+    return SelectedModels(models, columns)
 
 
 def _completed(name: str, spec: Spec, defaults: Mapping[str, ModelSpec]) -> ModelSpec:

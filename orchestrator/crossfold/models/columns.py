@@ -32,10 +32,6 @@ from crossfold_workers.pipelines import is_resampler, leaves
 
 _FEW_CATEGORIES = 40
 _ROWS_PER_CATEGORY = 20
-_MIN_ROWS_FOR_IDS = 20
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$|^id[\W_]|^unnamed|^index$)|[a-z]I[dD]$")
-
-AN_ID = "an id"
 
 Steps = list[tuple[str, Any]]
 
@@ -115,31 +111,12 @@ def _kind(X: pd.DataFrame, name: str, dtype: Any) -> str:
     return "texts" if is_text and types.is_string_dtype(column) else "categories"
 
 
-def uninformative(X: Any) -> dict[str, str]:
-    """The id and constant columns, each with the reason. Never all of the columns."""
+def constant_columns(X: Any) -> list[str]:
+    """Those with one value, unless all are so."""
     if not isinstance(X, pd.DataFrame):
-        return {}
-    reasons = {name: reason for name, column in X.items() if (reason := _reason(column))}
-    return reasons if len(reasons) < X.shape[1] else {}
-
-
-def _reason(column: pd.Series) -> str | None:
-    distinct = column.nunique(dropna=False)
-    if distinct == 1:
-        return "constant"
-    if distinct < max(len(column), _MIN_ROWS_FOR_IDS):
-        return None
-    named_so = bool(_ID_NAME.search(str(column.name)))
-    if types.is_string_dtype(column):
-        # Sentences differ in every row too, also in scripts that are written without spaces.
-        is_id = named_so or column.str.fullmatch(r"[A-Za-z0-9_.#-]+").all()
-    elif types.is_numeric_dtype(column) and (column % 1 == 0).all():
-        # A row number still counts up from 0 or 1 once a test set has been cut from it.
-        # A measurement in so narrow a range would repeat itself.
-        is_id = named_so or (0 <= column.min() < 10 and column.max() < 2 * len(column))
-    else:
-        is_id = False
-    return AN_ID if is_id else None
+        return []
+    names = [str(name) for name, column in X.items() if column.nunique(dropna=False) == 1]
+    return names if len(names) < X.shape[1] else []
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,14 @@ import numpy as np
 
 from crossfold.data.dataset import Dataset
 from crossfold.data.folds.checks import find_hazards
-from crossfold.data.folds.splits import Splits, make_splits
+from crossfold.data.folds.guarding import guarded_splits
+from crossfold.data.folds.splits import Splits
 from crossfold.data.load import load_dataset, load_like
 from crossfold.errors import InputError
 from crossfold.models.building import build_search
 from crossfold.models.candidates import Candidate
 from crossfold.models.metrics import build_metrics, check_folds_give, check_models_give
+from crossfold.models.named_columns import columns_in_use
 from crossfold.models.space import Grid, SearchSpace
 from crossfold.runs.problem import InnerSearch, Problem, Solution
 from crossfold.runs.sources import HeldOutRows, InMemory, Streamed
@@ -69,14 +71,8 @@ def split_data(spec: Spec) -> Splits:
     fold_column = next((s.column for s in (spec.cv, spec.nested) if s and s.column), None)
     dataset = load_dataset(spec.data, fold_column)
     test_path = spec.test and spec.test.path
-    return make_splits(
-        dataset,
-        cv=spec.cv,
-        nested=spec.nested,
-        test=spec.test,
-        test_data=load_like(test_path, spec.data, dataset) if test_path else None,
-        seed=spec.seed,
-    )
+    test_data = load_like(test_path, spec.data, dataset) if test_path else None
+    return guarded_splits(dataset, spec, test_data, partial(columns_in_use, spec))
 
 
 def _in_memory(spec: Spec) -> PreparedSpec:

@@ -101,8 +101,8 @@ def merge(
             old = SchemeOptions.model_validate(old).model_dump(exclude_unset=True)
         if at == ("search",) and isinstance(old, str):
             old = {"kind": old}
-        if at == ("data", "drop") and old is not None:
-            # Replacing the list would let back in a column that the spec keeps from leaking.
+        if at in (("data", "drop"), ("data", "keep")) and old is not None:
+            # Replacing `drop` would let back in a column that the spec keeps from leaking.
             merged[name] = [*as_list(old), *as_list(new)]
         elif isinstance(old, Mapping) and isinstance(new, Mapping) and _same_kind(old, new):
             merged[name] = merge(old, new, at)

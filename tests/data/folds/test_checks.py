@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
 from sklearn import datasets
 
 from crossfold.data.folds.checks import find_hazards
@@ -24,41 +23,6 @@ def hazards(y, X, cv=None, **options):
 def test_ordinary_data_raises_no_alarm(name, cv):
     X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
     assert hazards(y, X, cv) == ""
-
-
-def test_rows_alike_by_coincidence_are_not_copies():
-    coarse = (X > 0).assign(constant=1, name=[f"row {i % 2}" for i in range(200)])
-    assert hazards(Y, coarse) == ""
-    assert hazards((coarse.a ^ coarse.b).to_numpy(), coarse) == ""
-
-
-@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray, sparse.csr_array])
-def test_copies_are_found_unless_grouped(form):
-    rows = np.arange(260) % 200
-    copies = form(X.to_numpy()[rows])
-    found = hazards(Y[rows], copies, test=0.2)
-    assert "validation rows are identical" in found
-    assert "test set rows are identical" in found
-    assert find_hazards(split(dataset(Y[rows], copies, groups=rows))) == []
-
-
-@pytest.mark.parametrize(
-    ("y", "leak"),
-    [
-        (Y, Y + rng.random(200)),
-        (Y, np.where(Y, "yes", "no")),
-        (Y, np.where(Y, np.nan, X.a)),
-        (Y, Y + 2 * rng.integers(5, size=200)),
-        (np.exp(X.a + X.b).to_numpy(), -X.a - X.b),
-    ],
-)
-def test_a_giveaway_is_named(y, leak):
-    assert "'leak' alone gives the target away" in hazards(y, X.assign(leak=leak))
-
-
-def test_a_sum_is_named():
-    assert "'a' and 'c' add up" in hazards((X.a + X.c).to_numpy(), X)
-    assert hazards((X.a + X.c + rng.normal(size=200) / 10).to_numpy(), X) == ""
 
 
 def test_scarce_classes():

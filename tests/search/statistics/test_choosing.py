@@ -9,6 +9,20 @@ from crossfold.search.statistics.parameters import on_grid_edge, simplest_within
 from support.kept import folds_of
 
 
+@pytest.mark.parametrize(
+    ("gaps", "ties"),
+    [
+        ([0.01, 0.2, 0.03, 0.01, 9], False),
+        ([0.02, 0.021, 9], False),
+        ([0.01, 0.2, 0.1], True),
+        ([-0.01, 0.02, 0.03, 0.01, 0.01], True),
+    ],
+)
+def test_one_very_bad_fold_makes_no_tie(gaps, ties):
+    scores = 1 - np.array([np.zeros(len(gaps)), gaps])
+    assert list(tied_with_best(scores, folds_of(KFold(len(gaps)), np.zeros(60)))) == [True, ties]
+
+
 def test_ties_follow_the_corrected_t_test():
     scores = np.random.default_rng(0).normal(size=(60, 10)) + np.linspace(0, 3, 60)[:, None]
     best = scores.mean(axis=1).argmax()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import Parameter, signature
 from typing import Any
 
@@ -29,6 +29,17 @@ class HoldOut:
     def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[Any]:
         options = {**vars(self), "stratify": y if self.stratify else None}
         yield sk.train_test_split(np.arange(len(y)), **options)
+
+
+class StratifiedWholeGroups(sk.StratifiedKFold):  # type: ignore[misc]
+    """Stratifies the groups by their rarest class. It is quick, and even if groups are many."""
+
+    def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[Any]:
+        order = np.argsort(np.bincount(y)[y], kind="stable")
+        names, first = np.unique(groups[order], return_index=True)
+        for _, test in super().split(names, y[order[first]]):
+            held = np.isin(groups, names[test])
+            yield np.flatnonzero(~held), np.flatnonzero(held)
 
 
 # Kind -> its splitter, and its name in a sentence. Those with no splitter leave one label out.
@@ -58,6 +69,7 @@ _ALWAYS_SHUFFLE = (
     sk.StratifiedShuffleSplit,
     sk.GroupShuffleSplit,
 )
+_MANY_GROUPS = 1_000
 _PLENTY_OF_GROUPS = 5_000
 _LEAST_COUNTS = {"n_splits": 1, "n_repeats": 1, "gap": 0, "max_train_size": 1, "random_state": 0}
 
@@ -125,6 +137,20 @@ def choose_schemes(
                 section=key,
             )
     return schemes[0], schemes[1]
+
+
+def for_many_groups(scheme: Scheme, data: Dataset) -> Scheme:
+    """`StratifiedGroupKFold` takes a second for every few thousand groups."""
+    splitter = scheme.splitter
+    if (
+        not isinstance(splitter, sk.StratifiedGroupKFold)
+        or pd.Series(data.groups).nunique() < _MANY_GROUPS
+    ):
+        return scheme
+    quick = StratifiedWholeGroups(
+        splitter.n_splits, shuffle=True, random_state=splitter.random_state
+    )
+    return replace(scheme, splitter=quick)
 
 
 def _in_order(scheme: Scheme) -> str:

@@ -11,7 +11,7 @@ from crossfold.data.checks import check_learnable
 from crossfold.data.dataset import Dataset
 from crossfold.data.folds.cutting import RowCodes, check_fold_count, cut_folds, encode
 from crossfold.data.folds.safeguard import Safeguard
-from crossfold.data.folds.schemes import Scheme, choose_schemes
+from crossfold.data.folds.schemes import Scheme, choose_schemes, for_many_groups
 from crossfold.errors import InputError
 from crossfold.spec.fold_options import SchemeOptions, TestOptions
 from crossfold_workers.job import Fold, Indices
@@ -54,9 +54,14 @@ def make_splits(
     test: TestOptions | None,
     test_data: Dataset | None,
     seed: int,
+    found_groups: bool = False,
 ) -> Splits:
+    """With `found_groups`, the groups are a safeguard's, so no splitter has been promised."""
     check_learnable(dataset)
     scheme, outer_scheme = choose_schemes(cv, nested, dataset, seed)
+    if found_groups:
+        scheme = for_many_groups(scheme, dataset)
+        outer_scheme = outer_scheme and for_many_groups(outer_scheme, dataset)
     if test_data is not None:
         _check_test_labels(dataset, test_data)
     if cv and nested and cv.column and nested.column not in (None, cv.column):

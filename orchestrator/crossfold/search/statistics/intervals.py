@@ -10,6 +10,9 @@ from crossfold.search.statistics.score_table import ScoreTable
 from crossfold_workers.job import Fold
 from crossfold_workers.scoring.predictions import Array
 
+_FOLDS_FOR_SIGN_TEST = 5
+"""Of two equals, one is behind on this many folds once in 32 times."""
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -32,6 +35,9 @@ def tied_with_best(scores: Array, folds: Sequence[Fold]) -> Array:
     """A flag for each row of candidates x folds, by Nadeau and Bengio's paired t-test at 5%.
 
     The best is flagged too. One score a candidate allows no test, and only equals are flagged.
+
+    One very bad fold widens that test's margin more than it moves the mean. So a candidate that is
+    behind on each of five or more folds never ties, and of fewer its worst counts as the next.
     """
     means = ScoreTable(scores).means
     complete, n_folds = np.isfinite(means), scores.shape[1]
@@ -39,7 +45,11 @@ def tied_with_best(scores: Array, folds: Sequence[Fold]) -> Array:
     if n_folds < 2 or not complete.any():
         return np.asarray(tied)
     gaps = scores[means.argmax()] - scores[complete]
-    tied[complete] |= gaps.mean(axis=1) <= margin_of_mean(gaps, folds)
+    behind = (gaps > 0).all(axis=1)
+    if n_folds > 2:
+        gaps[behind] = np.minimum(gaps[behind], np.sort(gaps[behind])[:, [-2]])
+    close = gaps.mean(axis=1) <= margin_of_mean(gaps, folds)
+    tied[complete] |= close & ~(behind & (n_folds >= _FOLDS_FOR_SIGN_TEST))
     return np.asarray(tied)
 
 
