@@ -50,7 +50,7 @@ def splits_of(table, data=(), **entries):
 def test_the_default_is_safe_and_undo_reverses_it(case, tmp_path):
     table, column = TABLES[case]
     table.to_csv("t.csv", index=False)
-    safe = command("run", *FILE, "--json", "--jobs", "1")
+    safe = command("run", *FILE, "--json", "--workers", "1")
     [safeguard] = safe["safeguards"]
     assert safeguard["kind"] == ("left-out" if case in ("id", "giveaway") else case)
     assert (safeguard["column"], safe["doubts"]) == (column, [])
@@ -66,7 +66,7 @@ def test_the_default_is_safe_and_undo_reverses_it(case, tmp_path):
         if case != "id" or other[1] != "search.yaml":
             assert command(*other, "--json")["safeguards"] == [safeguard]
 
-    undone = command("run", *FILE, *shlex.split(safeguard["undo"]), "--json", "--jobs", "1")
+    undone = command("run", *FILE, *shlex.split(safeguard["undo"]), "--json", "--workers", "1")
     assert (undone["safeguards"], len(undone["doubts"])) == ([], 1)
     assert undone["best"]["mean"] > 0.6
 

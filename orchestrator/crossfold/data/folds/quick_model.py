@@ -31,8 +31,11 @@ class QuickModel:
         self.target = standard_target(data, rows)
         self._X = np.ascontiguousarray(_numbers(X, self.target), dtype=np.float32)
 
-    def residuals(self, folds: Iterable[tuple[Indices, Indices]]) -> Floats:
-        """Rows x outputs. A row that no fold scores is predicted by the mean."""
+    def residuals(self, folds: Iterable[tuple[Indices, Indices]], centred: bool = False) -> Floats:
+        """Rows x outputs. A row that no fold scores is predicted by the mean.
+
+        With `centred`, it costs nothing that the training rows have another mean than all rows.
+        """
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 
@@ -42,7 +45,10 @@ class QuickModel:
         with config_context(skip_parameter_validation=True):
             for train, test in folds:
                 known, answers, asked = X[train], self.target[train], X[test]
-                for _ in range(_TREES if len(train) and len(test) else 0):
+                if not len(train) or not len(test):
+                    continue
+                answers = answers - answers.mean(axis=0) if centred else answers
+                for _ in range(_TREES):
                     tree.fit(known, answers, check_input=False)
                     predicted[test] += tree.predict(asked, check_input=False).reshape(len(test), -1)
         # So few trees are noisy. Shrunk as far as helps, they are never worse than the mean.

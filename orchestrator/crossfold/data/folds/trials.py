@@ -22,8 +22,8 @@ from crossfold_workers.job import Indices
 N_PARTS = 3
 _LEAST_FOR_COPIES = 0.03
 _LEAST_GAIN = 0.1
-_LEAST_GAIN_IF_HALVED = 0.02
-_STANDARD_ERRORS = 2.5
+_LEAST_GAIN_OF_GOOD_FIT = 0.02
+_STANDARD_ERRORS = 2
 _MANY_GROUPS = 30
 _STRETCHES = 6
 
@@ -53,7 +53,7 @@ def gain_from_groups(
     rows, groups = _whole_groups(codes)
     model, parts = QuickModel(data, rows, without=name), parts[rows]
     shuffled = model.residuals(leave_out_each(parts))
-    honest = squared(model.residuals(leave_out_each(groups % N_PARTS)))
+    honest = squared(model.residuals(leave_out_each(groups % N_PARTS), centred=True))
     errors = squared(shuffled)
     # Some values, each with many rows, are a category. Numbers whose neighbours act alike measure.
     is_label = codes.max() + 1 >= min(_MANY_GROUPS, np.sqrt(len(codes)))
@@ -73,7 +73,7 @@ def gain_from_time(data: Dataset, parts: Indices, time: Indices, in_order: bool)
     # A date of birth acts smoothly, so that the dates around a block predict it.
     if not in_order:
         around = squared(model.residuals(leave_out_each(blocks % N_PARTS)))
-        if (around - shuffled).mean() < _LEAST_GAIN / 2:
+        if not _gain(shuffled, around, moments):
             return 0
     later = blocks >= _STRETCHES // 2
     onward = ((np.flatnonzero(blocks < b), np.flatnonzero(blocks == b)) for b in set(blocks[later]))
@@ -89,8 +89,9 @@ def follows_order(data: Dataset, order: Indices) -> bool:
 
 def _gain(errors: Floats, honest: Floats, clusters: Indices) -> float:
     gain = float((honest - errors).mean())
-    matters = gain >= _LEAST_GAIN or gain >= max(_LEAST_GAIN_IF_HALVED, errors.mean())
-    return gain if matters and _is_sure(honest - errors, clusters) else 0
+    # Where errors are small, half as much again matters too.
+    least = np.clip(errors.mean() / 2, _LEAST_GAIN_OF_GOOD_FIT, _LEAST_GAIN)
+    return gain if gain >= least and _is_sure(honest - errors, clusters) else 0
 
 
 def _is_sure(gains: Floats, clusters: Indices) -> bool:
