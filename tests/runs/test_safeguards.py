@@ -1,12 +1,15 @@
 """What the defaults do about leaks, from the command line to predictions."""
 
 import json
+import pickle
 import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.model_selection import GroupKFold, KFold
+from sklearn.tree import DecisionTreeRegressor
 
 import crossfold
 from crossfold.cli import cli
@@ -136,3 +139,18 @@ def test_a_column_of_an_array_is_left_out_and_can_be_kept():
     planned = command(*plan)
     assert list(planned["data"]["dtypes"]) == ["column_0", "column_2"]
     assert command(*plan, *shlex.split(planned["safeguards"][0]["undo"]))["data"]["features"] == 3
+
+
+def test_a_search_class_keeps_its_folds_and_shows_the_doubt():
+    def fitted(cv, groups=None, **options):
+        tree, X = DecisionTreeRegressor(random_state=0), PEOPLE.drop(columns="y")
+        search = crossfold.GridSearchCV(tree, {"max_depth": [None]}, cv=cv, n_jobs=1, **options)
+        return search.fit(X, PEOPLE.y, groups=groups)
+
+    search = fitted(shuffled := KFold(shuffle=True, random_state=0))
+    assert search.best_score_ > 0.8
+    assert PEOPLE.a.to_numpy().tobytes() not in pickle.dumps(search)
+    assert 0 < search._repr_html_().find("Doubt") < search._repr_html_().find("<table")
+    assert "Doubt" not in fitted(GroupKFold(), WHO)._repr_html_()
+    fitted(shuffled, out="searches")
+    assert "'who'" in command("show", "searches", "--json")["doubts"][0]

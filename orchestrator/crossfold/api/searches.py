@@ -19,6 +19,7 @@ from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
 from crossfold.api.callbacks import SearchTasks, watched
+from crossfold.api.doubts import LazyDoubts
 from crossfold.api.problem import (
     Call,
     Params,
@@ -120,9 +121,12 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         return bundle
 
     def _ranking_html(self) -> str:
-        from crossfold.runs.report.notebook import search_table
+        from crossfold.runs.report.notebook import cautions_html, search_table
 
-        return search_table(self.cv_results_, self.refit) if hasattr(self, "cv_results_") else ""
+        if not hasattr(self, "cv_results_"):
+            return ""
+        doubts = self._doubts() if hasattr(self, "_doubts") else []
+        return cautions_html([], doubts) + search_table(self.cv_results_, self.refit)
 
     def _parameter_sets(self) -> Iterable[dict[str, Any]]:
         raise NotImplementedError
@@ -174,6 +178,9 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
 
         ranked_by = self.refit if isinstance(self.refit, str) else None
         info = replace(problem.info(), ranked_by=ranked_by, awaits_choice=bool(self.refit))
+        self._doubts = LazyDoubts(problem)
+        if call.options.out is not None:
+            info = replace(info, doubts=self._doubts())
         problem = replace(problem, job=tasks.begin_search(problem.job, candidates))
         if problem.job.callback_tasks:
             call = replace(call, options=replace(call.options, share=False))

@@ -21,7 +21,7 @@ def find_ids(X: Any) -> list[str]:
     values = numbers.to_numpy(float, na_value=0, copy=True)
     values.sort(axis=0)
     repeats = (values[1:] == values[:-1]).mean(axis=0)
-    unlikely = set(numbers.columns[(values != values.round()).any(axis=0) | (repeats > 0.5)])
+    unlikely = set(numbers.columns[(values != values.round()).any(axis=0) | (repeats > 0.25)])
     return [
         name
         for name in X

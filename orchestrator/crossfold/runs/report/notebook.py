@@ -5,6 +5,7 @@ from html import escape
 from typing import Any
 
 from crossfold.credentials import redact
+from crossfold.data.folds.safeguard import Safeguard
 from crossfold.models.candidates import shown_parameters
 from crossfold.runs.records import (
     RunSummary,
@@ -33,12 +34,16 @@ def run_table(run: RunSummary) -> str:
         )
         for at, each in enumerate(run.candidates[:_ROWS_SHOWN])
     )
-    cautions = "".join(
-        f'<p class="{_NO_FORMULAS}"><b>{label}:</b> {escape(redact(text))}</p>'
-        for label, text in wording.cautions(run.info.safeguards, run.info.doubts)
-    )
+    cautions = cautions_html(run.info.safeguards, run.info.doubts)
     caption = " ".join(filter(None, [*sentences, describe_effects(run)]))
     return cautions + _table(caption, ("rank", run.metric or "score", "std", "candidate"), rows)
+
+
+def cautions_html(safeguards: Sequence[Safeguard], doubts: Sequence[str]) -> str:
+    return "".join(
+        f'<p class="{_NO_FORMULAS}"><b>{label}:</b> {escape(redact(text))}</p>'
+        for label, text in wording.cautions(safeguards, doubts)
+    )
 
 
 def search_table(results: Mapping[str, Any], refit: object) -> str:
