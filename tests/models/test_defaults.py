@@ -101,5 +101,5 @@ def test_the_printed_spec_gives_the_same_candidates(data, options):
         estimators = [repr(model.estimator) for model in space.models]
         return estimators, [(c.model.name, c.shown, c.params) for c in space.candidates()]
 
-    guarded = guarded_splits(data, spec, None, lambda _: ()).train
-    assert described(build_search(saved, kept)) == described(build_search(spec, guarded))
+    kept, data = (guarded_splits(each, spec, None, lambda _: ()).train for each in (kept, data))
+    assert described(build_search(saved, kept)) == described(build_search(spec, data))

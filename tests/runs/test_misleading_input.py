@@ -69,7 +69,7 @@ def test_a_shuffling_scheme_with_time_offers_what_works(kind, roles):
 )
 def test_the_positive_class_is_the_affirmative_or_else_the_rarer(rare, common, positive):
     data = saved(np.where(ROWS % 6, common, rare))
-    assert planned(data, scoring="f1").metric.positive == positive
+    assert planned(data, scoring="f1").problem.metric.positive == positive
 
 
 def test_a_test_file_unlike_the_training_rows():
@@ -117,8 +117,8 @@ def test_the_nested_interval_stays_in_the_metrics_range():
 
 def test_no_metric_ranks_that_a_fold_cannot_give():
     data = saved((ROWS < 3).astype(int))
-    assert planned(data).metric.name == "balanced_accuracy"
-    assert planned(data, cv=3).metric.name == "roc_auc"
+    assert planned(data).problem.metric.name == "balanced_accuracy"
+    assert planned(data, cv=3).problem.metric.name == "roc_auc"
     assert "balanced_accuracy" in command("init", "table.csv", "--target", "y").stdout
     with pytest.raises(InputError, match=r"lacks the class '1'.*fewer folds"):
         planned(data, scoring="roc_auc")
@@ -133,7 +133,7 @@ def test_a_model_that_cannot_give_the_metric_is_named():
     with pytest.raises(InputError, match=r"predict_proba.*'svm'"):
         planned(data, models=["svm"], **entries)
     some = {"SGDClassifier": {"grid": {"loss": ["hinge", "log_loss"]}}}
-    assert len(planned(data, models=some, **entries).candidates) == 2
+    assert len(planned(data, models=some, **entries).problem.candidates) == 2
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_a_model_that_cannot_give_the_metric_is_named():
     ],
 )
 def test_ranges_over_counts_are_whole_and_distinct(name, entry, values):
-    candidates = planned(saved(YES_NO), grid={name: entry}, search="random").candidates
+    candidates = planned(saved(YES_NO), grid={name: entry}, search="random").problem.candidates
     assert repr(sorted(candidate.shown[name] for candidate in candidates)) == repr(values)
 
 

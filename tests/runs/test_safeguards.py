@@ -53,7 +53,7 @@ def splits_of(table, data=(), **entries):
 def test_the_default_is_safe_and_undo_reverses_it(case, tmp_path):
     table, column = TABLES[case]
     table.to_csv("t.csv", index=False)
-    safe = command("run", *FILE, "--json", "--workers", "1")
+    safe = crossfold.run({"data": DATA, "only": FILE[-1]}, out="crossfold-runs", n_jobs=1).summary
     [safeguard] = safe["safeguards"]
     assert safeguard["kind"] == ("left-out" if case in ("id", "giveaway") else case)
     assert (safeguard["column"], safe["doubts"]) == (column, [])
@@ -69,7 +69,8 @@ def test_the_default_is_safe_and_undo_reverses_it(case, tmp_path):
         if case != "id" or other[1] != "search.yaml":
             assert command(*other, "--json")["safeguards"] == [safeguard]
 
-    undone = command("run", *FILE, *shlex.split(safeguard["undo"]), "--json", "--workers", "1")
+    (tmp_path / "undone.yaml").write_text(command("init", *FILE, *shlex.split(safeguard["undo"])))
+    undone = crossfold.run("undone.yaml", n_jobs=1).summary
     assert (undone["safeguards"], len(undone["doubts"])) == ([], 1)
     assert undone["best"]["mean"] > 0.6
 

@@ -1,6 +1,7 @@
 """Writes the search that a spec stands for as a commented spec, for `crossfold init`."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from io import StringIO
 from textwrap import wrap
@@ -48,7 +49,9 @@ _Representer.add_representer(dict, _Representer.represent_entries)
 def commented_spec(spec: Spec, dataset: Dataset) -> str:
     check_learnable(dataset)
     splits = _splits(spec, dataset)
-    dataset = splits.train if splits else dataset
+    if splits and splits.safeguards:
+        gone = set(dataset.feature_names()) - set(splits.train.feature_names())
+        dataset = replace(dataset.without(gone), left_out_ids=splits.train.left_out_ids)
     selection = select_models(spec, dataset)
     given = spec.model_dump(exclude_unset=True, exclude={"models", "only", "grid"})
     data = {**given["data"], "task": dataset.task}
@@ -60,7 +63,7 @@ def commented_spec(spec: Spec, dataset: Dataset) -> str:
         "data": data,
         "test": given.get("test", {"size": _TEST.size}),
         "cv": given.get("cv"),
-        "scoring": spec.scoring or infer_scoring(dataset, splits.folds if splits else ())[0],
+        "scoring": spec.scoring or _scoring(dataset, splits),
         "seed": spec.seed,
         "search": given.get("search", {"kind": "grid"}),
     }
@@ -83,6 +86,10 @@ def _splits(spec: Spec, dataset: Dataset) -> Splits | None:
             printed = spec.model_copy(update={"test": test})
             return guarded_splits(dataset, printed, None, partial(columns_in_use, spec))
     return None
+
+
+def _scoring(dataset: Dataset, splits: Splits | None) -> tuple[str, ...]:
+    return (infer_scoring(splits.train, splits.folds) if splits else infer_scoring(dataset))[0]
 
 
 def _as_written(model: EstimatorSpec) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from crossfold_workers.job import Indices
 Floats = NDArray[np.floating[Any]]
 
 SAMPLE_ROWS = 1500
-_TREES = 8
+_FEWEST_TREES, _MOST_TREES = 8, 30
 _MOST_COLUMNS = 40
 _COLUMNS_TRIED = 12
 _MOST_OUTPUTS = 6
@@ -40,6 +40,8 @@ class QuickModel:
         from sklearn.tree import ExtraTreeRegressor
 
         X, predicted = self._X, np.zeros_like(self.target)
+        # Few rows make noisy trees, and cheap ones.
+        n_trees = min(_FEWEST_TREES * SAMPLE_ROWS // len(X), _MOST_TREES)
         tried = min(X.shape[1], _COLUMNS_TRIED)
         tree = ExtraTreeRegressor(max_features=tried, random_state=np.random.RandomState(0))
         with config_context(skip_parameter_validation=True):
@@ -48,12 +50,12 @@ class QuickModel:
                 if not len(train) or not len(test):
                     continue
                 answers = answers - answers.mean(axis=0) if centred else answers
-                for _ in range(_TREES):
+                for _ in range(n_trees):
                     tree.fit(known, answers, check_input=False)
                     predicted[test] += tree.predict(asked, check_input=False).reshape(len(test), -1)
         # So few trees are noisy. Shrunk as far as helps, they are never worse than the mean.
         weight = (predicted * self.target).sum() / max((predicted**2).sum(), 1e-12)
-        return np.asarray(self.target - np.clip(weight, 0, 1 / _TREES) * predicted)
+        return np.asarray(self.target - np.clip(weight, 0, 1 / n_trees) * predicted)
 
 
 def squared(residuals: Floats) -> Floats:
