@@ -90,7 +90,7 @@ AWKWARD = replace(mixed(), X=mixed().X.assign(**{"None": 1, "a: b\n# c": 1, "1e3
 @pytest.mark.parametrize("options", [{}, {"only": "svm", "grid": {"C": [1e-5]}, "cv": 3}])
 @pytest.mark.parametrize("data", [AWKWARD, *(data for data, _ in DATA.values())])
 def test_the_printed_spec_gives_the_same_candidates(data, options):
-    spec = spec_of(**options)
+    spec, data = spec_of(**options), replace(data, vouched=frozenset({"colour"}))
     saved = read_spec(parse_yaml(commented_spec(spec, data), "spec")[0]).spec
     left_out = [*filter(None, [saved.data.id]), *saved.data.drop]
     kept = replace(data, X=data.X.drop(columns=left_out)) if left_out else data
