@@ -62,7 +62,7 @@ def private_copy(data: Any, pool: BufferPool | None = None) -> Any:
         return list(data) if _immutable(data) else list(map(private_copy, data))
     if type(data) is dict and _immutable(data.values()):
         return dict(data)
-    if hasattr(data, "iloc") and (data.ndim > 1 or getattr(data, "dtype", None) == object):
+    if hasattr(data, "iloc") and (data.ndim > 1 or getattr(data, "dtype", None) == "O"):
         # A frame's own copy changes the layout, and shares the objects in its cells.
         buffers: list[pickle.PickleBuffer] = []
         frame = cloudpickle.dumps(data, protocol=5, buffer_callback=buffers.append)
