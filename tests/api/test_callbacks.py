@@ -2,9 +2,10 @@ import time
 
 import numpy as np
 import pytest
+from sklearn import callback
 from sklearn import model_selection as reference
 from sklearn.base import BaseEstimator
-from sklearn.callback import CallbackSupportMixin, ProgressBar, with_callbacks
+from sklearn.callback import CallbackSupportMixin, FitCallback, ProgressBar, with_callbacks
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -16,9 +17,11 @@ from crossfold import GridSearchCV, RacingSearchCV, cross_validate
 X, Y = load_iris(return_X_y=True)
 MODEL = make_pipeline(StandardScaler(), LogisticRegression())
 GRID = {"logisticregression__C": [0.01, 1]}
+# scikit-learn 1.9 knows such a callback by its attribute alone.
+Propagating = getattr(callback, "AutoPropagatedCallbackMixin", type("Propagating", (), {}))
 
 
-class Diary:
+class Diary(FitCallback):
     def __init__(self):
         self.entries = []
 
@@ -38,7 +41,7 @@ class Diary:
         self.entries.append(("end", context.task_name, context.task_id, context.max_subtasks))
 
 
-class StopAtOnce:
+class StopAtOnce(Propagating, FitCallback):
     def __init__(self, depth):
         self.max_propagation_depth = depth
 

@@ -10,7 +10,7 @@ import pytest
 from sklearn.linear_model import SGDClassifier
 from sklearn.model_selection import ShuffleSplit
 
-from crossfold import GridSearchCV, RandomizedSearchCV
+from crossfold import GridSearchCV, RandomizedSearchCV, cross_val_score
 from support.probes import Probe
 from support.searches_on_probes import IRIS, searched
 
@@ -80,7 +80,7 @@ def test_an_unseeded_script_draws_anew_except_in_its_folder(tmp_path):
 def test_a_folder_follows_pytorchs_seed(torch, tmp_path):
     torch.initial_seed = lambda: 0
     for seed in (0, 1):
-        assert draws("torch", seed, out=tmp_path) == draws("torch", seed)
+        assert draws("torch", seed, out=tmp_path)[0] == draws("torch", seed)[0]
 
 
 def test_a_seeded_script_draws_the_same_with_a_folder_and_resumes(tmp_path):
@@ -89,10 +89,23 @@ def test_a_seeded_script_draws_the_same_with_a_folder_and_resumes(tmp_path):
         random.seed(seed)
         grid = {"value": ["numpy", "random"], "log": [None] * 2}
         search = RandomizedSearchCV(Draws(), grid, n_iter=3, cv=ShuffleSplit(2), n_jobs=1, out=out)
-        return search.fit(*IRIS).cv_results_["mean_test_score"].tolist(), np.random.random()
+        return search.fit(*IRIS).cv_results_["mean_test_score"].tolist()
 
     assert [found(seed, tmp_path) for seed in (0, 1, 0)] == [found(seed) for seed in (0, 1, 0)]
     assert len(list(tmp_path.glob("*/store.sqlite"))) == 2
+
+
+@pytest.mark.parametrize("validate", [False, True])
+def test_a_cell_resumes_although_the_seed_was_set_in_an_earlier_one(tmp_path, validate):
+    def cell():
+        options = {"cv": ShuffleSplit(2), "n_jobs": 1, "out": tmp_path}
+        if validate:
+            return cross_val_score(Draws("numpy"), *IRIS, **options).tolist()
+        return RandomizedSearchCV(SGDClassifier(), {}, n_iter=1, **options).fit(*IRIS).best_score_
+
+    np.random.seed(0)
+    assert cell() == cell()
+    assert len(list(tmp_path.glob("*/store.sqlite"))) == 1
 
 
 def test_seeding_the_fits_is_not_taken_for_the_callers_seed(tmp_path):

@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, wraps
 from itertools import compress
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from sklearn import get_config
 from sklearn.base import clone, is_classifier
@@ -50,12 +50,29 @@ _KEYWORDS = """n_jobs : int, default=None
         False fits every candidate from nothing, with one Dask task for each pair."""
 
 Documented = TypeVar("Documented")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 def with_keywords(documented: Documented) -> Documented:
     """Describes Crossfold's own keywords in the place of `%(keywords)s` in a docstring."""
     documented.__doc__ = (documented.__doc__ or "").replace("%(keywords)s", _KEYWORDS)
     return documented
+
+
+def keeping_seeds(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """With `out`, a call leaves seeded generators as they were, so that repeating it resumes.
+
+    `out` is a keyword of the function, or an attribute of the search that is its first argument.
+    """
+
+    @wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        stored = kwargs.get("out") or (args and getattr(args[0], "out", None))
+        with generators_kept() if stored and any(seeded_by_caller()) else nullcontext():
+            return function(*args, **kwargs)
+
+    return call
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from crossfold.api.problem import (
     Params,
     Routed,
     check_parameter_names,
+    keeping_seeds,
     make_job,
     make_problem,
     named_scorers,
@@ -57,6 +58,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
     _streams = True
 
     @hiding_credentials()
+    @keeping_seeds
     @with_callbacks  # type: ignore[untyped-decorator]
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, and refit the best candidate. The arguments are scikit-learn's."""

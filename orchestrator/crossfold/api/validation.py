@@ -29,6 +29,7 @@ from crossfold.api import nesting
 from crossfold.api.problem import (
     Call,
     Routed,
+    keeping_seeds,
     make_job,
     make_problem,
     named_scorers,
@@ -57,6 +58,7 @@ from crossfold_workers.scoring.predictions import Answer, KeepAnswer
 
 @with_keywords
 @hiding_credentials()
+@keeping_seeds
 def cross_validate(
     estimator: Any,
     X: Any,
@@ -121,6 +123,7 @@ def cross_validate(
 
 @with_keywords
 @hiding_credentials()
+@keeping_seeds
 def cross_val_score(
     estimator: Any,
     X: Any,
@@ -171,6 +174,7 @@ def cross_val_score(
 
 @with_keywords
 @hiding_credentials()
+@keeping_seeds
 def cross_val_predict(
     estimator: Any,
     X: Any,
