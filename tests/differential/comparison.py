@@ -13,6 +13,7 @@ from sklearn import model_selection
 from threadpoolctl import ThreadpoolController
 
 import crossfold
+from crossfold_workers import spare_cores
 from crossfold_workers.shortcuts.models.ranked.loading import SETTING
 from differential.cases import FAILED
 from differential.description import written
@@ -56,7 +57,13 @@ def compare(case):
             expected = _answer(model_selection, case)
         if isinstance(expected.error, AttributeError) and isinstance(case.options["scoring"], dict):
             expected = _each_metric_alone(case)
-        return judge(case, expected, _answer(crossfold, case, n_jobs=case.n_jobs))
+        with _spare_cores(1 + case.seed % 3):
+            return judge(case, expected, _answer(crossfold, case, n_jobs=case.n_jobs))
+
+
+def _spare_cores(count):
+    """Trees this small would never be grown on several threads."""
+    return patch.multiple(spare_cores, available=lambda: count, useful_threads=lambda _: count)
 
 
 def _each_metric_alone(case):

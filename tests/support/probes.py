@@ -11,6 +11,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.tree import DecisionTreeClassifier
 
+from crossfold_workers import spare_cores
+
 
 def fits_in(log):
     """The lines that probes have written: kind, value, rows and process id."""
@@ -79,3 +81,14 @@ class ProbeStep(TransformerMixin, BaseEstimator):
 
     def transform(self, X):
         return np.asarray(X)[:, self.value :]
+
+
+class CoreProbe(BaseEstimator):
+    """Scores the number of cores that its fit was offered."""
+
+    def fit(self, X, y):
+        self.cores_ = spare_cores.available()
+        return self
+
+    def score(self, X, y):
+        return self.cores_

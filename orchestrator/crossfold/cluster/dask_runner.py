@@ -97,6 +97,7 @@ class _Packer:
             inherits=None,
             versions=versions_of(self._code.libraries),
             worker_threads=worker_threads,
+            borrows=not batch.threads,
         )
         return packed, Needs(worker_threads, tuple(batch.resources.items()))
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from sklearn import config_context
 
+from crossfold_workers import spare_cores
 from crossfold_workers.copies import BufferPool, PrivateCopies
 from crossfold_workers.fitting.batch import Batch, Family, Recipe, Step
 from crossfold_workers.fitting.outcomes import OutcomeMaker
@@ -185,7 +186,10 @@ class _FamilyWalk:
         workspace, copies = self._workspace, PrivateCopies(self._workspace.pool)
         own, params = stage.private(copies), self._fit_params(step)
         if step.key == (recipe := self.recorder.users[step.key][0]).key:
-            product = fit_model(step, own, params, workspace.threads, recipe.ranked_trees)
+            # A plain forest cannot give cores back, so only the refit, which is last, borrows any.
+            is_refit = not len(workspace.job.folds[self._family.fold].test)
+            cores = spare_cores.available() if is_refit else workspace.threads
+            product = fit_model(step, own, params, cores, recipe.ranked_trees)
         else:
             product = fit_transformer(step, own, params, keep=workspace.job.inspects_models)
         # A training score is taken on the rows as the fit of the whole pipeline has left them.

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 import cloudpickle
 import psutil
 
-from crossfold_workers import untimed
+from crossfold_workers import spare_cores, untimed
 from crossfold_workers.fitting.batch import Batch
 from crossfold_workers.fitting.evaluation import Workspace
 from crossfold_workers.fitting.stages import Stage
@@ -58,6 +58,7 @@ class FitProcess:
         spans, sources, environment = self._control.recv()
         _adopt(environment)
         untimed.listeners.append(self._journal.untimed)
+        spare_cores.available = self._journal.cores
         workspace = memory = None
         while True:
             packed_batch, keep_stages = self._control.recv()

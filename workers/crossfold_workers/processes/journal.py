@@ -1,7 +1,8 @@
 """An unnamed file that a fit process appends to and its supervisor reads now and then.
 
 Unlike a pipe it never blocks the writer or wakes the reader, which matters at a thousand fits a
-second, and what was written survives the writer's death.
+second, and what was written survives the writer's death. Its first bytes go the other way: they
+hold the number of cores that the fit may use at the moment.
 """
 
 import os
@@ -13,6 +14,7 @@ from typing import IO
 
 from crossfold_workers.messages import Report
 
+_CORES = struct.Struct("<I")
 _HEADER = struct.Struct("<BQ")
 
 
@@ -38,7 +40,10 @@ class JournalWriter:
         self._file = os.fdopen(descriptor, "wb")
 
     def rewind(self) -> None:
-        self._file.seek(0)
+        self._file.seek(_CORES.size)
+
+    def cores(self) -> int:
+        return int(_CORES.unpack(os.pread(self._file.fileno(), _CORES.size, 0))[0])
 
     def report(self, report: Report) -> None:
         self.write(Kind.REPORT, pickle.dumps(report, protocol=5))
@@ -57,7 +62,10 @@ class JournalReader:
 
     def __init__(self) -> None:
         self.file = unnamed_file()
-        self._position = 0
+        self._position = _CORES.size
+
+    def allow(self, cores: int) -> None:
+        os.pwrite(self.file.fileno(), _CORES.pack(cores), 0)
 
     def read(self) -> list[tuple[Kind, bytes]]:
         """The entries completed since the last call."""
@@ -72,8 +80,8 @@ class JournalReader:
         return entries
 
     def clear(self) -> None:
-        os.ftruncate(self.file.fileno(), 0)
-        self._position = 0
+        os.ftruncate(self.file.fileno(), _CORES.size)
+        self._position = _CORES.size
 
     def _bytes(self, start: int, length: int) -> bytes:
         # One read returns at most 2 GB.

@@ -107,6 +107,8 @@ class PackedBatch:
     """Of the driver's libraries, which the fit process must have too."""
     worker_threads: int = 1
     """How many of its worker's threads it stands for."""
+    borrows: bool = False
+    """Whether its forests may also use threads of the worker for as long as those are idle."""
     cache_bytes: int = 0
     """Filled in by the worker, which knows its memory."""
 

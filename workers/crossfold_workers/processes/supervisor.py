@@ -51,9 +51,11 @@ class Supervisor:
         stages: bytes | None,
         send: Callable[[list[bytes]], None],
         cancelled: Callable[[], bool],
+        cores: Callable[[], int],
     ) -> bytes | None:
         """Have the batch evaluated, and pass on its reports as they are written."""
         self._journal.clear()
+        self._journal.allow(cores())
         held = packed_batch.inherits == self._inherited
         self._inherited = packed_batch.inherits
         ending: Died | Lost | None
@@ -64,7 +66,7 @@ class Supervisor:
             self.end()  # It died while idle.
             ending = Lost()
         else:
-            ending = self._watch(packed_batch.fit_timeout, send, cancelled)
+            ending = self._watch(packed_batch.fit_timeout, send, cancelled, cores)
         send(self._reports() + ([pickle.dumps(ending)] if ending else []))
         result, self._result = self._result, None
         self._journal.clear()
@@ -88,10 +90,12 @@ class Supervisor:
         timeout: float | None,
         send: Callable[[list[bytes]], None],
         cancelled: Callable[[], bool],
+        cores: Callable[[], int],
     ) -> Died | Lost | None:
         awake: float | None = None  # Since the last report. Loading the job is not timed.
         last_sent = now = time.monotonic()
         while not self._control.poll(TICK_SECONDS):
+            self._journal.allow(cores())
             before, now = now, time.monotonic()
             silent = now - last_sent > HEARTBEAT_SECONDS
             # A process that it started may hold its pipe open.

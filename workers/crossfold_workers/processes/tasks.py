@@ -35,8 +35,13 @@ def run_batch(
     with _lock:
         if worker not in _slots:
             _slots[worker] = ThreadSlots(worker.state.nthreads)
-    with _slots[worker].taken(packed_batch.worker_threads, while_waiting=lambda: send([])):
-        return _supervise(worker, packed_job, packed_batch, stages, send)
+    with _slots[worker].taken(packed_batch.worker_threads, while_waiting=lambda: send([])) as idle:
+
+        def cores() -> int:
+            borrowed = idle(worker.state.executing_count) if packed_batch.borrows else 0
+            return max(packed_batch.threads, 1 + borrowed)
+
+        return _supervise(worker, packed_job, packed_batch, stages, send, cores)
 
 
 def _supervise(
@@ -45,6 +50,7 @@ def _supervise(
     packed_batch: PackedBatch,
     stages: bytes | None,
     send: Callable[[list[bytes]], None],
+    cores: Callable[[], int],
 ) -> bytes | None:
     key, name = packed_job.key, packed_job.name
 
@@ -64,7 +70,7 @@ def _supervise(
         pool = _pools[name, worker.address]
         supervisor = pool.acquire(packed_job)
     try:
-        return supervisor.run(packed_batch, stages, send, pool.closed.is_set)
+        return supervisor.run(packed_batch, stages, send, pool.closed.is_set, cores)
     except BaseException:
         supervisor.close()
         raise

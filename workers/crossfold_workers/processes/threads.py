@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
@@ -39,10 +40,14 @@ class ThreadSlots:
     def __init__(self, count: int) -> None:
         self._count = self._free = count
         self._queue: deque[object] = deque()
+        self._holders: list[object] = []
         self._changed = threading.Condition()
 
     @contextmanager
-    def taken(self, wanted: int, while_waiting: Callable[[], None]) -> Iterator[None]:
+    def taken(
+        self, wanted: int, while_waiting: Callable[[], None]
+    ) -> Iterator[Callable[[int], int]]:
+        """Gives the task's share of the idle threads, as a function of the worker's task count."""
         wanted, place = min(wanted, self._count), object()
 
         def is_served() -> bool:
@@ -57,9 +62,22 @@ class ThreadSlots:
                 self._queue.remove(place)
                 self._changed.notify_all()
             self._free -= wanted
+            self._holders.append(place)
         try:
-            yield
+            yield partial(self._share_of_idle, place)
         finally:
             with self._changed:
+                self._holders.remove(place)
                 self._free += wanted
                 self._changed.notify_all()
+
+    def _share_of_idle(self, place: object, tasks: int) -> int:
+        with self._changed:
+            holders = self._holders
+            idle = self._free - max(tasks - len(holders), 0)  # Other programs' tasks count too.
+            return share_of(max(idle, 0), len(holders), holders.index(place))
+
+
+def share_of(idle: int, tasks: int, position: int) -> int:
+    """How many of the idle threads go to one task. Earlier tasks get those left over."""
+    return idle // tasks + (position < idle % tasks)

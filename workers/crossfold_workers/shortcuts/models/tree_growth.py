@@ -1,9 +1,11 @@
 """What the tree and forest shortcuts share: checked input, growing a tree, and leaf values."""
 
 import math
+import threading
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -114,23 +116,29 @@ class Grown:
 
 
 class Growth:
-    """Grows trees like `template` on one fold, from ranks where that pays for `n_trees` of them."""
+    """Grows trees like `template` on one fold, from ranks where that pays for `n_trees` of them.
+
+    Once it has grown one, several threads may use it at once.
+    """
 
     def __init__(self, template: Any, data: TreeInput, split: Split, n_trees: int) -> None:
         self._template, self._data, self._split, self._n_trees = template, data, split, n_trees
         self._chosen = False
-        self._grower: grower.Grower | None = None
+        self._new_grower: Callable[[], grower.Grower] | None = None
+        self._thread = threading.local()
         self._forgone_each = 0.0
 
     def tree(self, limits: Limits, weights: Any, rng: Any) -> Grown:
         if not self._chosen:
-            self._chosen, self._grower = True, self._choose(limits, weights)
-        if self._grower and (tightest := self._grower.grow(limits, weights, rng)):
-            return Grown(self._grower.answers(), limits, tightest)
+            self._chosen, self._new_grower = True, self._choose(limits, weights)
+        if self._new_grower:
+            own = self._thread.grower = getattr(self._thread, "grower", None) or self._new_grower()
+            if tightest := own.grow(limits, weights, rng):
+                return Grown(own.answers(), limits, tightest)
         loading.forgo(self._forgone_each)
         return _grow_plainly(self._template, limits, self._data, weights, rng)
 
-    def _choose(self, limits: Limits, weights: Any) -> grower.Grower | None:
+    def _choose(self, limits: Limits, weights: Any) -> Callable[[], grower.Grower] | None:
         template, data = self._template, self._data
         if not (grower.is_proved_for(template) and grower.are_whole(weights) and data.rankable):
             return None
@@ -140,7 +148,7 @@ class Growth:
             if not loading.gains(fold, template):
                 return None
             if loops := loading.load(ahead):
-                return grower.Grower(loops, fold, template)
+                return partial(grower.Grower, loops, fold, template)
         self._forgone_each = each
         return None
 
