@@ -9,6 +9,7 @@ from sklearn import ensemble, linear_model, neighbors, neural_network, svm, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.naive_bayes import GaussianNB
@@ -289,15 +290,14 @@ def plain(chance, data):
 
 
 def wrapped(chance, data):
-    inner = chance.one(single_tree, single_tree, ridge, neighbours, support_vectors)(chance, data)
+    kinds = [single_tree, forest, forest, ridge, neighbours, support_vectors, iterative]
+    inner = chance.one(*kinds, gradient_boosting, xgboost, lightgbm)(chance, data)
     if chance.maybe(0.15):
         steps = [("scale", StandardScaler(with_mean=False)), ("model", inner.estimator)]
         inner = Space(Pipeline(steps), inner.under("model"))
     first, name = inner.estimator, "estimator"
-    members, seed = (
-        [("first", first), ("second", plain(chance, data).estimator)],
-        chance.random_state(),
-    )
+    second = chance.one(plain, single_tree, neighbours)(chance, data).estimator
+    members, seed = [("first", first), ("second", second)], chance.random_state()
     if data.has("several outputs"):
         wrapper = (MultiOutputClassifier if data.classify else MultiOutputRegressor)(first)
     elif data.classify:
@@ -306,7 +306,9 @@ def wrapped(chance, data):
             (OneVsOneClassifier(first), name),
             (CalibratedClassifierCV(first, cv=2, method=chance.one("sigmoid", "isotonic")), name),
             (ensemble.BaggingClassifier(first, 2, random_state=seed), name),
-            (ensemble.VotingClassifier(members), "first"),
+            (CalibratedClassifierCV(first, cv=2, ensemble=False), name),
+            (FixedThresholdClassifier(first), name),
+            (ensemble.VotingClassifier(members, voting=chance.one("hard", "soft")), "first"),
             (ensemble.StackingClassifier(members, GaussianNB(), cv=2), "first"),
         )
     else:
@@ -317,7 +319,9 @@ def wrapped(chance, data):
             (ensemble.StackingRegressor(members, linear_model.Ridge(), cv=2), "first"),
         )
     key = chance.choice(list(grid := inner.under(name)))
-    return Space(wrapper, {key: grid[key][:2]})
+    own = {"weights": [[1, 1], [3, 1]], "threshold": [0.3, 0.5], "passthrough": BOTH}
+    own = {k: v for k, v in own.items() if hasattr(wrapper, k) and chance.maybe(0.5)}
+    return Space(wrapper, {key: grid[key][:3]} | own)
 
 
 ONE_OUTPUT = ("several outputs",)
@@ -336,6 +340,6 @@ MODELS = {
     "support vectors": Model(support_vectors, ("gaps", *ONE_OUTPUT)),
     "kernel ridge": Model(kernel_ridge, ("gaps", *ONE_OUTPUT)),
     "ridge": Model(ridge, ("gaps",)),
-    "wrapped": Model(wrapped, ("gaps", "sparse", "weights")),
+    "wrapped": Model(wrapped, ("gaps",)),
     "plain": Model(plain, ("gaps", "sparse", *ONE_OUTPUT)),
 }

@@ -1,10 +1,7 @@
 """The registry of shortcuts. Where several apply to an estimator, earlier ones wrap later ones."""
 
-import sys
-from typing import Any
-
 from crossfold_workers.shortcuts import models, transformers
-from crossfold_workers.shortcuts.protocol import Shortcut
+from crossfold_workers.shortcuts.protocol import Shortcut, applies_to
 
 REGISTRY: list[Shortcut] = [*models.SHORTCUTS, *transformers.SHORTCUTS]
 
@@ -44,10 +41,4 @@ def register_shortcut(shortcut: Shortcut) -> None:
 
 
 def shortcuts_for(cls: type) -> list[Shortcut]:
-    return [s for s in REGISTRY if any(_loaded(path) is cls for path in s.classes)]
-
-
-def _loaded(path: str) -> Any:
-    # A library that is not imported yet has no instances to match.
-    module, _, name = path.rpartition(".")
-    return getattr(sys.modules.get(module), name, None)
+    return [shortcut for shortcut in REGISTRY if applies_to(shortcut, cls)]

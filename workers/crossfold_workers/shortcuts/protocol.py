@@ -1,6 +1,7 @@
 """What a shortcut is, and what it is given."""
 
 import pickle
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -74,18 +75,22 @@ class Split:
     """Fits the estimators at these positions by the next shortcut that applies, or plainly."""
     end_shared_work: Callable[[], object] = bool
     """The time until this call, or else until the first result, counts for every estimator."""
+    features_key: str | None = None
+    """Identifies `X` and `queries` alone, where a wrapper fits them with several targets."""
 
 
 class Shortcut(Protocol):
     """Gets the results of several candidates from one fit.
 
-    Four attributes are optional. `fit_params` names the keywords of an estimator's `fit` that the
+    Five attributes are optional. `fit_params` names the keywords of an estimator's `fit` that the
     shortcut is proved on; any other declines it.
     `always_shares` names those of `varies` that one fit is sure to
     cover, if the others depend on the data: leftovers that differ only in these stay together.
     `fits_each = True` tells `plan` that only a part of each fit is shared.
     `checked_once = True` spares a comparison of the data for each result after the first, where
     those and their predictions run no code that could write to it.
+    `in_common(estimator)` gives what must be equal after all within the parameters of `varies`,
+    such as some settings of an estimator that is one of them.
     """
 
     @property
@@ -114,6 +119,12 @@ class Shortcut(Protocol):
         Estimators left over are offered again, unless nothing was yielded or `Declined` is raised.
         Any other exception is a fault of the shortcut, and leads to plain fits too.
         """
+
+
+def applies_to(shortcut: Shortcut, cls: type) -> bool:
+    # A library that is not imported yet has no instances to match.
+    paths = (path.rpartition(".") for path in shortcut.classes)
+    return any(getattr(sys.modules.get(module), name, None) is cls for module, _, name in paths)
 
 
 def require_proof(library: str) -> None:

@@ -205,7 +205,8 @@ def _below(step: str, named: Mapping[str, Any]) -> dict[str, Any]:
 
 def _suits(configured: Configured, last: bool) -> bool:
     """A shortcut gives either predictors or transformed data, whichever its class is for."""
-    return last == hasattr(configured.estimator, "predict")
+    # Asked of the class, since an unfitted stack may hide the method.
+    return last == hasattr(type(configured.estimator), "predict")
 
 
 def default_formula(estimator: Any) -> str | None:

@@ -120,6 +120,8 @@ class StepMaker:
                 continue
             if varied is not None:
                 self._fingerprint(type(shortcut))  # A user's shortcut is code to ship.
+                if in_common := getattr(shortcut, "in_common", None):
+                    common = self._fingerprint(common, in_common(estimator))
                 core = _without(described, getattr(shortcut, "always_shares", varied))
                 described = _without(described, varied)
                 keys = (digest(shortcut.name, common, repr(kept)) for kept in (described, core))

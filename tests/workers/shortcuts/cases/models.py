@@ -14,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
-from crossfold_workers.wrappers import EncodedLabels
 from support.versions import FROM_1_10
 from workers.shortcuts.cases.case import VARIANTS, Case, Data, table
 
@@ -195,9 +194,6 @@ def xgboost():
     yield Case(name, "invalid sizes", regressor, {"n_estimators": [0, 2, 3, 2.5]}, served=2)
     grid = {"n_estimators": [2, 4], "max_depth": [1, 20, 30]}
     yield Case("XGBoost depth", "reached and not", classifier, grid, served=4)
-    grid = {"estimator__n_estimators": [2, 4], "estimator__max_depth": [1, 3]}
-    for variant in ("frame", "weights", "rare class"):
-        yield Case(f"{name}, any labels", variant, EncodedLabels(classifier), grid, variant, fits=2)
 
 
 def lightgbm():

@@ -6,9 +6,10 @@ from crossfold_workers.shortcuts.models.forest import ForestSize
 from crossfold_workers.shortcuts.models.neighbours import Neighbours
 from crossfold_workers.shortcuts.models.ridge import RidgeLeaveOneOut, RidgePenalty
 from crossfold_workers.shortcuts.models.svm import Kernel
+from crossfold_workers.shortcuts.models.wrapped.shortcut import WrappedModels
 from crossfold_workers.shortcuts.protocol import Shortcut
 
-SHORTCUTS: list[Shortcut] = [
+_OF_BARE_MODELS: list[Shortcut] = [
     equal_fits.UnusedParameters(),
     equal_fits.IterationLimit(),
     equal_fits.GradientBoostingDepth(),
@@ -19,7 +20,6 @@ SHORTCUTS: list[Shortcut] = [
     boosting.HistogramBoostingSize(),
     boosting.AdaBoostSize(),
     boosting.XGBoostSize(),
-    boosting.EncodedXGBoostSize(),
     boosting.LightGBMSize(),
     ForestSize(),
     TreeLimits(),
@@ -28,3 +28,4 @@ SHORTCUTS: list[Shortcut] = [
     RidgeLeaveOneOut(),
     RidgePenalty(),
 ]
+SHORTCUTS: list[Shortcut] = [*_OF_BARE_MODELS, WrappedModels(_OF_BARE_MODELS)]

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -12,13 +11,7 @@ import numpy as np
 from sklearn.base import clone
 
 from crossfold_workers.scoring.predictor import Predictor
-from crossfold_workers.shortcuts.protocol import (
-    Declined,
-    Products,
-    Split,
-    equal_apart_from,
-    require_proof,
-)
+from crossfold_workers.shortcuts.protocol import Declined, Products, Split, require_proof
 
 Shorten = Callable[[int], Predictor]
 """Gives the model after this many rounds. Is asked in rising order."""
@@ -168,25 +161,3 @@ class LightGBMSize(BoostingSize):
         return lambda rounds: Predictor(
             model, lambda method, X: getattr(model, method)(X, num_iteration=kept[rounds - 1])
         )
-
-
-class EncodedXGBoostSize:
-    """Every `n_estimators` of an XGBoost classifier inside `EncodedLabels`."""
-
-    name = "XGBoost size, any labels"
-    classes = ("crossfold_workers.wrappers.EncodedLabels",)
-    fit_params = ("sample_weight",)
-
-    def varies(self, estimator: Any) -> Collection[str] | None:
-        kind = type(estimator.estimator)
-        is_xgboost = (kind.__module__, kind.__name__) == ("xgboost.sklearn", "XGBClassifier")
-        return ("estimator",) if is_xgboost and XGBoostSize().varies(estimator.estimator) else None
-
-    def fit(self, estimators: Sequence[Any], split: Split) -> Products:
-        boosters = [wrapper.estimator for wrapper in estimators]
-        same = max(equal_apart_from(boosters, [XGBoostSize.parameter]), key=len)
-        classes, codes = np.unique(split.y, return_inverse=True)
-        for i, predictor in XGBoostSize().fit([boosters[i] for i in same], replace(split, y=codes)):
-            fitted = copy(estimators[same[i]])
-            fitted.classes_, fitted.estimator_ = classes, predictor
-            yield same[i], fitted

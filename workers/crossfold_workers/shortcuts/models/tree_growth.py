@@ -155,10 +155,10 @@ class Growth:
     def _ranked(self, each: float) -> grower.RankedFold | None:
         """The fold in ranks, once its trees so far and these take as long as ranking does."""
         data, cache = self._data, self._split.cache
-        key = ("ranked fold", self._split.key, data.n_classes)
+        key = ("ranked fold", self._split.features_key or self._split.key)
         kept = cache.get(key) or 0.0
         if isinstance(kept, grower.RankedFold):
-            return kept
+            return kept.with_targets(data.y, data.n_classes)
         cost = sum(map(loading.ranking_seconds, data.tables))
         if not loading.is_worth(kept + self._n_trees * each, cost):
             cache.put(key, kept + each, nbytes=100)

@@ -1,7 +1,7 @@
 """Grows one tree at a time by the compiled loops, where that is proved to give scikit-learn's."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -84,6 +84,9 @@ class RankedFold:
     def of(cls, X: Any, y: Any, n_classes: int, queries: list[Any]) -> Self:
         sizes = [query.shape[0] for query in queries]
         return cls(rank(X), y[:, 0].astype(np.int64), n_classes, list(map(rank, queries)), sizes)
+
+    def with_targets(self, y: Any, n_classes: int) -> Self:
+        return replace(self, targets=y[:, 0].astype(np.int64), n_classes=n_classes)
 
     @property
     def nbytes(self) -> int:
