@@ -90,6 +90,11 @@ def panel(rng: Random, n: int) -> Made:
     return X.assign(key=days(np.arange(n) // 10), stock=np.arange(n) % 10), prices.ravel()
 
 
+def numbered_days(rng: Random, n: int) -> Made:
+    (X, y), day = plain(rng, n), np.arange(n) // 4
+    return X.assign(key=day), y / 2 + rng.normal(size=n).cumsum()[day]
+
+
 def copies(rng: Random, n: int) -> Made:
     X, y = plain(rng, n)
     n_copies = int(n * rng.uniform(0.15, 0.5))
@@ -144,6 +149,7 @@ GENERATED: dict[Callable[[Random, int], Made], str | None] = {
     shops: "groups",
     walk: "time",
     panel: "time",
+    numbered_days: "time",
     copies: "copies",
     running_number: "left-out",
     giveaway: "left-out",

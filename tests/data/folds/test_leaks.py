@@ -55,6 +55,12 @@ def test_groups_and_time_are_found(y, X, leak, order):
     assert found(y[order], X.iloc[order]) == [leak]
 
 
+def test_numbered_days_are_time_and_a_sorted_measurement_is_not():
+    counted = X.assign(count=ROWS // 3)
+    assert found(NOISE.cumsum()[ROWS // 3] + X.a.to_numpy() / 2, counted) == [("time", "count")]
+    assert found(ROWS / 50 + NOISE, counted) == []
+
+
 def test_rows_alike_by_coincidence_are_not_copies():
     coarse = (X > 0).assign(constant=1, name=[f"row {i % 2}" for i in ROWS])
     assert found(Y, coarse) == []

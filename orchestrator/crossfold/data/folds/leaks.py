@@ -20,6 +20,8 @@ from crossfold_workers.job import Fold, Indices
 _FEWEST_ROWS = 40
 _FEWEST_GROUPS = 8
 _FEWEST_TIMES = 12
+_FEWEST_PERIODS = 30
+_IN_ORDER = 0.9
 _MOST_EXAMINED = 100
 _MOST_TRIED = 3
 _LEAST_LIKENESS = 0.05
@@ -67,10 +69,8 @@ def find_leaks(data: Dataset, folds: Sequence[Fold] | None = None) -> list[Leak]
         # Any column would keep copies together, and so pass for groups or time.
         rows = rows[np.unique(leak.values[rows], return_index=True)[1]]
     if len(rows) >= _FEWEST_ROWS and data.time is None:
-        # By a date that sorts the classes apart, the folds would have one class to train on.
-        passed_over = giveaways if data.task == "classification" else ()
         trial = _Trials(rest if len(rows) == len(data) else rest.take(rows), rows, data, folds)
-        if leak := trial.time(passed_over) or trial.groups():
+        if leak := trial.time(giveaways) or trial.groups():
             columns.pop(leak.column or "", None)
             of_rows.insert(0, leak)
     return [*of_rows, *columns.values()]
@@ -99,16 +99,33 @@ class _Trials:
         self._suspects = dict(_labels_and_dates(whole))
         self._parts = _parts(len(whole), folds)[rows]
 
-    def time(self, passed_over: Collection[str]) -> Leak | None:
-        times = ((n, c) for n, c in self._suspects.items() if n not in passed_over and _is_time(c))
+    def time(self, giveaways: Collection[str]) -> Leak | None:
+        # By a date that sorts the classes apart, the folds would have one class to train on.
+        passed_over = giveaways if self._data.task == "classification" else ()
+        suspects = self._suspects
+        dates = [n for n, column in suspects.items() if n not in passed_over and _is_date(column)]
         # The one that the file is sorted by is the likeliest to say when a row arose.
-        for name, column in sorted(times, key=lambda each: -_share_in_order(each[1]))[:_MOST_TRIED]:
+        dates.sort(key=lambda name: -_share_in_order(suspects[name]))
+        counters = (n for n in suspects if n not in giveaways and self._counts_periods(suspects[n]))
+        for name in (dates or list(counters))[:_MOST_TRIED]:
+            column = suspects[name]
             values = column.fillna(column.min()).to_numpy()
             codes = pd.factorize(values[self._rows], sort=True)[0]
-            if trials.gain_from_time(self._data, self._parts, codes, _share_in_order(column) > 0.9):
-                finding = f"Rows that are close in {name!r} are alike"
-                return Leak("time", name, finding, values)
+            in_order = bool(dates) and _share_in_order(column) > _IN_ORDER
+            if trials.gain_from_time(self._data, self._parts, codes, in_order):
+                return Leak("time", name, f"Rows that are close in {name!r} are alike", values)
         return None
+
+    def _counts_periods(self, column: pd.Series) -> bool:
+        """Whether it numbers the days of a panel. Patients are numbered too, but in no order."""
+        if column.dtype.kind not in "iu" or _share_in_order(column) <= _IN_ORDER:
+            return False
+        codes = _group_codes(column.iloc[self._rows])
+        if codes is None or codes.max() + 1 < max(
+            _FEWEST_PERIODS, (column.max() - column.min()) / 2
+        ):
+            return False
+        return trials.drifts(self._data, codes)
 
     def groups(self) -> Leak | None:
         grouped = {}
@@ -158,11 +175,11 @@ def _parts(n_rows: int, folds: Sequence[Fold] | None) -> Indices:
     return first % trials.N_PARTS
 
 
-def _is_time(column: pd.Series) -> bool:
+def _is_date(column: pd.Series) -> bool:
     if column.dtype.kind in "iuf":
         low, high = column.min(), column.max()
         on_calendar = any(start <= low and high <= end for start, end in _CALENDARS)
-        if not on_calendar or _share_in_order(column) <= 0.9:
+        if not on_calendar or _share_in_order(column) <= _IN_ORDER:
             return False
     elif column.dtype.kind != "M":
         return False

@@ -94,7 +94,7 @@ def _numbers(X: Any, target: Floats) -> Floats:
     X = pd.DataFrame(X)
     if X.shape[1] > _MOST_COLUMNS:
         X = X.iloc[:, np.sort(rng.choice(X.shape[1], _MOST_COLUMNS, replace=False))]
-    columns = [np.zeros(len(X))] if X.empty else []
+    columns: list[NDArray[Any]] = [np.zeros(len(X))] if X.empty else []
     for _, column in X.items():
         codes, values = pd.factorize(column, sort=column.dtype.kind != "O")
         if column.dtype.kind == "O":

@@ -24,6 +24,8 @@ _LEAST_FOR_COPIES = 0.03
 _LEAST_GAIN = 0.1
 _LEAST_GAIN_OF_GOOD_FIT = 0.02
 _STANDARD_ERRORS = 2
+_STANDARD_ERRORS_IN_TIME = 2.5
+"""Neighbouring periods vary together too, so that the error is understated."""
 _MANY_GROUPS = 30
 _STRETCHES = 6
 
@@ -78,7 +80,14 @@ def gain_from_time(data: Dataset, parts: Indices, time: Indices, in_order: bool)
     later = blocks >= _STRETCHES // 2
     onward = ((np.flatnonzero(blocks < b), np.flatnonzero(blocks == b)) for b in set(blocks[later]))
     honest = squared(model.residuals(onward))
-    return _gain(shuffled[later], honest[later], moments[later]) if later.any() else 0
+    if not later.any():
+        return 0
+    return _gain(shuffled[later], honest[later], moments[later], _STANDARD_ERRORS_IN_TIME)
+
+
+def drifts(data: Dataset, periods: Indices) -> bool:
+    """Whether the target's mean in one period is close to that in the next."""
+    return _neighbours_agree(standard_target(data, np.arange(len(data))), periods)
 
 
 def follows_order(data: Dataset, order: Indices) -> bool:
@@ -87,17 +96,19 @@ def follows_order(data: Dataset, order: Indices) -> bool:
     return bool((target[1:] * target[:-1]).sum(axis=1).mean() > max(0.1, 4 / np.sqrt(len(order))))
 
 
-def _gain(errors: Floats, honest: Floats, clusters: Indices) -> float:
+def _gain(
+    errors: Floats, honest: Floats, clusters: Indices, sure: float = _STANDARD_ERRORS
+) -> float:
     gain = float((honest - errors).mean())
     # Where errors are small, half as much again matters too.
     least = np.clip(errors.mean() / 2, _LEAST_GAIN_OF_GOOD_FIT, _LEAST_GAIN)
-    return gain if gain >= least and _is_sure(honest - errors, clusters) else 0
+    return gain if gain >= least and _is_sure(honest - errors, clusters, sure) else 0
 
 
-def _is_sure(gains: Floats, clusters: Indices) -> bool:
+def _is_sure(gains: Floats, clusters: Indices, n_errors: float = _STANDARD_ERRORS) -> bool:
     """Whether the mean is clearly above 0, given that the rows of a cluster vary together."""
     error = np.sqrt((np.bincount(clusters, gains - gains.mean()) ** 2).sum())
-    return bool(gains.sum() > _STANDARD_ERRORS * error)
+    return bool(gains.sum() > n_errors * error)
 
 
 def _whole_groups(codes: Indices) -> tuple[Indices, Indices]:
