@@ -59,6 +59,7 @@ def test_the_default_is_safe_and_undo_reverses_it(case, tmp_path):
     assert (safeguard["column"], safe["doubts"]) == (column, [])
     assert safe["best"]["mean"] < 0.1
 
+    assert len(crossfold.load("crossfold-runs").model.predict(table.drop(columns="y"))) == N
     table[["a", "b"]].to_csv("new.csv", index=False)
     assert len(command("predict", "crossfold-runs", "new.csv").splitlines()) == N + 1
 

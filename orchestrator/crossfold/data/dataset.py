@@ -75,6 +75,8 @@ class Dataset:
     """A DataFrame of columns that the user left out, which may still reveal groups or time."""
     vouched: frozenset[str] = frozenset()
     """The features that no safeguard may leave out."""
+    is_narrowed: bool = False
+    """Whether a safeguard left features out, which a table to predict may still have."""
     left_out_ids: tuple[str, ...] = ()
     """The columns that a safeguard took for ids. Predictions still carry them."""
 
@@ -98,7 +100,7 @@ class Dataset:
         if not names:
             return self
         if hasattr(self.X, "columns"):
-            return replace(self, X=self.X.drop(columns=list(names)))
+            return replace(self, X=self.X.drop(columns=list(names)), is_narrowed=True)
         places = np.arange(self.X.shape[1]) if self.matrix_columns is None else self.matrix_columns
         kept = ~np.isin(places, [int(name.removeprefix("column_")) for name in names])
         return replace(self, X=self.X[:, np.flatnonzero(kept)], matrix_columns=places[kept])

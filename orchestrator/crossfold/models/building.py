@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from crossfold.data.dataset import Dataset
@@ -60,6 +60,7 @@ class SelectedModels:
 def select_models(spec: Spec, dataset: Dataset) -> SelectedModels:
     has_chosen = bool(spec.models) or spec.data.features is not None
     columns = sort_columns(dataset.X, [] if has_chosen else constant_columns(dataset.X))
+    columns = replace(columns, by_name=bool(columns.left_out) or dataset.is_narrowed)
     defaults, suitable = default_models(dataset, columns, spec.scoring)
     models = {
         name: _completed(name, spec, defaults) for name in spec.only or spec.models or suitable

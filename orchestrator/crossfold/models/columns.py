@@ -60,6 +60,8 @@ class ColumnKinds:
     texts: tuple[str, ...] = ()
     dates: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
+    by_name: bool = False
+    """Whether a model must pick its columns by name, as it may be given others."""
 
     @property
     def all_numeric(self) -> bool:
@@ -143,7 +145,7 @@ def encoding_for(
     is_histogram = "HistGradientBoosting" in type(steps[-1]).__name__
     mark = survives and is_histogram and columns.has_scarce and not any(map(_is_imputer, steps))
     impute = mark or not survives
-    is_ready = columns.all_numeric and not columns.left_out and not (impute and columns.has_gaps)
+    is_ready = columns.all_numeric and not columns.by_name and not (impute and columns.has_gaps)
     if is_ready and not (model.scale or model.encode or _refuses_names(steps, columns)):
         return EncodingSteps([])
     if columns.is_table:

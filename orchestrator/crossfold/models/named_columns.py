@@ -24,7 +24,7 @@ _BY_COLUMN = (
 
 
 def columns_in_use(spec: Spec, columns: Collection[str]) -> set[str]:
-    """Those that a model names. All of them if it goes by position, or by code of the user's."""
+    """Those that a model names. All of them if it needs the table as it is, or may do so."""
     models = {name: spec.models.get(name, ModelSpec()) for name in spec.only or spec.models}
     named: set[str] = set()
     for name, model in models.items():
@@ -57,9 +57,10 @@ def _parameters(name: str, model: ModelSpec) -> Iterator[tuple[str, Any]]:
 
 
 def _hides_its_columns(name: str, value: Any) -> bool:
-    if name == "transformers" or name in _BY_COLUMN:
-        named = value.keys() if isinstance(value, Mapping) else value
-        return any(isinstance(item, int | np.integer | np.bool_ | slice) for item in _items(named))
+    if name == "transformers":
+        return any(isinstance(item, int | np.integer | np.bool_ | slice) for item in _items(value))
+    if name in _BY_COLUMN:
+        return value is not None and not isinstance(value, str)
     if name == "func":
         return value is not None and not isinstance(value, np.ufunc)
     transforms = hasattr(value, "transform") and not hasattr(value, "predict")

@@ -100,7 +100,7 @@ def test_a_named_id_and_a_regressor(new, tmp_path):
 @pytest.mark.parametrize("zipped", [False, True])
 def test_a_model_trained_on_sparse_rows_is_given_sparse_rows(tmp_path, zipped):
     X = np.random.default_rng(0).normal(size=(60, 4)).round()
-    dump_svmlight_file(X, X[:, 0] == 0, path := str(tmp_path / "rows.svm"))
+    dump_svmlight_file(X, X[:, 0] == X[:, 1], path := str(tmp_path / "rows.svm"))
     model = {"estimator": "XGBClassifier", "params": {"n_estimators": 5}}
     archive = shutil.make_archive(str(tmp_path / "rows"), "zip", tmp_path, "rows.svm")
     run = search(tmp_path, archive if zipped else path, models={"xgb": model})

@@ -172,7 +172,7 @@ def _parts(n_rows: int, folds: Sequence[Fold] | None) -> Indices:
     first = np.full(n_rows, len(folds))
     for number in reversed(range(len(folds))):
         first[folds[number].test] = number
-    return first % trials.N_PARTS
+    return np.asarray(first % trials.N_PARTS)
 
 
 def _is_date(column: pd.Series) -> bool:
