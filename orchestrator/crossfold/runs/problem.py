@@ -60,6 +60,7 @@ class Problem:
             has_predictions,
             self.seed,
             self.sklearn_rule,
+            self.job.X,
         )
 
     def start(self, inner: InnerSearch | None = None, deadline: float | None = None) -> SearchState:

@@ -65,9 +65,13 @@ def test_time_series_start_with_the_last_fold_and_the_first():
     assert [k for k in range(5) if np.isfinite(results[f"split{k}_test_score"][0])] == [0, 4]
 
 
-def test_unshuffled_stratified_folds_are_stretches_too():
-    results = RacingSearchCV(TREE, {"min_samples_leaf": [500, 5]}, n_jobs=1).fit(X, Y).cv_results_
-    assert [k for k in range(5) if np.isfinite(results[f"split{k}_test_score"][0])] == [0, 4]
+@pytest.mark.parametrize(
+    ("order", "folds"), [(np.arange(1000), [0]), (X[:, 5].argsort(), [0, 4]), (Y.argsort(), [0, 4])]
+)
+def test_a_plain_cv_drops_after_one_fold_only_if_the_rows_are_shuffled(order, folds):
+    fitted = RacingSearchCV(TREE, {"min_samples_leaf": [500, 5]}, n_jobs=1).fit(X[order], Y[order])
+    results = fitted.cv_results_
+    assert [k for k in range(5) if np.isfinite(results[f"split{k}_test_score"][0])] == folds
 
 
 def test_refit_may_not_choose_a_dropped_candidate():
@@ -91,7 +95,7 @@ def test_the_dropped_return_when_their_leader_fails():
     with pytest.warns(FitFailedWarning):
         fitted.fit(X, Y)
     assert fitted.best_params_ == {"max_depth": 1}
-    assert folds_run(fitted) == [5, 3]
+    assert folds_run(fitted) == [5, 2]
 
 
 def test_a_stored_race_reads_back_as_complete(tmp_path):

@@ -29,8 +29,9 @@ class Exhaustive(Strategy):
         return state
 
     def notes(self, state: SearchState) -> list[str]:
-        at_best = len(state.folds) // len(stages(state.scoring, state.folds)[0])
-        if len(state.candidates) < _WORTH_A_RACE or at_best < 3:
+        if len(state.candidates) < _WORTH_A_RACE:
+            return []
+        if (at_best := len(state.folds) // len(stages(state.scoring, state.folds)[0])) < 3:
             return []
         return [
             "If this takes long, a race would pay: `--set search.kind=race` drops candidates that "

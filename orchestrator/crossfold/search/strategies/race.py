@@ -71,14 +71,20 @@ def stages(scoring: FoldScoring, folds: Sequence[int]) -> list[list[int]]:
     tests = [scoring.folds[fold].test for fold in folds]
     if all(len(test) == 1 for test in tests):
         Random(scoring.seed).shuffle(order)
-    elif len(order) > 1 and _are_stretches(scoring, tests):
-        # Stretches of a file or of time differ, so no one of them speaks for the rest.
+    elif len(order) > 1 and _are_stretches(scoring, tests) and _may_differ(scoring, folds):
+        # No one of these stretches speaks for the rest.
         order, first = [order[-1], *order[:-1]], 2
     rows = np.cumsum([len(scoring.folds[fold].test) for fold in order])
     edges = [0, max(first, int(rows.searchsorted(_FEWEST_ROWS)) + 1)]
     while edges[-1] < len(order):
         edges.append(edges[-1] + max(1, edges[-1] // 3))
     return [order[start:end] for start, end in pairwise(edges)]
+
+
+def _may_differ(scoring: FoldScoring, folds: Sequence[int]) -> bool:
+    """Stretches are alike only if the rows are shuffled, and not scored as a series in time."""
+    first = scoring.folds[folds[0]]
+    return bool(first.train.max() < first.test.min()) or not scoring.rows_are_shuffled
 
 
 def _are_stretches(scoring: FoldScoring, tests: Sequence[Indices]) -> bool:

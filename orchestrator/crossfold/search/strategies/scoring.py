@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from crossfold.models.candidates import Candidate
 from crossfold.search.engine.results import Results
 from crossfold.search.statistics.pooling import pooled_score
 from crossfold.search.statistics.score_table import ScoreTable
+from crossfold.search.strategies.row_order import looks_shuffled
 from crossfold_workers.job import Fold, Indices, Metric
 from crossfold_workers.scoring.predictions import Array, Kept
 
@@ -59,6 +61,13 @@ class FoldScoring:
     seed: int
     sklearn_rule: bool = False
     """For the `ScoreTable`."""
+    features: Any = None
+    """The job's X, which only serves to tell whether its rows are in some order."""
+
+    @cached_property
+    def rows_are_shuffled(self) -> bool:
+        """Never if they have groups or times."""
+        return self.targets.groups is None and looks_shuffled(self.features, self.targets.y)
 
     @property
     def weights(self) -> Array | None:
