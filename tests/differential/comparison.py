@@ -13,6 +13,7 @@ from sklearn import model_selection
 from threadpoolctl import ThreadpoolController
 
 import crossfold
+from crossfold.runs import early_refit
 from crossfold_workers import spare_cores
 from crossfold_workers.shortcuts.models.ranked.loading import SETTING
 from differential.cases import FAILED
@@ -57,7 +58,7 @@ def compare(case):
             expected = _answer(model_selection, case)
         if isinstance(expected.error, AttributeError) and isinstance(case.options["scoring"], dict):
             expected = _each_metric_alone(case)
-        with _spare_cores(1 + case.seed % 3):
+        with _spare_cores(1 + case.seed % 3), patch.object(early_refit, "SHORTEST_FIT", 0):
             return judge(case, expected, _answer(crossfold, case, n_jobs=case.n_jobs))
 
 

@@ -92,3 +92,17 @@ class CoreProbe(BaseEstimator):
 
     def score(self, X, y):
         return self.cores_
+
+
+class SlowLastScore:
+    """Scores a tree by its depth. On the smaller fold, a stump waits for `go` and gets `last`."""
+
+    def __init__(self, go, last):
+        self.go, self.last = go, last
+
+    def __call__(self, tree, X, y):
+        if tree.max_depth > 1 or len(y) % 2:
+            return tree.max_depth
+        while not self.go.exists():
+            time.sleep(0.02)
+        return self.last

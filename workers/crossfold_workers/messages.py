@@ -144,6 +144,7 @@ class Refused:
     """Reports that a worker cannot run any of this search."""
 
     reason: str
+    fix: str = ""
 
 
 Report = Outcome | Began | Ended | Died | Lost | Refused

@@ -18,7 +18,7 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
-from crossfold.api.callbacks import SearchTasks, watched
+from crossfold.api.callbacks import SearchTasks, callbacks_of, watched
 from crossfold.api.doubts import LazyDoubts
 from crossfold.api.problem import (
     Call,
@@ -87,12 +87,14 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
             routed = route_search(self, scorers, params)
             problem = self._problem(call, X, y, routed)
         tasks = SearchTasks(self, X, y, params.get("sample_weight"))
-        results = self._evaluate(call, problem, list(scorers), tasks)
+        results, refitted = self._evaluate(call, problem, list(scorers), tasks)
         if self.refit and streamed:
             from crossfold.api.streaming import refit
 
             with tasks.refitting():
                 self._keep_best(*refit(call, problem, problem.candidates[self.best_index_]))
+        elif refitted:
+            self._keep_best(refitted.model, refitted.fit_time)
         elif self.refit:
             best = configure(problem.candidates[0].model.estimator, self.best_params_)
             with tasks.refitting(best):
@@ -165,8 +167,8 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
 
     def _evaluate(
         self, call: Call, problem: Problem, scorers: list[str], tasks: SearchTasks
-    ) -> dict[str, Any]:
-        """Search and choose. Gives `cv_results_`."""
+    ) -> tuple[dict[str, Any], Outcome | None]:
+        """Search and choose. Gives `cv_results_`, and the refit if an idle core has made it."""
         candidates, folds = problem.candidates, problem.folds
         if self.verbose > 0:
             print(
@@ -186,6 +188,8 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         problem = replace(problem, job=tasks.begin_search(problem.job, candidates))
         if problem.job.callback_tasks:
             call = replace(call, options=replace(call.options, share=False))
+        if self.refit and not callable(self.refit) and not callbacks_of(self):
+            problem = replace(problem, refit="caller")
         with call.attempt(problem, tell, info) as attempt:
             solution = attempt.search()
             tasks.end_search()
@@ -205,7 +209,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
                 if attempt.store:
                     position = list(solution.results.keys).index(candidates[best])
                     attempt.store.note_choice(position, mean, std)
-        return results
+            return results, attempt.early_refit(candidates[best]) if self.refit else None
 
     def _tabulate(
         self, solution: Solution, outcomes: list[Outcome | None], names: list[str]

@@ -286,6 +286,13 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
         self._tasks.place_waiting()
         return task
 
+    def cancel(self, handle: TaskHandle) -> None:
+        task = cast(_Task, handle)
+        if task.batch.handle in self._tasks.placed:
+            self._tasks.cancel(task)
+        elif task in (line := self._tasks.waiting[task.needs]):
+            line.remove(task)
+
     def wait(self, receive: Receive) -> None:
         inbox = self._monitor.inbox
         with suppress(Empty):
@@ -320,7 +327,7 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
             return
         if isinstance(report, Refused):
             where = "A fit process" if self._settings.local else f"Worker {worker}"
-            raise CrossfoldError(
+            report = Refused(
                 f"{where} cannot run this search: {report.reason}.",
                 "The search's libraries must be installed there, and its classes importable and "
                 "picklable.",

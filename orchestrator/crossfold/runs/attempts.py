@@ -15,6 +15,7 @@ from crossfold.cluster.backend import Backend
 from crossfold.data.locations import local_path
 from crossfold.errors import CrossfoldError, IncompleteError
 from crossfold.models.candidates import Candidate
+from crossfold.runs.early_refit import EarlyRefit, may_refit_early
 from crossfold.runs.problem import InnerSearch, Problem, Solution
 from crossfold.search.engine.engine import Engine, Progress, Round, Rounds
 from crossfold.search.identity.fingerprint import Fingerprint
@@ -81,6 +82,8 @@ class Attempt:
         self._main = Follower(problem.strategy, problem.start(deadline=deadline))
         self._inner_winners: dict[InnerSearch, Candidate] = {}
         self._stored_standing = (0, 0)
+        may = may_refit_early(problem, options.backend)
+        self._early = EarlyRefit(problem, options.backend) if may else None
 
     @cached_property
     def engine(self) -> Engine:
@@ -88,7 +91,7 @@ class Attempt:
         # Nothing watches the clock while the first connection is made.
         wait = min(backend.worker_wait, self.options.time_limit or math.inf)
         return Engine(
-            self.problem.job,
+            (self._early or self.problem).job,
             self._fingerprint,
             replace(backend, worker_wait=wait).connect,
             share=self.options.share,
@@ -106,6 +109,13 @@ class Attempt:
         main = [self._main.rounds()] if self.problem.folds else []
         self.engine.run(*main, *map(self._search_within, self.problem.nested))
         return self.solution
+
+    def early_refit(self, winner: Candidate) -> Outcome | None:
+        """Its refit, if that was started early and gave a model with no warning."""
+        if not (self._early and self.engine.has_begun(winner, self._early.fold)):
+            return None
+        [outcome] = self.engine.fit(winner, [self._early.fold])
+        return outcome if outcome.status == "ok" and not outcome.notices else None
 
     def out_of_fold(self, candidate: Candidate) -> dict[str, Array]:
         """Its predictions on the ranking folds, as columns. Empty if the source gives none."""
@@ -141,6 +151,8 @@ class Attempt:
         if self.problem.source.in_passes:  # Its pairs end together, so none foretells the others.
             progress.seconds_left = None
         self._watch(progress, state)
+        if self._early:
+            self._early.follow(self.engine, progress, state)
 
 
 @contextmanager

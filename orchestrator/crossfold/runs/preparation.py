@@ -59,6 +59,7 @@ def prepare(spec_file: SpecFile) -> PreparedSpec:
     with spec_file.located():
         prepared = _streamed(spec) if spec.data.stream else _in_memory(spec)
     problem = replace(prepared.problem, name=spec_file.name or prepared.data.name, seed=spec.seed)
+    problem = replace(problem, refit="task")
     if spec.select != "best":
         problem = replace(problem, simplest=partial(_simplest, prepared.space, spec.simplest))
     return replace(prepared, problem=problem)

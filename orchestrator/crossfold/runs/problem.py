@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self
 
 from crossfold.models.candidates import Candidate
 from crossfold.runs.records import RunInfo
@@ -49,6 +49,8 @@ class Problem:
     """For the `ScoreTable`."""
     simplest: Callable[[Sequence[Candidate], ScoreTable], int] | None = None
     """If set, it picks the winner from those within one standard error of the best."""
+    refit: Literal["task", "caller"] | None = None
+    """Who refits the best candidate afterwards, if that is known. It may then be started early."""
 
     def scoring(self, metric: Metric | None = None) -> FoldScoring:
         """By the metric that ranks, unless another is given."""

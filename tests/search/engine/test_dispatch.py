@@ -14,7 +14,7 @@ from crossfold.search.engine.plan import QueuedFamily, queues_of
 from crossfold_workers.fitting.batch import Family
 from crossfold_workers.messages import Began, Died, Lost
 from support.probes import Probe, ProbeStep
-from support.simulation import SimulatedRunner, recipes_of, value_of
+from support.simulation import recipes_of, runner_of, value_of
 
 CRASH, TIMEOUT = Died("crashed", "a signal"), Died("timeout", "too long")
 
@@ -22,7 +22,7 @@ CRASH, TIMEOUT = Died("crashed", "a signal"), Died("timeout", "too long")
 def simulate(values, folds, slots, fault=lambda recipe: None):
     """Each pair takes as many seconds as its candidate's value."""
     recipes = recipes_of(Probe(), {"value": values})
-    runner = SimulatedRunner(slots, lambda recipe, fold: value_of(recipe), fault)
+    runner = runner_of(slots, value_of, fault)
     backlog, outcomes = Backlog(fuse=True), []
     for queue in queues_of(dict.fromkeys(range(folds), recipes), slots):
         backlog.add(map(QueuedFamily, queue))
@@ -105,3 +105,16 @@ def test_a_shortcut_that_times_out_leaves_each_pair_a_try_of_its_own():
     began = Began(0, recipes[0].path[0])
     part = QueuedFamily(Family(0, recipes))
     assert verdict(part, began, TIMEOUT) == ([], [([0], True), ([1], True)])
+
+
+@pytest.mark.parametrize(("pairs", "is_kept"), [(1, True), (2, False)])
+def test_an_early_fit_gives_up_its_slot_to_a_fold_that_needs_it(pairs, is_kept):
+    [short, long] = recipes_of(Probe(), {"value": [10, 100]})
+    runner, outcomes = runner_of(2, value_of), []
+    dispatcher = Dispatcher(Backlog(fuse=True), lambda: nullcontext(runner), outcomes.append)
+    dispatcher.start_early(QueuedFamily(Family(9, (long,)), keep_model=True))
+    dispatcher.backlog.add(QueuedFamily(Family(fold, (short,))) for fold in range(pairs))
+    while len(outcomes) < pairs:
+        dispatcher.advance()
+    assert runner.now == 10
+    assert bool(dispatcher.early) == is_kept

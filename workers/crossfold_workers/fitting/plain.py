@@ -14,7 +14,9 @@ from crossfold_workers.job import TASK
 from crossfold_workers.messages import Failure
 from crossfold_workers.pipelines import fit_step, is_resampler, walk
 
-_FORESTS = "sklearn.ensemble._forest"
+
+def is_forest(model: Any) -> bool:
+    return type(model).__module__ == "sklearn.ensemble._forest"
 
 
 def fit_model(
@@ -34,14 +36,13 @@ def fit_on_cores(
     With `share`, those trees may be grown from ranked columns.
     """
     *_, (_, last) = walk(model)
-    is_forest = type(last).__module__ == _FORESTS
     with ExitStack() as restore:
-        if is_forest and share and _is_only_in_plain_pipelines(last, model):
+        if is_forest(last) and share and _is_only_in_plain_pipelines(last, model):
             # Not at the top, where every search would import scikit-learn's forests.
             from crossfold_workers.shortcuts.models.ranked import refit
 
             restore.enter_context(refit.growing_from_ranks(last))
-        if is_forest and cores > 1 and last.n_jobs is None:
+        if is_forest(last) and cores > 1 and last.n_jobs is None:
             restore.callback(setattr, last, "n_jobs", None)
             last.n_jobs = cores
         if task := params.get(TASK):

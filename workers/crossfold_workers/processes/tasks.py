@@ -57,6 +57,7 @@ def _supervise(
     def wanted() -> bool:
         return name in worker.data and worker.status not in (Status.closing, Status.closed)
 
+    task = worker.state.tasks[worker.get_current_task()]
     limit = worker.memory_manager.memory_limit
     per_slot = limit / worker.state.nthreads if limit else MEMORY_LIMIT / CPU_COUNT
     packed_batch = replace(
@@ -69,8 +70,12 @@ def _supervise(
             _pools[name, worker.address] = _FitProcessPool(packed_job, worker.address, wanted)
         pool = _pools[name, worker.address]
         supervisor = pool.acquire(packed_job)
+
+    def cancelled() -> bool:
+        return pool.closed.is_set() or task.state == "cancelled"
+
     try:
-        return supervisor.run(packed_batch, stages, send, pool.closed.is_set, cores)
+        return supervisor.run(packed_batch, stages, send, cancelled, cores)
     except BaseException:
         supervisor.close()
         raise

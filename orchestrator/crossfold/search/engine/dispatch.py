@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from crossfold.errors import CrossfoldError, IncompleteError
 from crossfold.search.engine.backlog import Backlog
-from crossfold.search.engine.plan import Pair, QueuedFamily, batch_of, families, narrowed
-from crossfold.search.engine.runner import Runner, ScalableRunner, TaskHandle
+from crossfold.search.engine.plan import Pair, QueuedFamily, batch_of, families, narrowed, own_fit
+from crossfold.search.engine.runner import CancellingRunner, Runner, ScalableRunner, TaskHandle
 from crossfold.search.engine.timeline import Timeline
 from crossfold_workers.fitting.batch import Family, Recipe
 from crossfold_workers.fitting.declines import raise_if_strict
@@ -63,6 +63,16 @@ class _RunningTask:
         return narrowed(self.parts, self.waiting.__contains__)
 
 
+@dataclass
+class _EarlyTask:
+    """A task that nothing has asked for yet. Its reports wait, so its faults harm no search."""
+
+    part: QueuedFamily
+    handle: TaskHandle
+    reports: list[Report] = field(default_factory=list)
+    has_slot: bool = True
+
+
 class Dispatcher:
     """Turns a backlog into tasks, and their reports into outcomes.
 
@@ -81,11 +91,52 @@ class Dispatcher:
         self.connection = _Connection(connect)
         self._deliver, self._wanted = deliver, wanted
         self._running: dict[TaskHandle, _RunningTask] = {}
+        self._early: _EarlyTask | None = None
 
     @property
     def running(self) -> int:
         """The number of pairs in tasks that have started."""
         return sum(len(task.waiting) for task in self._running.values() if task.began)
+
+    @property
+    def early(self) -> Pair | None:
+        """The pair that was started early, until it is claimed or dropped."""
+        family = self._early and self._early.part.family
+        return (family.recipes[0].key, family.fold) if family else None
+
+    @property
+    def has_idle_slot(self) -> bool:
+        """Whether one stays idle however the running tasks divide their work."""
+        if self.backlog or not self.connection.cancelling:
+            return False
+        slots, fits = self.connection.open().slots, set()
+        for task in self._running.values():
+            for (_, fold), recipe in task.waiting.items():
+                fits.add((own_fit(recipe.steps[-1]), fold))
+                if len(fits) >= slots:
+                    return False
+        return len(self._running) < slots
+
+    def start_early(self, part: QueuedFamily) -> None:
+        """Runs it on an idle slot, which it loses as soon as another task needs that."""
+        self.drop_early()
+        runner = self.connection.open()
+        self._early = _EarlyTask(part, runner.submit(batch_of([part]), None))
+        self.timeline.submitted(self._early.handle, runner.slots)
+
+    def drop_early(self) -> None:
+        early, self._early = self._early, None
+        if early and self.connection.cancelling:
+            self.connection.cancelling.cancel(early.handle)
+            self.timeline.ended(early.handle)
+
+    def claim_early(self) -> None:
+        """Makes it an ordinary task, as if it had been submitted only now."""
+        early, self._early = self._early, None
+        assert early
+        self._running[early.handle] = _RunningTask([early.part])
+        for report in early.reports:
+            self._receive(early.handle, report)
 
     def advance(self) -> None:
         """Submits tasks while there is room, then takes in the reports that have come."""
@@ -93,6 +144,8 @@ class Dispatcher:
         slots = runner.slots
         while backlog and slots and self._has_room(slots):
             if parts := list(narrowed(backlog.take(slots), self._wanted)):
+                if self._early and self._early.has_slot and len(self._running) + 1 >= slots:
+                    self.drop_early()
                 handle = runner.submit(batch_of(parts, self._time_slice(slots)), parts[0].inherits)
                 self._running[handle] = _RunningTask(parts)
                 self.timeline.submitted(handle, slots)
@@ -112,6 +165,12 @@ class Dispatcher:
         return 0.0 if idle_cores else self.backlog.time_slice(slots)
 
     def _receive(self, handle: TaskHandle, report: Report) -> None:
+        if self._early and handle is self._early.handle:
+            self._early.reports.append(report)
+            if isinstance(report, Ended | Died | Lost):
+                self._early.has_slot = False
+                self.timeline.ended(handle)
+            return
         task = self._running.get(handle)
         if task is None:
             return  # Dask ran the task again after losing a worker.
@@ -125,7 +184,7 @@ class Dispatcher:
             case Outcome():
                 self._accept(task, report)
             case Refused():
-                raise CrossfoldError(report.reason)
+                raise CrossfoldError(report.reason, report.fix)
             case _:
                 del self._running[handle]
                 self.timeline.ended(handle)
@@ -170,11 +229,13 @@ class _Connection(ExitStack):
         self._connect = connect
         self.runner: Runner | None = None
         self.scalable: ScalableRunner | None = None
+        self.cancelling: CancellingRunner | None = None
 
     def open(self) -> Runner:
         if self.runner is None:
             self.runner = runner = self.enter_context(self._connect())
             self.scalable = runner if isinstance(runner, ScalableRunner) else None
+            self.cancelling = runner if isinstance(runner, CancellingRunner) else None
         return self.runner
 
 

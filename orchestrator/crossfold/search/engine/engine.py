@@ -225,6 +225,14 @@ class Engine(AbstractContextManager["Engine"]):
     def timeline(self) -> Timeline:
         return self._dispatcher.timeline
 
+    @property
+    def ends_with_idle_slot(self) -> bool:
+        """Whether the search's last pairs are running, and leave a slot idle."""
+        rounds = self._rounds
+        if not rounds.waiting or rounds.unplanned or not self._dispatcher.has_idle_slot:
+            return False
+        return bool(rounds.all) and not any(opened.round.later for opened in rounds.all)
+
     def run(self, *strategies: Rounds) -> Results:
         """Run the strategies side by side, to their ends."""
         rounds, dispatcher = self._rounds, self._dispatcher
@@ -245,16 +253,35 @@ class Engine(AbstractContextManager["Engine"]):
 
     def fit(self, candidate: Candidate, folds: Sequence[int]) -> list[Outcome]:
         """Outcomes that hold the fitted model, an ordinary estimator. They are not stored."""
-        note_credentials(candidate.model, candidate.params)
-        recipe = self._planner.whole(candidate)
+        recipe, dispatcher = self._whole(candidate), self._dispatcher
         self._models = {(recipe.key, fold): None for fold in folds}
-        queued = (QueuedFamily(Family(fold, (recipe,)), keep_model=True) for fold in folds)
-        self._dispatcher.backlog.add(queued)
+        dispatcher.backlog.add(
+            _for_model(recipe, fold) for fold in folds if (recipe.key, fold) != dispatcher.early
+        )
+        if dispatcher.early in self._models:
+            dispatcher.claim_early()
+        dispatcher.drop_early()
         while None in self._models.values():
             self._dispatcher.advance()
             self._report()
         outcomes, self._models = list(filter(None, self._models.values())), {}
         return outcomes
+
+    def fit_early(self, candidate: Candidate | None, fold: int) -> None:
+        """Starts what `fit` is likely to be asked for, in place of any other such fit."""
+        if candidate is None:
+            self._dispatcher.drop_early()
+        elif not self.has_begun(candidate, fold):
+            self._dispatcher.start_early(_for_model(self._whole(candidate), fold))
+
+    def has_begun(self, candidate: Candidate, fold: int) -> bool:
+        """Whether `fit` would find this pair started early."""
+        early = self._dispatcher.early
+        return early is not None and early == (self._whole(candidate).key, fold)
+
+    def _whole(self, candidate: Candidate) -> Recipe:
+        note_credentials(candidate.model, candidate.params)
+        return self._planner.whole(candidate)
 
     def _plan_wave(self) -> None:
         opened, candidates = self._rounds.next_wave()
@@ -290,6 +317,10 @@ class Engine(AbstractContextManager["Engine"]):
         progress.busy = bool(rounds.waiting and rounds.all) or None in self._models.values()
         self._watch(progress)
         progress.news.clear()
+
+
+def _for_model(recipe: Recipe, fold: int) -> QueuedFamily:
+    return QueuedFamily(Family(fold, (recipe,)), keep_model=True)
 
 
 def _single_metadata(job: Job) -> dict[str, Any]:

@@ -173,7 +173,7 @@ def plan_of(recipes: Sequence[Recipe], n_folds: int) -> Plan:
         distinct_candidates=len(distinct),
         folds=n_folds,
         tasks=len(families(0, distinct)) * n_folds,
-        fits=len(set(map(_own_fit, steps))) * n_folds,
+        fits=len(set(map(own_fit, steps))) * n_folds,
         unshared_fits=sum(len(recipe.steps) for recipe in recipes) * n_folds,
         sharing=sharing,
         declines={decline: uses * n_folds for decline, uses in declines.items()},
@@ -193,7 +193,7 @@ def describe_savings(
     return savings
 
 
-def _own_fit(step: Step) -> str:
+def own_fit(step: Step) -> str:
     """The key of the fit that the step gets from the shortcut nearest to it."""
     whole_fit = step.links and not getattr(step.links[-1].shortcut, "fits_each", False)
     return step.links[-1].core if whole_fit else step.key

@@ -53,6 +53,14 @@ class ScalableRunner(Protocol):
         """Take note of the work that is not yet submitted."""
 
 
+@runtime_checkable
+class CancellingRunner(Protocol):
+    """A runner that can stop a task in the middle of a fit."""
+
+    def cancel(self, handle: TaskHandle) -> None:
+        """Free the task's slot, if it still has one. It reports no more."""
+
+
 class ThisProcess:
     """The runner that fits batches one by one in this process, where a debugger sees them."""
 
