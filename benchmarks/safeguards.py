@@ -15,7 +15,7 @@ from crossfold.data.dataset import Dataset
 from crossfold.data.folds.leaks import find_leaks
 from crossfold.data.load import load_dataset
 from crossfold.errors import InputError
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 from markdown import Table
 
 FILES: dict[str, dict[str, Any]] = {

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from crossfold.errors import InputError, suggest
+from crossfold.errors import InputError, nearest, suggest
 
 Key = tuple[str | int, ...]
 
@@ -64,8 +64,8 @@ def _suggest_module(missing: str) -> str:
     if parent:
         hint = suggest(missing.rpartition(".")[2], names) if names else f"{parent} has no modules."
     else:
-        hint = suggest(missing, names)
-        hint = f"{hint if hint.endswith('?') else ''} Install it, or put it beside the spec."
+        hint = suggest(missing, names) if nearest(missing, names) else ""
+        hint = f"{hint} Install it, or put it beside the spec."
     return hint.strip()
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from crossfold.data.load import load_dataset
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from crossfold.data import memory
 from crossfold.data.assemble import infer_task
 from crossfold.data.load import load_dataset, load_like, read_batches
 from crossfold.errors import InputError
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 STEERED = "id,of,g,t,w,f,x,y\n1,,1.1,2024-03-01,1,0,5,a\n2,1,1.10,2024-01-01,2,1,6,b\n"
 ROLES = {"id": "id", "augmented_from": "of", "groups": "G", "time": 3, "weights": "w"}

@@ -6,7 +6,7 @@ import pytest
 from crossfold.credentials import redact
 from crossfold.data.load import load_dataset
 from crossfold.errors import InputError
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 
 @pytest.mark.parametrize(

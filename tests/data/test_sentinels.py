@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from crossfold.data.load import load_dataset, load_like, read_batches
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 RANDOM = np.random.default_rng(0)
 AGES = list(range(18, 90))

@@ -5,7 +5,7 @@ import pytest
 
 from crossfold.data.dataset import Spelling
 from crossfold.data.load import load_dataset, read_batches
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 
 def table(years, spelling="%d-%b-%y"):

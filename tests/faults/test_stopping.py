@@ -84,7 +84,7 @@ def test_a_stray_kill_is_charged_to_no_candidate(tmp_path, victim):
 def test_a_signal_that_lands_in_a_finaliser_still_stops_the_run():
     script = """
 import os, signal, time
-from crossfold.cli.signals import Signalled, stopping_gently
+from crossfold.cli import Signalled, stopping_gently
 class Unlucky:
     def __del__(self):
         os.kill(os.getpid(), signal.SIGTERM)

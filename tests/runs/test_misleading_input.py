@@ -11,8 +11,7 @@ import crossfold
 from crossfold.cli import cli
 from crossfold.errors import InputError
 from crossfold.runs.preparation import prepare
-from crossfold.spec.overrides import overrides_from_options
-from crossfold.spec.reading import read_spec
+from crossfold.spec.reading import overrides_from_options, read_spec
 
 N = 120
 ROWS = np.arange(N)

@@ -8,8 +8,7 @@ from crossfold.errors import InputError
 from crossfold.imports import import_object
 from crossfold.models.building import build_search
 from crossfold.spec.dimensions import check_size
-from crossfold.spec.overrides import overrides_from_options
-from crossfold.spec.reading import read_spec
+from crossfold.spec.reading import overrides_from_options, read_spec
 from support.specs import numeric
 
 DATA = "data: {path: table.csv, target: y}\n"

@@ -4,7 +4,7 @@ import numpy as np
 
 from crossfold.data.dataset import Dataset
 from crossfold.data.folds.splits import make_splits
-from crossfold.spec.fold_options import SchemeOptions, TestOptions
+from crossfold.spec.options import SchemeOptions, TestOptions
 
 
 def dataset(y, X=None, **columns):

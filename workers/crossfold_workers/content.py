@@ -11,14 +11,14 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator
 from enum import EnumType
-from functools import cached_property, reduce
+from functools import cached_property
 from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import IO, Any
 
 import cloudpickle
 import numpy as np
 
-from crossfold_workers.state import CACHED, cached_calls, reduce_resource
+from crossfold_workers.pickling import CACHED, cached_calls, is_at_its_name, reduce_resource
 
 PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes})
 
@@ -152,11 +152,8 @@ class NotingPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def importable(definition: Any) -> bool:
-    """Whether its module and name lead to this very object, so that a pickle only names it."""
-    module = getattr(definition, "__module__", "")
-    parts = getattr(definition, "__qualname__", "").split(".")
-    found = reduce(lambda at, part: getattr(at, part, None), parts, sys.modules.get(module))
-    return module != "__main__" and found is definition
+    """Whether another process can import it, so that a pickle only names it."""
+    return is_at_its_name(definition) and getattr(definition, "__module__", "") != "__main__"
 
 
 def home_of(function: FunctionType) -> str | None:

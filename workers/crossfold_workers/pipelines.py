@@ -37,6 +37,13 @@ def leaves(estimator: Any) -> Iterator[tuple[str, Any]]:
             yield "".join(f"{name}__" for name in names), step
 
 
+def with_leaves(estimator: Any, others: Iterator[Any]) -> Any:
+    """New pipelines of the same shape, with these steps in the places of its `leaves`."""
+    if is_pipeline(estimator):
+        return type(estimator)([(name, with_leaves(s, others)) for name, s in estimator.steps])
+    return next(others) if is_working(estimator) else estimator
+
+
 def fit_step(step: Any, X: Any, y: Any, /, **params: Any) -> tuple[Any, Any]:
     """Fit a step that is not the last, and give the training data of the next."""
     if is_resampler(step):

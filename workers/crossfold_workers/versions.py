@@ -13,6 +13,8 @@ from crossfold_workers.messages import Mismatch
 Versions = Mapping[str, tuple[str, bool]]
 """Package -> its version, and whether it was imported: its metadata may spell that differently."""
 
+PYTHON = "{}.{}".format(*sys.version_info)
+
 _UNDER_EVERY_FIT = ("sklearn", "numpy", "scipy", "pandas")
 
 PROVED = {

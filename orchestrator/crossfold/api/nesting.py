@@ -64,8 +64,7 @@ def take_apart(
 
     None if this is no search, or if it has to run whole on each outer fold.
     """
-    inspected = any(metric.inspects_model for metric in outer.metrics)
-    if inspected or not _answers_as_its_winner(search):
+    if outer.inspects_models or not _answers_as_its_winner(search):
         return None
     if outer.metadata and get_config()["enable_metadata_routing"]:
         return None

@@ -88,8 +88,8 @@ class RacingSearchCV(GridSearchCV):
         candidates, dropped = solution.state.candidates, solution.state.dropped
         nothing = dict.fromkeys(names, np.nan)
         blank = Outcome("", -1, "ok", nothing, nothing)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "One or more of the .* scores are non-finite")
+        # It would warn of the dropped candidates' means, which are meant to be NaN.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             results = super()._tabulate(solution, [o or blank for o in outcomes], names)
         not_run = np.array([outcome is None for outcome in outcomes])
         for name, column in time_columns([o or blank for o in outcomes]).items():

@@ -15,8 +15,8 @@ import pandas as pd
 from crossfold.credentials import hiding_credentials
 from crossfold.data.locations import local_path
 from crossfold.errors import CrossfoldError, IncompleteError, InputError
-from crossfold.runs.predicting.saved import load_model
 from crossfold.runs.records import RunSummary, to_json
+from crossfold.runs.saved_model import load_model
 from crossfold.runs.store.folders import PREDICTIONS, STORE, find_run, published_run
 from crossfold.runs.summary.reading import read_summary
 from crossfold.runs.writing import FORMULA_GUARD
@@ -88,14 +88,15 @@ class Run:
         self._require_complete("model")
         if self._unpublished_in:
             raise InputError(
-                f"{self._nothing_published()}To use the last run although it is not published, "
-                f"give its own folder: {self.path}"
+                self._nothing_published().strip(),
+                fix="To use the last run although it is not published, give its own folder: "
+                f"{self.path}",
             )
         return load_model(self.path, self._record.info)
 
     def predict(self, data: pd.DataFrame | PathLike, probabilities: bool = False) -> pd.DataFrame:
         """What `crossfold predict` writes. For a DataFrame, the result has the same index."""
-        from crossfold.runs.predicting.tables import predict_file, predict_frame
+        from crossfold.runs.predicting import predict_file, predict_frame
 
         if isinstance(data, pd.DataFrame):
             return predict_frame(self.model, self._record, data, probabilities)
@@ -112,16 +113,17 @@ class Run:
 
     def _require_complete(self, wanted: str) -> None:
         """An unfinished run's files may be of another winner than its summary, now or later."""
+        fix = ""
         if self._record.info.kind == "python":
             why = "It holds the scores of a search from Python, which has its own `predict`."
         elif self.status == "failed":
             why = f"It failed: {self._record.error}"
         elif self.status != "complete":
-            why = "It is not finished. The same `crossfold run` command finishes it."
+            why, fix = "It is not finished.", "The same `crossfold run` command finishes it."
         else:
             return
         raise InputError(
-            f"{self._nothing_published()}The run in {self.path} has no {wanted}. {why}"
+            f"{self._nothing_published()}The run in {self.path} has no {wanted}. {why}", fix=fix
         )
 
     def _nothing_published(self) -> str:

@@ -275,10 +275,8 @@ class _Validation:
         job = replace(job, folds=self.folds)
         wanted = _clone_for_folds(estimator, model, len(self.folds))
         if self.call.options.share and not models and len(wanted) == 1:
-            job, wanted = nesting.take_apart(self.call, estimator, job, self.routed) or (
-                job,
-                wanted,
-            )
+            left = nesting.take_apart(self.call, estimator, job, self.routed)
+            job, wanted = left or (job, wanted)
         show = partial(print_outcome, self.verbose, len(self.folds))
         with self.call.attempt(make_problem(job, list(wanted)), show) as attempt:
             engine = attempt.engine

@@ -93,8 +93,7 @@ def spec_options(command: Any) -> Any:
 
 
 def read_source(source: str, **narrowing: Any) -> "SpecFile":
-    from crossfold.spec.overrides import overrides_from_options
-    from crossfold.spec.reading import read_spec
+    from crossfold.spec.reading import overrides_from_options, read_spec
 
     if source.lower().endswith((".yaml", ".yml")):
         return read_spec(Path(source), overrides_from_options(**narrowing))

@@ -19,7 +19,7 @@ from crossfold.models.building import select_models
 from crossfold.models.metrics import infer_scoring
 from crossfold.models.named_columns import columns_in_use
 from crossfold.runs.summary.wording import cautions
-from crossfold.spec.fold_options import TestOptions
+from crossfold.spec.options import TestOptions
 from crossfold.spec.schema import EstimatorSpec, Spec
 
 _TEST = TestOptions(size=0.2)

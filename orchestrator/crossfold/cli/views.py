@@ -23,12 +23,7 @@ from crossfold.runs.records import (
 from crossfold.runs.store.folders import REPORT
 from crossfold.runs.summary import wording
 from crossfold.runs.summary.effects import describe_effects
-from crossfold.runs.summary.wording import (
-    NumberFormat,
-    count,
-    describe_candidate,
-    describe_data,
-)
+from crossfold.runs.summary.wording import NumberFormat, count, describe_candidate, describe_data
 
 if TYPE_CHECKING:
     from crossfold.data.folds.overview import SideOverview

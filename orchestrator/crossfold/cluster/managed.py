@@ -19,7 +19,7 @@ from crossfold.cluster.settings import cores
 from crossfold.credentials import redact
 from crossfold.errors import CrossfoldError, InputError
 from crossfold.imports import import_object
-from crossfold.spec.cluster_options import ClusterOptions
+from crossfold.spec.options import ClusterOptions
 
 log = logging.getLogger("crossfold")
 _callback_log = logging.getLogger("tornado.application")

@@ -7,7 +7,7 @@ import joblib
 
 if TYPE_CHECKING:
     from distributed import Client
-    from distributed.deploy import Cluster
+    from distributed.deploy.cluster import Cluster
 
 WORKER_WAIT = 60.0
 

@@ -20,7 +20,7 @@ from crossfold.data.memory import require_memory
 from crossfold.data.roles import Roles, is_mostly_unused
 from crossfold.data.table import Cells, CellTable, concatenate, is_text
 from crossfold.errors import DataOptionError, InputError
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 _CELLS_WORTH_THREADS = 2**21
 _EARLY_KINDS: dict[pa.DataType, CellType] = {

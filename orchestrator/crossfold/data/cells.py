@@ -10,19 +10,22 @@ import pyarrow.compute as pc
 from crossfold.data import dates, numbers
 from crossfold.data.dataset import Spelling
 from crossfold.data.sentinels import Sentinels
-from crossfold.data.table import Cells, CellTable, ColumnFinder, is_text
-from crossfold.data.text_cells import (
+from crossfold.data.table import (
     MISSING,
     NO_VALUE,
     SAMPLE,
+    Cells,
+    CellTable,
+    ColumnFinder,
     by_distinct,
     cleaned,
+    is_text,
     require,
     sample_of,
     without,
 )
 from crossfold.errors import DataOptionError
-from crossfold.spec.data_options import ColumnType, DataOptions
+from crossfold.spec.options import ColumnType, DataOptions
 
 CellType = ColumnType | Literal["boolean"]
 

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
 from crossfold.data.dataset import Spelling
-from crossfold.data.table import Cells, CellTable
-from crossfold.data.text_cells import first_true, once_for_each, require, sample_of
+from crossfold.data.table import Cells, CellTable, first_true, once_for_each, require, sample_of
 from crossfold.errors import DataOptionError
 
 ISO = "ISO8601"

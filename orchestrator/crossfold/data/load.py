@@ -19,7 +19,7 @@ from crossfold.data.locations import Location
 from crossfold.data.roles import Roles, assign_roles, steering_options, visible_names
 from crossfold.data.table import UNNAMED, CellTable, ColumnFinder
 from crossfold.errors import InputError
-from crossfold.spec.data_options import Column, ColumnType, DataOptions, OptionsToPredict
+from crossfold.spec.options import Column, ColumnType, DataOptions, OptionsToPredict
 
 _DENSE_BATCH_CELLS = 2**22
 

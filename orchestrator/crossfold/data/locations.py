@@ -17,9 +17,9 @@ def local_path(path: str | os.PathLike[str]) -> Path:
     """The place of runs or of predictions. A URL is refused, also after `Path` has mangled it."""
     if url := re.match(r"(?:\w+::)*[A-Za-z][\w+.-]+:(?=/)", os.fspath(path)):
         raise InputError(
-            f"{url[0]}//... is a URL, but runs and predictions must be on a local or mounted disk. "
-            "Give a path there, and copy the files afterwards. For a folder that is really named "
-            f"{url[0]!r}, give its absolute path."
+            f"{url[0]}//... is a URL, but runs and predictions must be on a local or mounted disk.",
+            fix="Give a path there, and copy the files afterwards. For a folder that is really "
+            f"named {url[0]!r}, give its absolute path.",
         )
     return Path(path)
 

@@ -9,13 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossfold.data.dataset import Spelling
-from crossfold.data.table import Cells, CellTable, is_text
-from crossfold.data.text_cells import (
+from crossfold.data.table import (
     MISSING,
     NO_VALUE,
     SAMPLE,
+    Cells,
+    CellTable,
     cleaned,
     first_true,
+    is_text,
     require,
     without,
 )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from crossfold.data.table import UNNAMED, CellTable, ColumnFinder, blanks
 from crossfold.errors import DataOptionError, InputError
-from crossfold.spec.data_options import Column, ColumnType, DataOptions
+from crossfold.spec.options import Column, ColumnType, DataOptions
 
 _STEERING = ("id", "groups", "time", "weights", "augmented_from")
 _MOST_DROPPED = 20

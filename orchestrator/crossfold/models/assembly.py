@@ -17,12 +17,7 @@ from crossfold.models.columns import ColumnKinds, Steps, encoding_for
 from crossfold.models.estimators import library_of, parameters_of, set_seeds
 from crossfold.models.variants import Variant
 from crossfold.spec.schema import ModelSpec
-from crossfold_workers.pipelines import (
-    is_pipeline,
-    is_resampler,
-    leaves,
-    walk,
-)
+from crossfold_workers.pipelines import is_pipeline, is_resampler, leaves, walk
 from crossfold_workers.wrappers import (
     STOPPING_PARAMETERS,
     EarlyStopping,

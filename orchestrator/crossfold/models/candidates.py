@@ -15,6 +15,8 @@ _LARGEST_ARRAY = 100
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A named estimator that is ready to fit, with what each of its fits needs."""
+
     name: str
     estimator: Any
     arguments: Mapping[str, str] = field(default_factory=dict)
@@ -27,6 +29,8 @@ class Model:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Candidate:
+    """A model with one choice of its parameters."""
+
     model: Model
     params: Mapping[str, Any]
     """For `set_params` on a clone of the model's estimator."""

@@ -21,9 +21,7 @@ from crossfold.models.candidates import Candidate
 from crossfold.models.estimators import parameters_of
 from crossfold.spec.schema import Spec
 from crossfold_workers.job import Fold, Metric, takes_weights
-from crossfold_workers.pipelines import (
-    leaves,
-)
+from crossfold_workers.pipelines import leaves
 from crossfold_workers.scoring.predictions import Array, response_methods
 from crossfold_workers.wrappers import likelihood_ratio
 

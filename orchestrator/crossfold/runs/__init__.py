@@ -1,1 +1,1 @@
-"""A spec from end to end: prepare it, run it, judge the winner, write the run folder."""
+"""One search from end to end: its problem, its attempts, the winner's assessment and its folder."""

@@ -53,7 +53,7 @@ class Standing(TypedDict):
     dropped: list[int]
 
 
-class Choice(TypedDict):
+class ChosenWinner(TypedDict):
     """The winner that a search class chose, by its position in the store."""
 
     position: int
@@ -92,7 +92,7 @@ class RunInfo:
     """The metric that ranks, if that need not be the first."""
     awaits_choice: bool = False
     """Whether the run is complete only once it has stored a `choice`."""
-    choice: Choice | None = None
+    choice: ChosenWinner | None = None
     standing: Standing | None = None
 
     @classmethod
@@ -101,14 +101,14 @@ class RunInfo:
         return cls(**_fields_in({"kind": kind, **stored}, cls))
 
 
-class Named(TypedDict):
+class NamedCandidate(TypedDict):
     """A candidate, as people tell it from the others."""
 
     model: str
     params: Params
 
 
-class Best(Named):
+class Best(NamedCandidate):
     """The winner, or the leader of an unfinished run."""
 
     mean: float
@@ -117,7 +117,7 @@ class Best(Named):
     """The number of folds behind the mean."""
 
 
-class CandidateSummary(Named):
+class CandidateSummary(NamedCandidate):
     """One candidate's place and scores. A score that is missing is NaN, or None if from JSON."""
 
     rank: int | None
@@ -131,7 +131,7 @@ class CandidateSummary(Named):
     """If it failed, the position of the cause in the summary's `failures`."""
 
 
-class FailureSummary(Named):
+class FailureSummary(NamedCandidate):
     """One cause of failure, with the first candidate that met it."""
 
     cause: str
@@ -173,7 +173,7 @@ class NestedScores(TypedDict):
 
     mean: float
     scores: dict[str, list[float]]
-    winners: list[Named | None]
+    winners: list[NamedCandidate | None]
 
 
 @dataclass(frozen=True, kw_only=True)

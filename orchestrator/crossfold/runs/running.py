@@ -14,12 +14,12 @@ from crossfold.models.candidates import Candidate
 from crossfold.runs.assessment import Assessment, assess, score_on_test_set, summarise_solution
 from crossfold.runs.attempts import Attempt, RunOptions, Show, Watcher, open_attempt
 from crossfold.runs.info import fold_diagram, info_of
-from crossfold.runs.predicting.saved import save_model
 from crossfold.runs.preparation import PreparedSpec, edge_warnings, prepare
 from crossfold.runs.problem import Solution
 from crossfold.runs.records import RunInfo, RunSummary, Saving, to_json
 from crossfold.runs.report.page import write_report
-from crossfold.runs.store.files import replacing
+from crossfold.runs.saved_model import save_model
+from crossfold.runs.store.files import partial_files, replacing
 from crossfold.runs.store.folders import MODEL, PREDICTIONS, RESULTS, SUMMARY, concluding, publish
 from crossfold.runs.store.result_store import RunStore
 from crossfold.runs.writing import write_csv
@@ -217,7 +217,7 @@ def _write_ending(folder: Path, summary: RunSummary) -> None:
         with replacing(folder / RESULTS) as file:
             write_csv(summary.ranking_columns(), file)
         write_report(folder, summary)
-        for left_by_a_kill in folder.glob(".*.partial"):
+        for left_by_a_kill in partial_files(folder):
             left_by_a_kill.unlink(missing_ok=True)
         with replacing(folder / SUMMARY) as file:
             file.write(to_json(summary))

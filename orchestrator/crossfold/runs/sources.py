@@ -95,7 +95,7 @@ class InMemory(DataSource):
     ids: Array | None = None
 
     def baseline(self, job: Job) -> tuple[Job, Candidate]:
-        if not any(metric.inspects_model for metric in job.metrics):
+        if not job.inspects_models:
             job = replace(job, X=np.zeros((self.n_rows, 1)))
         return job, self._dummy(DummyClassifier() if self.targets.classify else DummyRegressor())
 

@@ -1,1 +1,1 @@
-"""From a YAML spec or command-line options to candidates and metrics."""
+"""From a YAML spec or command-line options to a validated `Spec`."""

@@ -1,8 +1,10 @@
 """Reads a spec from a file or a mapping, with the command line's options on top."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -11,8 +13,8 @@ from crossfold.credentials import note_credentials
 from crossfold.errors import InputError
 from crossfold.imports import Key, import_from
 from crossfold.spec.dimensions import check_size, read_dimension
-from crossfold.spec.document import read_document
-from crossfold.spec.fold_options import SchemeOptions
+from crossfold.spec.document import parse_yaml, read_document
+from crossfold.spec.options import SchemeOptions
 from crossfold.spec.schema import EstimatorSpec, Spec, as_list, validate
 
 
@@ -48,7 +50,7 @@ def read_spec(source: Path | Mapping[str, Any], overrides: Mapping[str, Any] = {
             place=str(path),
         )
     folder = path.absolute().parent if path else Path.cwd()
-    written = merge(_anchor(written, folder), _anchor(overrides, Path.cwd()))
+    written = _merge(_anchor(written, folder), _anchor(overrides, Path.cwd()))
     note_credentials(written)
     lines = {**found, **dict.fromkeys(_leaves(overrides))}
     with _located(path, lines):
@@ -91,7 +93,7 @@ def _expand_home(path: str) -> Path:
     return Path(path).expanduser() if path.startswith(("~/", "~\\")) else Path(path)
 
 
-def merge(
+def _merge(
     written: Mapping[str, Any], overrides: Mapping[str, Any], key: Key = ()
 ) -> dict[str, Any]:
     merged = dict(written)
@@ -105,7 +107,7 @@ def merge(
             # Replacing `drop` would let back in a column that the spec keeps from leaking.
             merged[name] = [*as_list(old), *as_list(new)]
         elif isinstance(old, Mapping) and isinstance(new, Mapping) and _same_kind(old, new):
-            merged[name] = merge(old, new, at)
+            merged[name] = _merge(old, new, at)
         else:
             merged[name] = new
     return merged
@@ -161,3 +163,66 @@ def _count(model: EstimatorSpec, key: Key) -> int:
 
 def _count_grid(grid: Mapping[str, Any], key: Key) -> int:
     return prod(read_dimension(entry, (*key, name)).size or 1 for name, entry in grid.items())
+
+
+def overrides_from_options(
+    *,
+    path: str | None = None,
+    target: str | None = None,
+    model: Sequence[str] = (),
+    param: Sequence[str] = (),
+    cv: str | None = None,
+    folds: int | None = None,
+    scoring: Sequence[str] = (),
+    groups: str | None = None,
+    time: str | None = None,
+    drop: Sequence[str] = (),
+    settings: Sequence[str] = (),
+) -> dict[str, Any]:
+    """The `overrides` of `read_spec`. Repeatable options also take names joined by commas."""
+    data = {"path": path, "target": target, "groups": groups, "time": time, "drop": _split(drop)}
+    named = _not_empty(
+        {
+            "data": _not_empty(data),
+            "cv": _not_empty({"kind": cv, "n_splits": folds}),
+            "scoring": _split(scoring),
+            "only": _split(model),
+            "grid": _read_params(param),
+        }
+    )
+    return reduce(_merge, [*map(_read_setting, settings), named])
+
+
+def _read_setting(option: str) -> dict[str, Any]:
+    key, _, text = (part.strip() for part in option.partition("="))
+    if not text or not all(key.split(".")):
+        raise InputError(f"--set takes KEY=VALUE, as in data.task=regression, not {option!r}.")
+    # Marks such as , | ? and %d/%m/%Y are meant as text, though YAML would want them quoted.
+    is_yaml = re.match(r"""[\w\[{"']|[-+.]+\d""", text)
+    value: Any = parse_yaml(text, f"--set {key}")[0] if is_yaml else text
+    for name in reversed(key.split(".")):
+        value = {name: value}
+    return dict(value)
+
+
+def _not_empty(entries: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in entries.items() if value not in (None, [], {})}
+
+
+def _split(options: Sequence[str]) -> list[str]:
+    options = [options] if isinstance(options, str) else options
+    return [name.strip() for option in options for name in option.split(",") if name.strip()]
+
+
+def _read_params(options: Sequence[str]) -> dict[str, Any]:
+    grid: dict[str, Any] = {}
+    for option in options:
+        name, _, text = (part.strip() for part in option.partition("="))
+        if not name or not text:
+            raise InputError(f"--param takes NAME=A,B, as in max_depth=5,10, not {option!r}.")
+        if name in grid:
+            raise InputError(f"--param {name} is given twice.", fix=f"Join its values: {name}=A,B.")
+        text = text.replace("(", "[").replace(")", "]")
+        values, _ = parse_yaml(f"[{text}]", f"--param {name}")
+        grid[name] = values[0] if text.startswith("{") and len(values) == 1 else values
+    return grid

@@ -13,9 +13,7 @@ from pydantic_core import ErrorDetails
 
 from crossfold.errors import InputError, nearest, suggest
 from crossfold.imports import Key
-from crossfold.spec.cluster_options import ClusterOptions
-from crossfold.spec.data_options import DataOptions
-from crossfold.spec.fold_options import SchemeOptions, TestOptions
+from crossfold.spec.options import ClusterOptions, DataOptions, SchemeOptions, TestOptions
 
 Section = TypeVar("Section", bound=BaseModel)
 

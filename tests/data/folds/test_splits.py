@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from crossfold.data.folds.schemes import choose_scheme
 from crossfold.errors import InputError
-from crossfold.spec.fold_options import TestOptions
+from crossfold.spec.options import TestOptions
 from support.folds import dataset, split
 
 rng = np.random.default_rng(0)

@@ -11,7 +11,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import crossfold
 from crossfold.errors import CrossfoldError, InputError
-from crossfold.runs.predicting import partitions
+from crossfold.runs import predicting
 from support.commands import crossfold as command
 
 
@@ -83,8 +83,8 @@ def test_a_frame_keeps_its_index_and_needs_no_id(run, new):
 
 def test_large_inputs_give_the_same_through_dask_ml(run, new, tmp_path, monkeypatch):
     expected = run.predict(tmp_path / "new.csv", probabilities=True)
-    monkeypatch.setattr(partitions, "PARTITION_ROWS", 4)
-    monkeypatch.setattr(partitions, "SMALL_INPUT_ROWS", 4)
+    monkeypatch.setattr(predicting, "PARTITION_ROWS", 4)
+    monkeypatch.setattr(predicting, "SMALL_INPUT_ROWS", 4)
     pd.testing.assert_frame_equal(run.predict(tmp_path / "new.csv", probabilities=True), expected)
     assert "dask_ml" in sys.modules
 

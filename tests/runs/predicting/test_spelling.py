@@ -6,7 +6,7 @@ import pytest
 import crossfold
 from crossfold.data.load import load_dataset, load_like, read_batches
 from crossfold.errors import InputError
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 GERMAN = "price;mass;day;y\n" + "".join(
     f"1.{n:03},5;{n},5 kg;{n:02}/01/2021;{n % 2}\n" for n in range(1, 29)

@@ -13,7 +13,7 @@ import pytest
 
 import crossfold
 from crossfold.errors import CrossfoldError
-from crossfold.runs.store.database import Store
+from crossfold.runs.store.database import Database
 from crossfold.runs.store.files import replacing
 from support.commands import environment, summary_of
 from support.searches_on_probes import GatedSearch, stored
@@ -40,7 +40,7 @@ def test_a_store_of_version_1_can_be_read(tmp_path):
     ranking = [(c["params"]["max_depth"], c["status"]) for c in run.summary["candidates"]]
     assert ranking == [(2, "ok"), (1, "ok"), (-1, "error")]
     assert run.summary["candidates"][1]["scores"]["accuracy"] == [0.66, 0.66, 0.66]
-    with closing(Store(path)) as opened:
+    with closing(Database(path)) as opened:
         [predictions] = opened.predictions(opened.candidates()[1].key, [0])
     assert {len(array) for array in predictions.values()} == {50}
 

@@ -8,7 +8,7 @@ from scipy.stats import randint
 from sklearn.model_selection import KFold, ShuffleSplit
 
 import crossfold
-from crossfold.runs.store import result_store as keeper
+from crossfold.runs.store import result_store
 from support.probes import Probe, fits_in
 from support.searches_on_probes import FOLDS, IRIS, reference, searched
 
@@ -51,7 +51,7 @@ def test_a_change_reuses_nothing_and_overwrites_nothing(fits, tmp_path, monkeypa
     [first] = tmp_path.glob("*/store.sqlite")
     content = first.read_bytes()
     if change == "library":
-        monkeypatch.setattr(keeper, "version_of", lambda library: "99")
+        monkeypatch.setattr(result_store, "version_of", lambda library: "99")
     assert fits({"value": [1]}, **({} if change == "library" else change)) == 3
     assert first.read_bytes() == content
 

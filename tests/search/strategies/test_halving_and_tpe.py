@@ -48,7 +48,7 @@ class FailsOnManyRows(DecisionTreeClassifier):
 
 
 def test_losers_of_a_heat_return_when_its_leader_fails_at_full_size(tmp_path):
-    # The neighbours fail in the heat, so they go on, and finish with a poor score.
+    # The neighbours fail in the rung, so they go on, and finish with a poor score.
     near = {"estimator": "KNeighborsClassifier", "grid": {"n_neighbors": [700]}}
     trees = {"estimator": f"{__name__}:FailsOnManyRows", "grid": {"max_depth": [1, 7]}}
     found = search(tmp_path, "halving", models={"near": near, "trees": trees})

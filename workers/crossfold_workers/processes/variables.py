@@ -16,7 +16,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import cloudpickle
 
 from crossfold_workers.content import Describer, dispatched, enum_values, home_of, importable
-from crossfold_workers.state import CACHED, cached, cached_calls, reduce_resource
+from crossfold_workers.pickling import CACHED, cached, cached_calls, reduce_resource
 
 _PROCESS_STATE = (
     *("os:environ", "sys:stdin", "sys:stdout", "sys:stderr"),

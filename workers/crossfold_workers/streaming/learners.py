@@ -13,10 +13,10 @@ from sklearn.base import BaseEstimator
 
 from crossfold_workers.copies import private_copy
 from crossfold_workers.messages import Failure, Mismatch
+from crossfold_workers.pickling import loads
 from crossfold_workers.scoring.predictions import Array
 from crossfold_workers.streaming.partitions import AssignedPartition
 from crossfold_workers.streaming.user_code import ImportedVariables, dumps
-from crossfold_workers.unpickling import loads
 from crossfold_workers.versions import Versions, check_versions
 
 
@@ -120,10 +120,7 @@ class LearnerBundle(BaseEstimator):  # type: ignore[misc]
                     keywords = {key: columns[name] for key, name in learner.arguments.items()}
                     if len(y := columns["y"]):
                         learner.call("partial_fit", rows, y, **keywords, **learner.constants)
-        self.pickled, self.last_partition = (
-            dumps((settings, learners)),
-            partition.number,
-        )
+        self.pickled, self.last_partition = dumps((settings, learners)), partition.number
         return self
 
     fit = partial_fit

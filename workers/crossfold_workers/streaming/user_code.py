@@ -14,8 +14,8 @@ import cloudpickle
 
 from crossfold_workers.content import NotingPickler, importable
 from crossfold_workers.messages import Mismatch
+from crossfold_workers.pickling import CACHED, cached, cached_calls, reduce_resource
 from crossfold_workers.processes.variables import VariableDescriber
-from crossfold_workers.state import CACHED, cached, cached_calls, reduce_resource
 
 _checked: set[tuple[int, bytes]] = set()
 

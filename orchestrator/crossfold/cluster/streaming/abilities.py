@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from crossfold.cluster.streaming.stream import MOST_BATCHES
@@ -17,9 +16,7 @@ from crossfold.search.engine.steps import StepMaker
 from crossfold.search.identity.fingerprint import Fingerprint
 from crossfold_workers.fitting.batch import Recipe
 from crossfold_workers.job import Metric
-from crossfold_workers.pipelines import (
-    leaves,
-)
+from crossfold_workers.pipelines import leaves
 from crossfold_workers.streaming.learners import is_dask_ml
 
 _DASK_ML_SCORES = {"LogisticRegression": "accuracy", "LinearRegression": "r2"}
@@ -37,13 +34,6 @@ def steps_of(estimator: Any) -> Iterator[tuple[str, Any]]:
     for prefix, step in leaves(estimator):
         is_wrapped = is_dask_ml(step) and type(step).__name__ == "Incremental"
         yield prefix, step.estimator if is_wrapped else step
-
-
-def with_steps(estimator: Any, fitted: Iterator[Any]) -> Any:
-    """The estimator with others in the places of its `steps_of`."""
-    if isinstance(estimator, Pipeline):
-        return type(estimator)([(name, with_steps(s, fitted)) for name, s in estimator.steps])
-    return next(fitted) if list(steps_of(estimator)) else estimator
 
 
 def is_stateless(step: Any) -> bool:

@@ -33,7 +33,7 @@ from crossfold.data.locations import Location
 from crossfold.data.roles import Roles, assign_roles
 from crossfold.errors import InputError
 from crossfold.models.candidates import Candidate
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 from crossfold.spec.schema import Spec
 from crossfold_workers.job import Metric
 from crossfold_workers.messages import Mismatch
@@ -112,8 +112,9 @@ def first_rows(location: Location, options: DataOptions) -> tuple[Dataset, Roles
             name, numbers = next(iter(sample.spelling.sentinels.items()))
             raise CannotStream(
                 f"{numbers[0]:.12g} seems to stand for a gap in {name!r}, but a stream is read as "
-                f"it is. Save gaps as nulls, or keep it with `types: {{{name!r}: number}}`.",
+                "it is.",
                 ("data", "stream"),
+                fix=f"Save gaps as nulls, or keep it with `types: {{{name!r}: number}}`.",
             )
         return sample, roles
 

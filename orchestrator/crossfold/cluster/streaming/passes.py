@@ -23,13 +23,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from crossfold.cluster.streaming.abilities import (
-    classifies,
-    is_stateless,
-    own_formula,
-    steps_of,
-    with_steps,
-)
+from crossfold.cluster.streaming.abilities import classifies, is_stateless, own_formula, steps_of
 from crossfold.cluster.streaming.scheduler import StreamScheduler, WorkerDied, reading
 from crossfold.cluster.streaming.stream import Stream
 from crossfold.data.memory import available_memory
@@ -37,6 +31,7 @@ from crossfold.errors import IncompleteError
 from crossfold.models.estimators import set_seeds
 from crossfold_workers.fitting.batch import Recipe
 from crossfold_workers.job import Metric
+from crossfold_workers.pipelines import with_leaves
 from crossfold_workers.scoring.predictions import Array, response_methods
 from crossfold_workers.scoring.predictor import recorded
 from crossfold_workers.scoring.scorers import Scoring
@@ -124,7 +119,7 @@ class Training:
                 return make_pipeline(FunctionTransformer(np.asarray), step)
             return step
 
-        return with_steps(recipe.steps[0].estimator, (usable(s.estimator) for s in last.chain))
+        return with_leaves(recipe.steps[0].estimator, (usable(s.estimator) for s in last.chain))
 
     def _show_columns(self, learner: Learner) -> None:
         """A stateless step learns only their names and number, so any rows will do."""
@@ -137,8 +132,10 @@ class Training:
         parts, scheduler, done = self._reader.stream.parts, self._reader.scheduler, 0
         # New bundles are formed whenever workers come or go.
         while learners and done < len(parts):
-            teams = np.array_split(np.array(learners), min(slots := scheduler.slots, len(learners)))
-            bundles = [LearnerBundle(self._reader.pack(team.tolist())) for team in teams]
+            groups = np.array_split(
+                np.array(learners), min(slots := scheduler.slots, len(learners))
+            )
+            bundles = [LearnerBundle(self._reader.pack(group.tolist())) for group in groups]
             # `Incremental` waits for its result, so each bundle needs a thread to wait in.
             with (
                 reading(),

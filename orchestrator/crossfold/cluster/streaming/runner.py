@@ -16,11 +16,7 @@ from crossfold.cluster.settings import BackendSettings
 from crossfold.cluster.streaming.abilities import CannotStream
 from crossfold.cluster.streaming.cluster_scheduler import scheduler_for
 from crossfold.cluster.streaming.passes import Reader, Training, score
-from crossfold.cluster.streaming.scheduler import (
-    StreamScheduler,
-    WorkDropped,
-    WorkerDied,
-)
+from crossfold.cluster.streaming.scheduler import StreamScheduler, WorkDropped, WorkerDied
 from crossfold.cluster.streaming.stream import MOST_BATCHES
 from crossfold.errors import CrossfoldError
 from crossfold.search.engine.runner import Receive, TaskHandle

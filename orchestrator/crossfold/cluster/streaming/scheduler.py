@@ -11,6 +11,7 @@ from dask.local import get_sync
 from dask.threaded import get as threaded_get
 
 from crossfold.cluster.settings import BackendSettings
+from crossfold.credentials import redact
 from crossfold.errors import CrossfoldError, IncompleteError, InputError
 from crossfold_workers.messages import Mismatch
 
@@ -78,8 +79,6 @@ def reading() -> Iterator[None]:
     except (CrossfoldError, Mismatch):
         raise
     except Exception as error:
-        from crossfold.credentials import redact
-
         # Dask's readers wrap an error in one of the same type, with a preamble about backends.
         cause = error.__cause__ if type(error.__cause__) is type(error) else error
         reason = redact(f"{type(cause).__name__}: {cause}").rstrip(".")

@@ -12,7 +12,7 @@ from sklearn import model_selection as sk
 
 from crossfold.data.dataset import Dataset
 from crossfold.errors import InputError, suggest
-from crossfold.spec.fold_options import SchemeOptions
+from crossfold.spec.options import SchemeOptions
 from crossfold.text import seconds
 
 

@@ -13,7 +13,7 @@ from crossfold.data.folds.cutting import RowCodes, check_fold_count, cut_folds, 
 from crossfold.data.folds.safeguard import Safeguard
 from crossfold.data.folds.schemes import Scheme, choose_schemes, for_many_groups
 from crossfold.errors import InputError
-from crossfold.spec.fold_options import SchemeOptions, TestOptions
+from crossfold.spec.options import SchemeOptions, TestOptions
 from crossfold_workers.job import Fold, Indices
 
 

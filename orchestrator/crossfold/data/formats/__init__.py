@@ -20,7 +20,7 @@ from crossfold.data.formats.workbook import read_workbook
 from crossfold.data.locations import Location
 from crossfold.data.table import CellTable
 from crossfold.errors import DataOptionError, InputError
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 Reader = Callable[[Location, DataOptions, Collection[str]], Iterator[CellTable]]
 """Yields a file's rows in batches. The last argument has names to expect in its header."""

@@ -14,7 +14,7 @@ from crossfold.data.formats.text import open_text
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
 from crossfold.data.table import CellTable, unique_names
-from crossfold.spec.data_options import ColumnType, DataOptions
+from crossfold.spec.options import ColumnType, DataOptions
 
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\w*)""", re.IGNORECASE)
 _COMMENTED = re.compile(r"""^((?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^%])*+)%.*""")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
 from crossfold.data.table import CellTable
-from crossfold.spec.data_options import ColumnType, DataOptions
+from crossfold.spec.options import ColumnType, DataOptions
 
 _SVMLIGHT_BYTES_PER_STORED_BYTE = 2
 

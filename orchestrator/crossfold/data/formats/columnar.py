@@ -14,7 +14,7 @@ from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
 from crossfold.data.table import CellTable, folded
 from crossfold.errors import InputError, suggest
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
 BATCH_ROWS = 2**16

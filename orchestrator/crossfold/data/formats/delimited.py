@@ -25,9 +25,8 @@ from crossfold.data.formats.text import open_text, open_utf8
 from crossfold.data.locations import Location
 from crossfold.data.numbers import EITHER_MARK
 from crossfold.data.roles import steering_options, visible_names
-from crossfold.data.table import CellTable
-from crossfold.data.text_cells import MISSING
-from crossfold.spec.data_options import DataOptions
+from crossfold.data.table import MISSING, CellTable
+from crossfold.spec.options import DataOptions
 
 _WHOLE = r"^-?\d{1,18}$"
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"

@@ -11,7 +11,7 @@ from typing import Any
 
 from crossfold.data.table import folded
 from crossfold.errors import DataOptionError
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 _SAMPLE_LINES = 200
 _SEPARATORS = ",;\t|"

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import mode
 
-from crossfold.data.table import UNNAMED, folded, unique_names
-from crossfold.data.text_cells import MISSING
+from crossfold.data.table import MISSING, UNNAMED, folded, unique_names
 from crossfold.errors import DataOptionError, InputError
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 HEAD_ROWS = 100
 NumberedRow = tuple[int, Sequence[str]]

@@ -13,7 +13,7 @@ from crossfold.data.formats.dialect import Dialect
 from crossfold.data.formats.header import NumberedRow
 from crossfold.data.table import CellTable, blanks, is_text
 from crossfold.errors import DataOptionError
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 _QUOTED_OR_TAB = re.compile(r'("[^"]*")|\t')
 

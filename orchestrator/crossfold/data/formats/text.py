@@ -11,7 +11,7 @@ import chardet
 import pyarrow as pa
 
 from crossfold.data.locations import Location
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 BINARY_STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"\x1f\x8b")
 """Zip (as in xlsx and npz), xls, Parquet and gzip."""

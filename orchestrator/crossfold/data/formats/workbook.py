@@ -11,7 +11,7 @@ from crossfold.data.locations import Location
 from crossfold.data.memory import require_memory
 from crossfold.data.table import CellTable, folded
 from crossfold.errors import DataOptionError, InputError, suggest
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 _BYTES_PER_STORED_BYTE = 30
 _CellRange = tuple[tuple[int, int], tuple[int, int]]

@@ -7,9 +7,7 @@ from typing import Any
 from crossfold.credentials import redact
 from crossfold.data.folds.safeguard import Safeguard
 from crossfold.models.candidates import shown_parameters
-from crossfold.runs.records import (
-    RunSummary,
-)
+from crossfold.runs.records import RunSummary
 from crossfold.runs.summary import wording
 from crossfold.runs.summary.effects import describe_effects
 from crossfold.runs.summary.wording import NumberFormat, count, describe_candidate, params_text

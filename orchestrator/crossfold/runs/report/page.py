@@ -13,13 +13,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from crossfold.credentials import redact
-from crossfold.runs.records import (
-    RunSummary,
-)
+from crossfold.runs.records import RunSummary
 from crossfold.runs.report import scores
 from crossfold.runs.report.charts import SIDE, Axis, Chart, Layer, Plane
 from crossfold.runs.report.winner import winner_charts
-from crossfold.runs.store.database import Store
+from crossfold.runs.store.database import Database
 from crossfold.runs.store.files import write_text
 from crossfold.runs.store.folders import PREDICTIONS, REPORT, STORE, complete_summary, concluding
 from crossfold.runs.summary import wording
@@ -48,8 +46,8 @@ def current_report(folder: Path) -> Path:
 
 
 def write_report(folder: Path, run: RunSummary) -> Path:
-    with closing(Store(folder / STORE)) as store:
-        stored = {name: store.fact(name) for name in ("folds", "timeline", "data_fingerprint")}
+    with closing(Database(folder / STORE)) as database:
+        stored = {name: database.fact(name) for name in ("folds", "timeline", "data_fingerprint")}
     write_text(folder / REPORT, _render(run, folder / PREDICTIONS, stored))
     return folder / REPORT
 

@@ -1,19 +1,27 @@
-"""The store: one SQLite file per run."""
+"""One run's SQLite file. Its rows are JSON and raw numbers, so that reading it never runs code."""
 
 import json
+import math
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from crossfold.errors import CrossfoldError
 from crossfold.runs.records import RunInfo
-from crossfold.runs.store.rows import OUTCOME_COLUMNS, outcome_from, outcome_row, unpack_arrays
-from crossfold_workers.messages import Outcome
+from crossfold_workers.messages import Failure, Notice, Outcome
+
+Arrays = dict[str, NDArray[Any]]
 
 FORMAT = 1
 
+_INFO = "outline"
+"""The name under which every store has its `RunInfo`."""
 _DAMAGE = ("CORRUPT", "NOTADB", "ERROR", "CONSTRAINT", "MISMATCH")
 """SQLite's codes for a file that is not as it was written. ERROR is a missing table or column."""
 
@@ -35,16 +43,17 @@ COMMIT;
 """
 
 
+_OUTCOME_COLUMNS = "candidate, fold, status, scores, train_scores, fit_time, score_time, messages"
+
+_layout = lru_cache(json.loads)  # All candidates of a fold have the same.
+
+
 class Entry(NamedTuple):
     """An outcome as it is stored."""
 
     outcome: Outcome
     fit_timeout: float | None
     predictions: bytes | None
-
-
-_INFO = "outline"
-"""The name under which every store has its `RunInfo`."""
 
 
 class Enrolled(NamedTuple):
@@ -56,7 +65,7 @@ class Enrolled(NamedTuple):
     params: dict[str, Any]
 
 
-class Store:
+class Database:
     """A connection to one run's SQLite file."""
 
     def __init__(self, path: Path, *, writable: bool = False) -> None:
@@ -95,7 +104,7 @@ class Store:
         """All of it, or none."""
         # Encoded first: a value that cannot be is no fault of the store.
         named = [(*c[:3], json.dumps(c.params)) for c in candidates]
-        rows = [(*outcome_row(entry.outcome), *entry[1:]) for entry in entries]
+        rows = [(*_outcome_row(entry.outcome), *entry[1:]) for entry in entries]
         with self._explaining(), self._db:
             self._db.executemany("REPLACE INTO candidates VALUES (?, ?, ?, ?)", named)
             self._db.executemany(
@@ -113,14 +122,14 @@ class Store:
 
     def entries(self, candidates: Sequence[str], *, predictions: bool = False) -> list[Entry]:
         rows = self._read(
-            f"SELECT {OUTCOME_COLUMNS}, fit_timeout, {'predictions' if predictions else 'NULL'} "
+            f"SELECT {_OUTCOME_COLUMNS}, fit_timeout, {'predictions' if predictions else 'NULL'} "
             "FROM outcomes WHERE candidate IN (SELECT value FROM json_each(?))",
             json.dumps(candidates),
         )
         with self._explaining():
-            return [Entry(outcome_from(row[:-2]), row[-2], row[-1]) for row in rows]
+            return [Entry(_outcome_from(row[:-2]), row[-2], row[-1]) for row in rows]
 
-    def predictions(self, candidate: str, folds: Sequence[int]) -> list[Any]:
+    def predictions(self, candidate: str, folds: Sequence[int]) -> list[Arrays | None]:
         query = (
             "SELECT fold, predictions FROM outcomes "
             "WHERE candidate = ? AND fold IN (SELECT value FROM json_each(?))"
@@ -167,3 +176,57 @@ class Store:
                 f"The store {self.path} is damaged: {error}. It has been left as it is.",
                 fix="Restore it from a backup, or move its folder away to start this run afresh.",
             ) from error
+
+
+def _outcome_row(outcome: Outcome) -> tuple[Any, ...]:
+    messages = None
+    if outcome.failures or outcome.notices:
+        failures = [(f.cause, f.details, f.metric) for f in outcome.failures]
+        transient = [at for at, failure in enumerate(outcome.failures) if failure.transient]
+        messages = json.dumps(
+            {"failures": failures, "transient": transient, "warnings": outcome.notices}
+        )
+    train_scores = None if outcome.train_scores is None else json.dumps(outcome.train_scores)
+    return (
+        outcome.candidate,
+        outcome.fold,
+        outcome.status,
+        json.dumps(outcome.scores),
+        train_scores,
+        outcome.fit_time,
+        outcome.score_time,
+        messages,
+    )
+
+
+def _outcome_from(row: Sequence[Any]) -> Outcome:
+    candidate, fold, status, scores, train_scores, fit_time, score_time, messages = row
+    messages = json.loads(messages) if messages else {}
+    return Outcome(
+        candidate,
+        fold,
+        status,
+        json.loads(scores),
+        train_scores and json.loads(train_scores),
+        fit_time,
+        score_time,
+        tuple(
+            Failure(cause, details, metric, transient=at in messages.get("transient", ()))
+            for at, (cause, details, metric) in enumerate(messages.get("failures", ()))
+        ),
+        tuple(Notice(*notice) for notice in messages.get("warnings", ())),
+    )
+
+
+def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+    """A line of JSON with names, types and shapes, then the arrays' bytes."""
+    layout = json.dumps([(name, array.dtype.str, array.shape) for name, array in arrays.items()])
+    return b"".join([layout.encode(), b"\n", *(array.tobytes() for array in arrays.values())])
+
+
+def unpack_arrays(packed: bytes) -> Arrays:
+    offset, arrays = packed.index(b"\n") + 1, {}
+    for name, dtype, shape in _layout(packed[:offset]):
+        arrays[name] = np.frombuffer(packed, dtype, math.prod(shape), offset).reshape(shape)
+        offset += arrays[name].nbytes
+    return arrays

@@ -31,7 +31,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             "Nothing was overwritten. Check the disk's free space and permissions, then run again."
         )
         raise CrossfoldError(
-            f"Cannot write {path}: {error.strerror}. {'' if is_stream else advice}".rstrip()
+            f"Cannot write {path}: {error.strerror}.", fix="" if is_stream else advice
         ) from error
 
 

@@ -1,7 +1,6 @@
 """Ties a search to its run folder, and to the results of earlier runs beside it."""
 
 import math
-import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -12,31 +11,33 @@ import numpy as np
 
 from crossfold.errors import CrossfoldError
 from crossfold.models.candidates import Candidate
-from crossfold.runs.records import Choice, RunInfo, RunSummary, Standing
+from crossfold.runs.records import ChosenWinner, RunInfo, RunSummary, Standing
 from crossfold.runs.store import folders
-from crossfold.runs.store.database import Enrolled, Entry, Store
+from crossfold.runs.store.database import Arrays, Database, Enrolled, Entry, pack_arrays
 from crossfold.runs.store.folders import MODEL, REPORT, RESULTS, STORE
-from crossfold.runs.store.rows import pack_arrays
 from crossfold.search.identity.fingerprint import Fingerprint, digest
 from crossfold_workers.job import Job
 from crossfold_workers.messages import Outcome
 from crossfold_workers.notices import raising
-from crossfold_workers.versions import version_of
+from crossfold_workers.versions import PYTHON, version_of
 
 _LIBRARIES = ("crossfold", "sklearn", "numpy", "scipy", "pandas")
 _SETTINGS_THAT_CHANGE_NO_SCORE = ("display", "print_changed_only")
 
 
 def versions() -> dict[str, str]:
-    python = "{}.{}".format(*sys.version_info)
-    return {"python": python, **{library: version_of(library) for library in _LIBRARIES}}
+    return {"python": PYTHON, **{library: version_of(library) for library in _LIBRARIES}}
 
 
 class RunStore:
     """A run's `ResultStore`: its own database, and those of earlier runs that it may reuse."""
 
     def __init__(
-        self, database: Store, relatives: list[Path], fit_timeout: float | None, retry_failed: bool
+        self,
+        database: Database,
+        relatives: list[Path],
+        fit_timeout: float | None,
+        retry_failed: bool,
     ) -> None:
         self.database = database
         self.folder = database.path.parent
@@ -66,7 +67,7 @@ class RunStore:
 
     def note_choice(self, position: int, mean: float, std: float) -> None:
         """Name the winner that a search class chose, by its position among those enrolled."""
-        self._amend(choice=Choice(position=position, mean=mean, std=std))
+        self._amend(choice=ChosenWinner(position=position, mean=mean, std=std))
 
     def _amend(self, **changes: Any) -> None:
         """Change fields of the `RunInfo` that `begin` stored."""
@@ -103,7 +104,7 @@ class RunStore:
             self.database.write(self._new_candidates, self._new_entries)
             self._new_candidates, self._new_entries = [], []
 
-    def predictions(self, candidate: str, folds: Sequence[int]) -> list[Any]:
+    def predictions(self, candidate: str, folds: Sequence[int]) -> list[Arrays | None]:
         self.commit()
         return self.database.predictions(candidate, folds)
 
@@ -150,8 +151,8 @@ def open_run(
         folder = folders.last_folder(first)
         summary = folders.complete_summary(folder)
         if summary and (folder / STORE).exists():
-            with closing(Store(folder / STORE)) as store:
-                finished = RunStore(store, [], fit_timeout, retry_failed)
+            with closing(Database(folder / STORE)) as database:
+                finished = RunStore(database, [], fit_timeout, retry_failed)
                 if finished.has_nothing_to_do(summary):
                     folders.note_start(folder)
                     finished.answer = summary
@@ -160,9 +161,11 @@ def open_run(
         if summary or folder == folders.published_run(out):
             folder = folders.next_folder(first)
         folders.note_start(folder)
-        with closing(Store(folder / STORE, writable=True)) as store:
-            store.set_facts(context=context, data_fingerprint=data)
-            yield RunStore(store, _relatives_of(folder, first, context), fit_timeout, retry_failed)
+        with closing(Database(folder / STORE, writable=True)) as database:
+            database.set_facts(context=context, data_fingerprint=data)
+            yield RunStore(
+                database, _relatives_of(folder, first, context), fit_timeout, retry_failed
+            )
 
 
 def _relatives_of(folder: Path, first: Path, context: str) -> list[Path]:
@@ -198,12 +201,12 @@ def _pair(entry: Entry) -> tuple[str, int]:
 # Another run that cannot be read is only a saving missed.
 
 
-def _context_of(path: Path) -> Any:
-    with suppress(CrossfoldError), closing(Store(path)) as store:
-        return store.fact("context")
+def _context_of(path: Path) -> object:
+    with suppress(CrossfoldError), closing(Database(path)) as database:
+        return database.fact("context")
     return None
 
 
 def _entries_of(path: Path, keys: list[str]) -> Iterator[Entry]:
-    with suppress(CrossfoldError), closing(Store(path)) as store:
-        yield from store.entries(keys, predictions=True)
+    with suppress(CrossfoldError), closing(Database(path)) as database:
+        yield from database.entries(keys, predictions=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from crossfold.errors import CrossfoldError
 from crossfold.runs.records import FORMAT, Best, History, HistoryEntry, RunSummary
-from crossfold.runs.store.database import Store
+from crossfold.runs.store.database import Database
 from crossfold.runs.store.folders import STORE, find_run, published_run, runs_in, written_summary
 from crossfold.runs.summary.ranking import CandidateOutcomes, summarise
 from crossfold_workers.messages import Outcome
@@ -15,14 +15,14 @@ from crossfold_workers.messages import Outcome
 
 def read_summary(folder: Path) -> RunSummary:
     """The summary that the run wrote at its end, or else one of its store as it stands."""
-    with closing(Store(folder / STORE)) as store:
-        if (info := store.info()) is None:
+    with closing(Database(folder / STORE)) as database:
+        if (info := database.info()) is None:
             raise CrossfoldError(f"The run in {folder} has not stored anything yet.")
         if (written := written_summary(folder)) and written.info.attempt == info.attempt:
             return written
-        candidates = store.candidates()
+        candidates = database.candidates()
         outcomes: dict[str, dict[int, Outcome]] = defaultdict(dict)
-        for entry in store.entries([candidate.key for candidate in candidates]):
+        for entry in database.entries([candidate.key for candidate in candidates]):
             outcomes[entry.outcome.candidate][entry.outcome.fold] = entry.outcome
     folds = range(info.n_folds)
     rows = [

@@ -50,7 +50,7 @@ class _Node:
 
 
 @dataclass
-class _Named:
+class _LibraryObject:
     """Stands in a pickle for a library's object, such as its logger, which is not to be copied."""
 
     name: str
@@ -156,7 +156,7 @@ class Code:
             address: node.content
             for address, node in list(self._nodes.items())
             if ":" in address and address.partition(":")[0] in modules
-            if node.content and not isinstance(node.value, _Named)
+            if node.content and not isinstance(node.value, _LibraryObject)
         }
 
     def _pack(self, address: str, node: _Node) -> Variable:
@@ -200,7 +200,7 @@ class Code:
         if value is _ABSENT:
             return _Node(None, {module})
         if origin := self.modules.library_name(module, value):
-            return _Node(origin, {module, origin.partition(":")[0]}, _Named(origin))
+            return _Node(origin, {module, origin.partition(":")[0]}, _LibraryObject(origin))
         describer = VariableDescriber(self.modules.is_own)
         node = _Node(describer.content(value), {module, *_environment_leads([value])}, value)
         if isinstance(value, ModuleType) and "." not in path:  # Its user knows what is read of it.

@@ -1,26 +1,29 @@
 """A run's predictions for new rows, as tables that keep each row's id."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from pyarrow import ArrowException
 from scipy.sparse import csr_matrix
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
+from threadpoolctl import threadpool_limits
 
 from crossfold.data.dataset import Spelling
 from crossfold.data.load import read_batches
 from crossfold.data.table import ColumnFinder
 from crossfold.errors import CrossfoldError, InputError
 from crossfold.imports import Key
-from crossfold.runs.predicting.partitions import predict_partitions
 from crossfold.runs.records import RunSummary
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 # Whoever predicts has no `data:` section to change, so these replace the fixes that offer its keys.
 _FIXES_WITHOUT_OPTIONS: dict[Key, str] = {
@@ -32,6 +35,11 @@ _FIXES_WITHOUT_OPTIONS: dict[Key, str] = {
     ("data", "encoding"): "Save the file as UTF-8, or in the encoding of the training file.",
 }
 _OTHER_FIX = "Correct the file, or save it with the layout of the training file."
+
+
+PARTITION_ROWS = 10_000
+SMALL_INPUT_ROWS = 50_000
+"""As many as this are predicted sooner than dask-ml is imported."""
 
 
 def predict_file(
@@ -55,7 +63,7 @@ def predict_file(
     spelling = Spelling(**data["spelling"]) if data["spelling"] else None
     batches = read_batches(path, options, features, spelling)
     try:
-        yield from predict_partitions(predictor, batches)
+        yield from _predict_partitions(predictor, batches)
     except InputError as error:
         if error.section == "data":
             error.fix, error.section = _FIXES_WITHOUT_OPTIONS.get(error.key, _OTHER_FIX), None
@@ -135,3 +143,39 @@ class _BatchPredictor:
 
     def __dask_tokenize__(self) -> int:
         return id(self)  # Or Dask would pickle the whole model to name each graph.
+
+
+def _predict_partitions(model: Any, batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """`model.predict` turns a frame into a frame. The results come in the order of the input."""
+    partitions = (
+        batch.iloc[start : start + PARTITION_ROWS]
+        for batch in batches
+        for start in range(0, len(batch), PARTITION_ROWS)
+    )
+    done, meta = 0, None
+    for partition in partitions:
+        if done >= SMALL_INPUT_ROWS:
+            yield from _on_all_cores(model, chain([partition], partitions), meta)
+            return
+        yield (result := model.predict(partition))
+        done, meta = done + len(result), result.iloc[:0]
+
+
+def _on_all_cores(
+    model: Any, partitions: Iterator[pd.DataFrame], meta: pd.DataFrame
+) -> Iterator[pd.DataFrame]:
+    import dask
+    import dask.dataframe as dd
+    from dask.delayed import delayed
+    from dask_ml.wrappers import ParallelPostFit
+
+    parallel, cores = ParallelPostFit(model, predict_meta=meta), joblib.cpu_count()
+    # OpenMP's limit belongs to each thread, and that of BLAS to the process.
+    pool = ThreadPoolExecutor(cores, initializer=threadpool_limits, initargs=(1, "openmp"))
+    with pool, threadpool_limits(1, "blas"):
+        while window := list(islice(partitions, 2 * cores)):
+            with dask.config.set({"dataframe.convert-string": False}):
+                parts = [delayed(partition, traverse=False) for partition in window]
+                frame = dd.from_delayed(parts, meta=window[0].iloc[:0], verify_meta=False)
+                result = parallel.predict(frame).compute(scheduler="threads", pool=pool)
+            yield result

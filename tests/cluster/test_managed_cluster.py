@@ -13,7 +13,7 @@ from dask_jobqueue import SLURMCluster
 import crossfold
 from crossfold.cluster.managed import ManagedCluster, arguments_for
 from crossfold.errors import InputError
-from crossfold.spec.cluster_options import ClusterOptions
+from crossfold.spec.options import ClusterOptions
 from support.clusters import SCHEDULER_LOG_ONLY
 from support.commands import write_spec
 from support.searches_on_probes import GatedSearch

@@ -13,7 +13,7 @@ import pytest
 
 from crossfold.data.load import load_dataset
 from crossfold.errors import InputError
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 
 def text(frame, **options):

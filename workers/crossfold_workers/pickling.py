@@ -1,10 +1,12 @@
-"""Reads and rebuilds what pickle leaves out or refuses: caches, locks and open logs."""
+"""What plain pickling leaves out, refuses or spoils: caches, locks, logs, and classes by value."""
 
 import gc
 import io
+import pickle
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, lru_cache, wraps
+from functools import cache, lru_cache, reduce, wraps
 from typing import Any
 
 CACHED = type(cache(len))
@@ -76,3 +78,28 @@ def _appending(name: str, mode: str, encoding: str | None) -> Any:
     # Unbuffered, or by the line, as a fit process ends without closing its files.
     text = "b" not in mode
     return open(name, "a" if text else "ab", int(text), encoding)  # noqa: PTH123
+
+
+class _Unpickler(pickle.Unpickler):
+    """Leaves the classes that this process has defined as they are.
+
+    cloudpickle would replace their methods with copies, whose globals no longer follow the module.
+    """
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        if module.startswith("cloudpickle") and name == "_class_setstate":
+            return lambda kind, state: kind if is_at_its_name(kind) else found(kind, state)
+        return found
+
+
+def is_at_its_name(definition: object) -> bool:
+    """Whether its module and name lead to this very object."""
+    module = sys.modules.get(getattr(definition, "__module__", ""))
+    parts = getattr(definition, "__qualname__", "").split(".")
+    found: object = reduce(lambda at, part: getattr(at, part, None), parts, module)
+    return found is definition
+
+
+def loads(pickled: bytes) -> Any:
+    return _Unpickler(io.BytesIO(pickled)).load()

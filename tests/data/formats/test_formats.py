@@ -10,7 +10,7 @@ from sklearn.datasets import load_wine
 
 from crossfold.data.load import load_dataset, load_like, read_batches
 from crossfold.errors import InputError
-from crossfold.spec.data_options import DataOptions
+from crossfold.spec.options import DataOptions
 
 
 def read(path, **options):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,15 +17,14 @@ from crossfold.runs.store.files import replacing, write_text
 from crossfold.runs.store.folders import MODEL
 from crossfold.search.identity.modules import Modules
 from crossfold_workers.content import NotingPickler
-from crossfold_workers.versions import version_of
+from crossfold_workers.versions import PYTHON, version_of
 
-NEEDS = "model.json"
+_REQUIREMENTS = "model.json"
 
-_PYTHON = "{}.{}".format(*sys.version_info)
 _ADVICE = "Go back to what it was saved with, or run the search again."
 
 
-class Needs(TypedDict):
+class Requirements(TypedDict):
     """The code that a saved model needs, as `model.json` holds it."""
 
     versions: Mapping[str, str]
@@ -43,16 +41,19 @@ def save_model(folder: Path, model: Any) -> None:
         modules = {
             d.__name__ if isinstance(d, ModuleType) else d.__module__ for d in pickler.definitions
         }
-        write_text(folder / NEEDS, json.dumps(_needs(set(filter(None, modules)), folder), indent=1))
+        write_text(
+            folder / _REQUIREMENTS,
+            json.dumps(_requirements(set(filter(None, modules)), folder), indent=1),
+        )
 
 
-def _needs(modules: set[str], folder: Path) -> Needs:
+def _requirements(modules: set[str], folder: Path) -> Requirements:
     code = Modules()
     own = {module: code.text(module) for module in sorted(modules) if code.is_own(module)}
     packages = sorted({module.partition(".")[0] for module in modules - own.keys()})
     homes = sorted({_import_root(module, Path(code.sources[module].path)) for module in own})
     return {
-        "versions": {"python": _PYTHON} | {p: v for p in packages if (v := version_of(p))},
+        "versions": {"python": PYTHON} | {p: v for p in packages if (v := version_of(p))},
         "modules": own,
         # The first finds a project that has moved as a whole, the second a run that has left it.
         "folders": [path for home in homes for path in (os.path.relpath(home, folder), str(home))],
@@ -70,9 +71,9 @@ def load_model(folder: Path, info: RunInfo) -> Any:
             f"The run in {folder} has no model.",
             fix="The same `crossfold run` command makes it again.",
         )
-    needs: Needs = {"versions": info.versions, "modules": {}, "folders": []}
-    if (folder / NEEDS).exists():
-        needs = json.loads((folder / NEEDS).read_bytes())
+    needs: Requirements = {"versions": info.versions, "modules": {}, "folders": []}
+    if (folder / _REQUIREMENTS).exists():
+        needs = json.loads((folder / _REQUIREMENTS).read_bytes())
     for home in reversed(needs["folders"]):  # The last one wins.
         import_from((folder / home).resolve())
     try:
@@ -86,10 +87,10 @@ def load_model(folder: Path, info: RunInfo) -> Any:
     return model
 
 
-def _changes(needs: Needs) -> str:
+def _changes(needs: Requirements) -> str:
     found = []
     for package, then in needs["versions"].items():
-        now = _PYTHON if package == "python" else version_of(package)
+        now = PYTHON if package == "python" else version_of(package)
         if now != then:
             found.append(f"{package} {then} (now {now or 'not installed'})")
     code = Modules()
@@ -101,7 +102,7 @@ def _changes(needs: Needs) -> str:
     return f"The model was saved with {', '.join(found)}." if found else ""
 
 
-def _unloadable(path: Path, error: Exception, needs: Needs) -> CrossfoldError:
+def _unloadable(path: Path, error: Exception, needs: Requirements) -> CrossfoldError:
     if isinstance(error, ModuleNotFoundError) and error.name:
         if version := needs["versions"].get(error.name.partition(".")[0]):
             advice = f"Install version {version} of {error.name.partition('.')[0]}."

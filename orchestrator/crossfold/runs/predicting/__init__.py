@@ -1,1 +1,0 @@
-"""Saves the winner of a run, and predicts with it."""
