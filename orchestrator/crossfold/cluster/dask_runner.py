@@ -37,9 +37,9 @@ from crossfold.search.identity.code import Code
 from crossfold_workers.fitting.batch import Batch
 from crossfold_workers.job import Job
 from crossfold_workers.messages import Died, Ended, Lost, Refused, Report
-from crossfold_workers.pickling import loads
 from crossfold_workers.processes.packing import PackedBatch, PackedJob, ProcessEnvironment
 from crossfold_workers.processes.tasks import end_fit_processes, run_batch
+from crossfold_workers.user_code.pickling import loads
 from crossfold_workers.versions import versions_of
 
 log = logging.getLogger("crossfold")

@@ -16,7 +16,7 @@ from crossfold.runs.records import RunInfo
 from crossfold.runs.store.files import replacing, write_text
 from crossfold.runs.store.folders import MODEL
 from crossfold.search.identity.modules import Modules
-from crossfold_workers.content import NotingPickler
+from crossfold_workers.user_code.content import NotingPickler
 from crossfold_workers.versions import PYTHON, version_of
 
 _REQUIREMENTS = "model.json"

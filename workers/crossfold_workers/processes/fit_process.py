@@ -19,7 +19,7 @@ from crossfold_workers.messages import Mismatch, Refused
 from crossfold_workers.processes.journal import JournalWriter, Kind
 from crossfold_workers.processes.packing import PackedBatch, ProcessEnvironment, load_job
 from crossfold_workers.processes.threads import limit_threads
-from crossfold_workers.processes.user_modules import ShippedModules
+from crossfold_workers.user_code.modules import ShippedModules
 from crossfold_workers.versions import check_versions
 
 LEAK_BYTES = 512 * 2**20

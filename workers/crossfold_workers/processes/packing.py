@@ -11,10 +11,10 @@ from typing import IO, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from crossfold_workers.content import NotingPickler
 from crossfold_workers.job import Job
 from crossfold_workers.processes.journal import unnamed_file
-from crossfold_workers.processes.user_modules import UserCode
+from crossfold_workers.user_code.content import NotingPickler
+from crossfold_workers.user_code.modules import UserCode
 from crossfold_workers.versions import Versions
 
 _ALIGNMENT = 64

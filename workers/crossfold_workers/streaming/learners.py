@@ -13,10 +13,10 @@ from sklearn.base import BaseEstimator
 
 from crossfold_workers.copies import private_copy
 from crossfold_workers.messages import Failure, Mismatch
-from crossfold_workers.pickling import loads
 from crossfold_workers.scoring.predictions import Array
+from crossfold_workers.streaming.by_value import ImportedVariables, dumps
 from crossfold_workers.streaming.partitions import AssignedPartition
-from crossfold_workers.streaming.user_code import ImportedVariables, dumps
+from crossfold_workers.user_code.pickling import loads
 from crossfold_workers.versions import Versions, check_versions
 
 

@@ -25,8 +25,8 @@ from crossfold_workers.fitting.batch import Batch, Recipe
 from crossfold_workers.fitting.evaluation import SHARED_STEPS
 from crossfold_workers.job import Job
 from crossfold_workers.messages import Began, Died, Ended, Lost, Mismatch, Outcome, Report
+from crossfold_workers.streaming.by_value import ImportedVariables, ValuePickler
 from crossfold_workers.streaming.learners import Learner, Settings
-from crossfold_workers.streaming.user_code import ImportedVariables, ValuePickler
 from crossfold_workers.versions import versions_of
 
 

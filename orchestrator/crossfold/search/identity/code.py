@@ -17,9 +17,9 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from crossfold.search.identity.modules import Modules, importable_texts
-from crossfold_workers.content import code_within, digest, home_of, importable
-from crossfold_workers.processes.user_modules import Source
-from crossfold_workers.processes.variables import (
+from crossfold_workers.user_code.content import code_within, digest, home_of, importable
+from crossfold_workers.user_code.modules import Source
+from crossfold_workers.user_code.variables import (
     Variable,
     VariableDescriber,
     address_of,

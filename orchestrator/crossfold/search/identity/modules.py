@@ -14,8 +14,8 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from crossfold.imports import user_file
-from crossfold_workers.content import PLAIN, code_within, digest
-from crossfold_workers.processes.user_modules import Source
+from crossfold_workers.user_code.content import PLAIN, code_within, digest
+from crossfold_workers.user_code.modules import Source
 from crossfold_workers.versions import version_of
 
 

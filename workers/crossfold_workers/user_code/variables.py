@@ -15,8 +15,14 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import cloudpickle
 
-from crossfold_workers.content import Describer, dispatched, enum_values, home_of, importable
-from crossfold_workers.pickling import CACHED, cached, cached_calls, reduce_resource
+from crossfold_workers.user_code.content import (
+    Describer,
+    dispatched,
+    enum_values,
+    home_of,
+    importable,
+)
+from crossfold_workers.user_code.pickling import CACHED, cached, cached_calls, reduce_resource
 
 _PROCESS_STATE = (
     *("os:environ", "sys:stdin", "sys:stdout", "sys:stderr"),

@@ -17,7 +17,7 @@ from importlib.util import decode_source, spec_from_file_location
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from crossfold_workers.processes.variables import Variable, VariableDescriber, members_of
+from crossfold_workers.user_code.variables import Variable, VariableDescriber, members_of
 
 
 class Source(NamedTuple):

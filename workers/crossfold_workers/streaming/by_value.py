@@ -12,10 +12,10 @@ from typing import Any
 
 import cloudpickle
 
-from crossfold_workers.content import NotingPickler, importable
 from crossfold_workers.messages import Mismatch
-from crossfold_workers.pickling import CACHED, cached, cached_calls, reduce_resource
-from crossfold_workers.processes.variables import VariableDescriber
+from crossfold_workers.user_code.content import NotingPickler, importable
+from crossfold_workers.user_code.pickling import CACHED, cached, cached_calls, reduce_resource
+from crossfold_workers.user_code.variables import VariableDescriber
 
 _checked: set[tuple[int, bytes]] = set()
 

@@ -18,7 +18,12 @@ from typing import IO, Any
 import cloudpickle
 import numpy as np
 
-from crossfold_workers.pickling import CACHED, cached_calls, is_at_its_name, reduce_resource
+from crossfold_workers.user_code.pickling import (
+    CACHED,
+    cached_calls,
+    is_at_its_name,
+    reduce_resource,
+)
 
 PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes})
 
