@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy import sparse
 from sklearn import ensemble, linear_model, svm, tree
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import LeaveOneOut, ShuffleSplit
@@ -79,6 +80,22 @@ def some_categories():
     return replace(data, X=np.column_stack([10 + 3 * np.round(data.X[:, 0]), data.X[:, 1:]]))
 
 
+def mixed_frame():
+    data = table("frame", False)
+    X = data.X.assign(x1=data.X.x1 > 0, x2=(data.X.x2 * 2**40).astype(int), x3=data.X.x3.round())
+    return replace(data, X=X)
+
+
+def categorical_frame():
+    data = table("frame", False)
+    return replace(data, X=data.X.assign(x0=np.sign(data.X.x0).astype(str).astype("category")))
+
+
+def sparse_ties():
+    data = table("ties", True)
+    return replace(data, X=sparse.csr_matrix(data.X * 0.3))
+
+
 def all_float32():
     data = table("float32", False, columns=20)
     return replace(data, y=data.y.astype(np.float32))
@@ -132,6 +149,8 @@ def trees():
     yield from settings(name, classifier, {"max_depth": [30, 40]}, "frame", weights)
     if FROM_1_10:
         yield from settings(name, regressor, grid, some_categories, CATEGORIES, fits=0)
+    grid = {"max_features": ["sqrt", 2, None], "min_samples_leaf": [1, 3], "max_depth": [30, 40]}
+    yield Case(name, "equal numbers of features", regressor, grid, fits=4)
     criteria = {"criterion": ["poisson", "squared_error"]}
     yield Case(name, "negative target for Poisson", regressor, criteria, served=1)
 
@@ -153,6 +172,10 @@ def gradient_boosting():
     classifier = ensemble.GradientBoostingClassifier(random_state=0, subsample=0.8)
     regressor = ensemble.GradientBoostingRegressor(random_state=0, max_features=2)
     yield from across(name, classifier, regressor, SIZES, without=["outputs", "missing"])
+    whole = ensemble.GradientBoostingClassifier(random_state=0, min_weight_fraction_leaf=0.05)
+    for data in ("plain", "classes", "weights", "sparse"):
+        yield Case(name, f"every row, alone, {data}", whole, {"n_estimators": [4]}, data)
+    yield from settings(name, regressor, SIZES, "plain", {"subsample": 1.0, "loss": "huber"})
     stopping = {"n_iter_no_change": 1, "learning_rate": 0.9}
     yield from settings(name, regressor, {"n_estimators": [1, 20, 30]}, "plain", stopping)
     grid = {"n_estimators": [2, 4], "max_depth": [1, 20, None], "min_samples_leaf": [5]}
@@ -188,6 +211,13 @@ def xgboost():
     classifier, regressor = XGBClassifier(**options), XGBRegressor(**options)
     yield from across(name, classifier, regressor, SIZES, without=["classifier, frame"])
     yield from settings(name, regressor, SIZES, "plain", {"num_parallel_tree": 2})
+    bins = {"max_bin": [4, 64], "missing": [np.nan, 0], "learning_rate": [0.1, 1]}
+    small = XGBRegressor(n_estimators=3, **options)
+    yield Case(name, "matrices kept by their settings", small, bins, mixed_frame, fits=8)
+    by_name = {"monotone_constraints": {"x0": -1}}
+    yield from settings(name, regressor, SIZES, mixed_frame, by_name)
+    yield from settings(name, regressor, SIZES, categorical_frame, {"enable_categorical": True})
+    yield Case(name, "default size", regressor, {"n_estimators": [None, 2]})
     # From XGBoost 3.3 on, the tree booster itself drops trees.
     each = ({"booster": "dart", "rate_drop": 0.5}, {"rate_drop": 0.5}, {"one_drop": 1})
     yield from settings(name, regressor, SIZES, "plain", *each, fits=0)
@@ -223,6 +253,7 @@ def neighbours():
     yield from settings(name, classifier, grid, "ties", *each)
     yield from settings(name, regressor, grid, "ties", each[0])
     yield from settings(name, regressor, grid, all_float32, {}, {"metric": "cosine"})
+    yield from settings(name, classifier, grid, sparse_ties, {}, {"p": 1}, {"metric": "cosine"})
     yield Case(name, "repeated rows", classifier, grid, repeated_rows)
     yield Case(name, "leaf sizes", classifier, grid | {"leaf_size": [2, 30]}, "ties")
     large = {"n_neighbors": [3, 5, 30, 45, 46]}

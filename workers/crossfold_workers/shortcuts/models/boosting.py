@@ -8,9 +8,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
 
 from crossfold_workers.scoring.predictor import Predictor
+from crossfold_workers.shortcuts.models import xgboost_input
 from crossfold_workers.shortcuts.protocol import Declined, Products, Split, require_proof
 
 Shorten = Callable[[int], Predictor]
@@ -22,27 +24,33 @@ class BoostingSize(ABC):
 
     parameter = "n_estimators"
     fit_params = ("sample_weight",)
+    fewest = 2
+    """The number of candidates from which it gains."""
 
     def check(self, estimator: Any) -> None:
         """Decline unless a round leaves earlier ones alone, and is blind to how many follow."""
         require_proof("sklearn")
 
     @abstractmethod
-    def shortener(self, model: Any, fit: Callable[..., Any]) -> Shorten:
+    def shortener(self, model: Any, fit: Callable[..., Any], split: Split) -> Shorten:
         """Fit `model` by calling `fit`, with any further keywords."""
 
+    def rounds(self, estimator: Any) -> Any:
+        return getattr(estimator, self.parameter)
+
     def varies(self, estimator: Any) -> Collection[str] | None:
-        rounds = getattr(estimator, self.parameter)
+        rounds = self.rounds(estimator)
         valid = isinstance(rounds, Integral) and not isinstance(rounds, bool) and int(rounds) > 0
         self.check(estimator)
         return (self.parameter,) if valid else None
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
-        if len(estimators) < 2:
+        if len(estimators) < self.fewest:
             return
-        order = sorted((getattr(e, self.parameter), i) for i, e in enumerate(estimators))
+        order = sorted((self.rounds(e), i) for i, e in enumerate(estimators))
         model = clone(estimators[order[-1][1]])
-        shorten = self.shortener(model, partial(model.fit, split.X, split.y, **split.fit_params))
+        fit = partial(model.fit, split.X, split.y, **split.fit_params)
+        shorten = self.shortener(model, fit, split)
         yield from ((i, shorten(int(rounds))) for rounds, i in order)
 
 
@@ -54,8 +62,6 @@ class _StagedPredictions:
         self._walks: dict[tuple[str, int], tuple[Iterator[Any], int, Any, Any]] = {}
 
     def answer(self, rounds: int, method: str, X: Any) -> Any:
-        if method == "predict_log_proba":
-            return np.log(self.answer(rounds, "predict_proba", X))
         key = (method, id(X))
         if key not in self._walks:
             self._walks[key] = (getattr(self._model, f"staged_{method}")(X), 0, None, X)
@@ -71,21 +77,52 @@ class _StagedPredictions:
 
 
 class GradientBoostingSize(BoostingSize):
-    """Every `n_estimators` of scikit-learn's gradient boosting, from its staged predictions."""
+    """Every `n_estimators` of scikit-learn's gradient boosting, from its first rounds."""
 
     name = "gradient boosting size"
-    classes: tuple[str, ...] = (
+    fewest = 1
+    classes = (
         "sklearn.ensemble.GradientBoostingClassifier",
         "sklearn.ensemble.GradientBoostingRegressor",
     )
 
-    def shortener(self, model: Any, fit: Callable[..., Any]) -> Shorten:
-        fit()
-        stages = _StagedPredictions(model)
-        return lambda rounds: Predictor(model, partial(stages.answer, rounds))
+    def shortener(self, model: Any, fit: Callable[..., Any], split: Split) -> Shorten:
+        weighted = split.fit_params.get("sample_weight") is not None
+        model._fit_stage = _LeanRounds(model, weighted)
+        try:
+            fit()
+        finally:
+            del model._fit_stage
+
+        def shorten(rounds: int) -> Predictor:
+            shorter = copy(model)
+            shorter.estimators_ = model.estimators_[:rounds]
+            return Predictor(model, lambda method, X: getattr(shorter, method)(X))
+
+        return shorten
 
 
-class HistogramBoostingSize(GradientBoostingSize):
+class _LeanRounds:
+    """Runs scikit-learn's round without the work that changes nothing."""
+
+    def __init__(self, model: Any, weighted: bool) -> None:
+        self._round, self._X = model._fit_stage, None
+        # The other losses take quantiles, which are defined differently with weights.
+        by_sums = model.loss in ("log_loss", "exponential", "squared_error")
+        self._ones_only = by_sums and not weighted and model.subsample == 1
+
+    def __call__(
+        self, i: int, X: Any, y: Any, raw: Any, weights: Any, *rest: Any, **more: Any
+    ) -> Any:
+        if self._X is None:
+            # A split reads one column at a time.
+            self._X = np.asfortranarray(X) if isinstance(X, np.ndarray) else X
+        with config_context(skip_parameter_validation=i > 0):
+            weights = None if self._ones_only else weights
+            return self._round(i, self._X, y, raw, weights, *rest, **more)
+
+
+class HistogramBoostingSize(BoostingSize):
     """Every `max_iter` of histogram gradient boosting, from its staged predictions."""
 
     name = "histogram boosting size"
@@ -95,6 +132,11 @@ class HistogramBoostingSize(GradientBoostingSize):
     )
     parameter = "max_iter"
 
+    def shortener(self, model: Any, fit: Callable[..., Any], split: Split) -> Shorten:
+        fit()
+        stages = _StagedPredictions(model)
+        return lambda rounds: Predictor(model, partial(stages.answer, rounds))
+
 
 class AdaBoostSize(BoostingSize):
     """Every `n_estimators` of AdaBoost, from its first members."""
@@ -102,7 +144,7 @@ class AdaBoostSize(BoostingSize):
     name = "AdaBoost size"
     classes = ("sklearn.ensemble.AdaBoostClassifier", "sklearn.ensemble.AdaBoostRegressor")
 
-    def shortener(self, model: Any, fit: Callable[..., Any]) -> Shorten:
+    def shortener(self, model: Any, fit: Callable[..., Any], split: Split) -> Shorten:
         fit()
 
         # Its staged methods add the weights in another order, which makes and breaks ties.
@@ -120,6 +162,10 @@ class XGBoostSize(BoostingSize):
 
     name = "XGBoost size"
     classes = ("xgboost.XGBClassifier", "xgboost.XGBRegressor")
+    fewest = 1
+
+    def rounds(self, estimator: Any) -> Any:
+        return estimator.get_num_boosting_rounds()
 
     def check(self, estimator: Any) -> None:
         require_proof("xgboost")
@@ -131,11 +177,14 @@ class XGBoostSize(BoostingSize):
         }:
             raise Declined("a round may change earlier ones")
 
-    def shortener(self, model: Any, fit: Callable[..., Any]) -> Shorten:
-        fit()
-        return lambda rounds: Predictor(
-            model, lambda method, X: getattr(model, method)(X, iteration_range=(0, rounds))
-        )
+    def shortener(self, model: Any, fit: Callable[..., Any], split: Split) -> Shorten:
+        xgboost_input.fit_on_kept_matrix(model, fit, split)
+
+        def answer(rounds: int, method: str, X: Any) -> Any:
+            rows = xgboost_input.as_array(X, split)
+            return getattr(model, method)(rows, iteration_range=(0, rounds))
+
+        return lambda rounds: Predictor(model, partial(answer, rounds))
 
 
 class LightGBMSize(BoostingSize):
@@ -154,7 +203,7 @@ class LightGBMSize(BoostingSize):
         if found := sorted(name for name in extra if any(word in name for word in words)):
             raise Declined(f"{found[0]} may change the rounds")
 
-    def shortener(self, model: Any, fit: Callable[..., Any]) -> Shorten:
+    def shortener(self, model: Any, fit: Callable[..., Any], split: Split) -> Shorten:
         # A round that finds no split is dropped, and later rounds go on with other samples.
         kept: list[int] = []
         fit(callbacks=[lambda state: kept.append(state.model.current_iteration())])

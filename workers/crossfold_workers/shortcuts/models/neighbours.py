@@ -123,6 +123,9 @@ class _Search:
 
     def _sums_are_exact(self, X: Any) -> bool:
         """A matrix product rounds by a row's position, unless it has nothing to round."""
+        if self._votes and sparse.issparse(X) and sparse.issparse(self._split.X):
+            # A sparse product goes row by row. The training rows get exact zeros for themselves.
+            return X is not self._split.X and X.format == "csr"
         if not self._votes or self.model.effective_metric_ == "cosine" or sparse.issparse(X):
             return False
         if self.model.effective_metric_ not in ("euclidean", "l2"):
@@ -175,4 +178,6 @@ def _close_votes(shares: Any) -> Any:
 
 
 def _rows(X: Any, rows: Any) -> Any:
+    if sparse.issparse(X):
+        return X[rows]
     return X.iloc[rows] if hasattr(X, "iloc") else np.asarray(X)[rows]
