@@ -24,6 +24,13 @@ class _Raised(Exception):
     """Carries the exception of a shortcut."""
 
 
+class _SparseCopies(PrivateCopies):
+    """Copies only sparse data, whose entries SciPy reorders even when they are just converted."""
+
+    def of(self, data: Any) -> Any:
+        return super().of(data) if hasattr(data, "tocsr") else data
+
+
 class Sharing:
     """Offers steps to their shortcuts in turn, and fits plainly what those leave."""
 
@@ -57,9 +64,9 @@ class Sharing:
     def _linked(self, step: Step, level: int) -> bool:
         return self._split_for is not None and level < len(step.links)
 
-    def _start_fit(self) -> None:
+    def _start_fit(self, reads_only: bool = False) -> None:
         self._recorder.task.may_pause()
-        self.copies = PrivateCopies(self._pool)
+        self.copies = (_SparseCopies if reads_only else PrivateCopies)(self._pool)
 
     def _plain(self, step: Step, inner: bool) -> Any:
         if not inner:
@@ -74,9 +81,9 @@ class Sharing:
 
     def _shared(self, group: list[Step], level: int, inner: bool) -> StepProducts:
         while group:
-            if not inner:
-                self._start_fit()
             link, served, declined = group[0].links[level], set(), None
+            if not inner:
+                self._start_fit(getattr(link.shortcut, "reads_only", False))
             try:
                 for step, product in self._one_fit(group, level):
                     served.add(step.key)

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 KEPT_BYTES = 256 * 2**20
 LARGEST_BUDGET = 2**30
+LARGE_BYTES = 16 * 2**20
 
 
 class Cache:
@@ -45,6 +46,12 @@ class Cache:
             self._shrink_to(self._limit - nbytes)
             self._entries[key] = (value, nbytes, seconds)
             self.size += nbytes
+
+    def forget_large(self, kind: str) -> None:
+        """Drop the large values whose keys start with `kind`, before the next one is made."""
+        for key, (_, nbytes, _) in list(self._entries.items()):
+            if nbytes > LARGE_BYTES and isinstance(key, tuple) and key[0] == kind:
+                self.size -= self._entries.pop(key)[1]
 
     def clear(self) -> None:
         self._entries.clear()

@@ -82,13 +82,14 @@ class Split:
 class Shortcut(Protocol):
     """Gets the results of several candidates from one fit.
 
-    Five attributes are optional. `fit_params` names the keywords of an estimator's `fit` that the
+    Six attributes are optional. `fit_params` names the keywords of an estimator's `fit` that the
     shortcut is proved on; any other declines it.
     `always_shares` names those of `varies` that one fit is sure to
     cover, if the others depend on the data: leftovers that differ only in these stay together.
     `fits_each = True` tells `plan` that only a part of each fit is shared.
     `checked_once = True` spares a comparison of the data for each result after the first, where
     those and their predictions run no code that could write to it.
+    `reads_only = True` spares the copies of dense data, where nothing could write to it at all.
     `in_common(estimator)` gives what must be equal after all within the parameters of `varies`,
     such as some settings of an estimator that is one of them.
     """

@@ -21,24 +21,27 @@ class TreeLimits:
     """One tree for every `max_depth` and `min_samples_split` that never binds."""
 
     name = "tree limits"
-    checked_once = True
+    checked_once = reads_only = True
     classes = (
         "sklearn.tree.DecisionTreeClassifier",
         "sklearn.tree.DecisionTreeRegressor",
         "sklearn.tree.ExtraTreeClassifier",
         "sklearn.tree.ExtraTreeRegressor",
     )
+    always_shares = ("max_depth", "min_samples_split")
     fit_params = ("sample_weight",)
 
     def varies(self, estimator: Any) -> Collection[str] | None:
         tree_growth.check_growth(estimator)
-        return ("max_depth", "min_samples_split")
+        # The last two share only the input, but that keeps a fold's trees in one process.
+        return ("max_depth", "min_samples_split", "max_features", "min_samples_leaf")
 
     def fit(self, estimators: Sequence[Any], split: Split) -> Products:
         first = estimators[0]
         data = tree_growth.tree_input(first, split)
         limits = [Limits.of(estimator, data.X.shape) for estimator in estimators]
-        loosest = max(limits, key=Limits.looseness)
+        alike = [each for each in limits if each.draws_like(limits[0])]
+        loosest = max(alike, key=Limits.looseness)
         template, weights = _without_class_weights(first, split, data.X)
         growth = tree_growth.Growth(template, data, split, n_trees=len(set(limits)))
         grown = growth.tree(loosest, weights, _generator(first.random_state))

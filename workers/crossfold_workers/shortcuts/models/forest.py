@@ -27,7 +27,7 @@ class ForestSize:
     """Every `n_estimators` of a forest, and limits that never bind, from shared trees."""
 
     name = "forest size"
-    checked_once = True
+    checked_once = reads_only = True
     classes = (
         "sklearn.ensemble.RandomForestClassifier",
         "sklearn.ensemble.RandomForestRegressor",

@@ -67,6 +67,7 @@ def tree_input(estimator: Any, split: Split) -> TreeInput:
     key = ("tree input", split.key, is_classifier(estimator))
     data: TreeInput | None = split.cache.get(key)
     if data is None:
+        split.cache.forget_large("tree input")
         data = _convert(copy(estimator), split)
         arrays = [a.data if sparse.issparse(a) else a for a in (data.X, data.y, *data.queries)]
         split.cache.put(key, data, (1 if data.complete else 2) * sum(a.nbytes for a in arrays))
@@ -109,7 +110,7 @@ class Grown:
         so one attempt fewer changes the nodes that are built after it.
         """
         return (
-            limits.features == self.loosest.features
+            limits.draws_like(self.loosest)
             and self.tightest.depth <= limits.depth <= self.loosest.depth
             and self.loosest.rows <= limits.rows <= self.tightest.rows
         )
@@ -163,6 +164,7 @@ class Growth:
         if not loading.is_worth(kept + self._n_trees * each, cost):
             cache.put(key, kept + each, nbytes=100)
             return None
+        cache.forget_large("ranked fold")
         fold = grower.RankedFold.of(data.X, data.y, data.n_classes, data.queries)
         cache.put(key, fold, fold.nbytes)
         return fold

@@ -31,6 +31,10 @@ class Limits(NamedTuple):
         features = _count_features(estimator.max_features, shape[1])
         return cls(estimator.max_depth or math.inf, rows, features, leaf_rows)
 
+    def draws_like(self, other: "Limits") -> bool:
+        """Whether both choose the same split in any node that both try."""
+        return (self.features, self.leaf_rows) == (other.features, other.leaf_rows)
+
     def looseness(self) -> tuple[float, int]:
         return self.depth, -self.rows
 
