@@ -6,6 +6,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 from imblearn.pipeline import Pipeline as ResamplingPipeline
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneOut
 from sklearn.neighbors import KNeighborsClassifier
@@ -86,6 +87,16 @@ def pipeline(chance):
     if not data.has("sparse") and chance.maybe(0.04):
         problem.estimator.set_output(transform="pandas")
     return problem
+
+
+def equal_data(chance):
+    """Settings of a first step that often give the very same data."""
+    model = _model(chance, quick=0.5)
+    data = draw_data(chance, chance.maybe(0.55), ("several outputs", *model.refused))
+    spaces = {"impute": Space(SimpleImputer(), {"strategy": ["mean", "constant"]})}
+    if chance.maybe(0.4):
+        spaces["step"] = steps.transformer(chance, data)
+    return _pipeline(data, spaces | {"model": model.draw(chance, data)})
 
 
 def text(chance):
@@ -206,7 +217,8 @@ def threaded_ties(chance):
 ARRANGEMENTS = {
     bare: 40,
     ranked_trees: 6,
-    pipeline: 19,
+    pipeline: 16,
+    equal_data: 3,
     mixed: 8,
     writing: 8,
     text: 6,

@@ -1,6 +1,7 @@
 """Seeds the global generators for each fit, so that estimators with no seed of their own repeat."""
 
 import copy
+import pickle
 import random
 import sys
 import zlib
@@ -44,6 +45,13 @@ def seed_generators(seed: Seed, fold: int, fit: str) -> None:
     random.seed(next(numbers))
     if torch := sys.modules.get("torch"):
         torch.manual_seed(next(numbers))
+
+
+def generator_states() -> object:
+    """A value that changes whenever something draws from a global generator."""
+    torch = sys.modules.get("torch")
+    numpy = pickle.dumps(np.random.get_state(legacy=False))
+    return numpy, random.getstate(), torch and torch.get_rng_state().numpy().tobytes()
 
 
 @contextmanager

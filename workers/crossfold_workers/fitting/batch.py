@@ -38,6 +38,8 @@ class Step:
     """A guess at the relative cost: the number of members of an ensemble, else 1."""
     default_formula: str | None
     """The metric that the estimator's own `score` is known to compute."""
+    own_key: str | None = None
+    """Identifies this step alone. None unless equal data may share its fit."""
 
     @property
     def path(self) -> list[str]:

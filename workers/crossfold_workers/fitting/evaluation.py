@@ -13,6 +13,7 @@ from sklearn import config_context
 
 from crossfold_workers import spare_cores
 from crossfold_workers.copies import BufferPool, PrivateCopies
+from crossfold_workers.fitting import equal_data
 from crossfold_workers.fitting.batch import Batch, Family, Recipe, Step
 from crossfold_workers.fitting.outcomes import OutcomeMaker
 from crossfold_workers.fitting.plain import fit_model, fit_transformer, transform
@@ -36,6 +37,7 @@ class Workspace:
     def __init__(self, job: Job, cache_bytes: int = KEPT_BYTES) -> None:
         self.job = job
         self.cache = Cache(cache_bytes)
+        self.outcomes = Cache(equal_data.KEPT_BYTES)
         self.pool = BufferPool()
         self.threads = 1
         self._fold: FoldData | None = None
@@ -100,6 +102,7 @@ class _FamilyWalk:
         self._workspace, self._batch, self._family = workspace, batch, family
         self._outcomes = OutcomeMaker(workspace.job, family.fold, take_notices)
         self.recorder = FitRecorder(task, family.fold, workspace.job.seed)
+        self._equal = equal_data.EqualData(workspace.outcomes, family.fold, self.recorder)
         self._waiting = {recipe.key: recipe for recipe in family.recipes}
         self._stages: list[Stage] = []
         """Those that some waiting recipe has yet to go on from, the latest last."""
@@ -133,7 +136,11 @@ class _FamilyWalk:
     def _fit_next_steps(self, recipes: Sequence[Recipe]) -> bool:
         """True if all have the same one, whose stage has then replaced this one to save memory."""
         stage, steps, recorder = self._stages[-1], {}, self.recorder
-        for recipe in recipes:
+        self._equal.enter(stage)
+        for recipe in (recipe for recipe in recipes if recipe.key in self._waiting):
+            if known := self._equal.find(stage, recipe):
+                self._finish(known)
+                continue
             step = recipe.steps[stage.depth]
             steps[step.key] = step
             recorder.users[step.key].append(recipe)
@@ -170,7 +177,9 @@ class _FamilyWalk:
                 self._finish(self._evaluate_alone(recipe, stage.seconds))
         elif step.key == users[0].key:
             queries = map(sharing.copies.of, stage.queries)
-            self._finish(self._score(stage, users[0], product, queries, self._fold.scorings))
+            outcome = self._score(stage, users[0], product, queries, self._fold.scorings)
+            self._equal.keep(users[0], outcome)
+            self._finish(outcome)
         else:
             if isinstance(product, Transformed):
                 product = Stage(step.key, product.train, stage.y, tuple(product.queries))
@@ -178,6 +187,8 @@ class _FamilyWalk:
             task.count_saving(SHARED_STEPS, len(users), 1)
             costs = {"seconds": stage.seconds, "seconds_alone": stage.seconds_alone}
             following = replace(product, depth=stage.depth + 1, notices=stage.notices, **costs)
+            if self._batch.shortcuts and len(users) > 1 and users[0].steps[-1].own_key:
+                following = replace(following, content=equal_data.content_of(following))
             self._stages.append(following)
             return True
         return False

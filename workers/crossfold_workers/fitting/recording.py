@@ -7,7 +7,7 @@ from time import perf_counter
 from crossfold_workers.fitting.batch import Link, Recipe, Step
 from crossfold_workers.fitting.declines import Declines, decline_of
 from crossfold_workers.messages import Began, Outcome, Report
-from crossfold_workers.seeding import Seed, seed_generators
+from crossfold_workers.seeding import Seed, generator_states, seed_generators
 
 
 class Pause(BaseException):
@@ -51,13 +51,24 @@ class FitRecorder:
         """The links and steps whose fits have begun."""
         self._seconds: dict[str, float] = defaultdict(float)
         self._lap = perf_counter()
+        self._draws = 0
+        self._states: object = None
 
     def begin(self, node: str) -> None:
         """Work on this link or step starts or goes on."""
         self.opened.add(node)
         self.task.report(Began(self.fold, node))
         if self._seed is not None:
+            if watching := self._states is not None:
+                self.count_draws()
             seed_generators(self._seed, self.fold, node)
+            self._states = generator_states() if watching else None
+
+    def count_draws(self) -> int:
+        """A number that has grown if a fit drew from a global generator since the last call."""
+        before, self._states = self._states, generator_states()
+        self._draws += before != self._states
+        return self._draws
 
     def restart_clock(self) -> None:
         """The time since the last charge was spent on no fit."""

@@ -32,6 +32,8 @@ class Stage:
     notices: tuple[Notice, ...] = ()
     identity: str = field(default_factory=lambda: uuid4().hex)
     """Of this very data. Random steps give other data under the same `key` if fitted again."""
+    content: bytes | None = None
+    """Equal for stages with equal data, where that is worth knowing."""
     has_one_reader: bool = False
     """Whether `X` was cut for one fit alone, which then needs no copy of it."""
 

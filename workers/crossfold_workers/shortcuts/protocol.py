@@ -82,7 +82,7 @@ class Split:
 class Shortcut(Protocol):
     """Gets the results of several candidates from one fit.
 
-    Six attributes are optional. `fit_params` names the keywords of an estimator's `fit` that the
+    Some attributes are optional. `fit_params` names the keywords of an estimator's `fit` that the
     shortcut is proved on; any other declines it.
     `always_shares` names those of `varies` that one fit is sure to
     cover, if the others depend on the data: leftovers that differ only in these stay together.
@@ -90,6 +90,7 @@ class Shortcut(Protocol):
     `checked_once = True` spares a comparison of the data for each result after the first, where
     those and their predictions run no code that could write to it.
     `reads_only = True` spares the copies of dense data, where nothing could write to it at all.
+    `keeps_score = True` says that its predictors have the estimator's own `score`.
     `in_common(estimator)` gives what must be equal after all within the parameters of `varies`,
     such as some settings of an estimator that is one of them.
     """

@@ -23,6 +23,8 @@ _PIPELINES = (
     ("imblearn.pipeline", "Pipeline"),
     ("crossfold_workers.wrappers", "ResamplingPipeline"),
 )
+# Their fits depend on nothing but their parameters, their data and the global generators.
+_PURE_LIBRARIES = {"sklearn", "imblearn", "xgboost", "lightgbm"}
 
 _Named = tuple[str, Configured, Mapping[str, str]]
 
@@ -133,6 +135,8 @@ class Planner:
                     else:
                         links.append(link)
             before = digest(place, configured.key)
+            library = type(configured.estimator).__module__.partition(".")[0]
+            pure = shortcuts and library in _PURE_LIBRARIES and not self._real_models
             step = Step(
                 key=before,
                 name=name,
@@ -143,13 +147,15 @@ class Planner:
                 declines=tuple(declines),
                 size=configured.size,
                 default_formula=formula,
+                own_key=digest(configured.key, repr(arguments)) if pure else None,
             )
             steps.append(step)
         return tuple(steps)
 
     def _obstacle(self, link: Link, arguments: Iterable[str], unknown_score: bool) -> str | None:
         """Why this search cannot use a shortcut that accepts the estimator."""
-        if self._real_models or (self._own_score and unknown_score):
+        can_score = not unknown_score or getattr(link.shortcut, "keeps_score", False)
+        if self._real_models or (self._own_score and not can_score):
             return "the scorer may read more of the model than its predictions"
         if unproved := sorted(set(arguments).difference(getattr(link.shortcut, "fit_params", ()))):
             return f"fit is given {', '.join(unproved)}"

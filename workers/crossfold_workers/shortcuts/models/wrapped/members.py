@@ -1,7 +1,8 @@
 """Stand-ins for the members of a wrapper, and the predictions that candidates share."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
+import zlib
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial, wraps
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from sklearn.utils import Tags, get_tags
 
 from crossfold_workers.copies import private_copy
 from crossfold_workers.scoring.predictor import PREDICTION_METHODS, Predictor
+from crossfold_workers.seeding import generator_states
 from crossfold_workers.shortcuts.cache import signature
 from crossfold_workers.shortcuts.models.wrapped.dispatch import fit_once
 from crossfold_workers.shortcuts.protocol import Shortcut, Split
@@ -30,7 +32,18 @@ class Place:
         self.served: set[Hashable] = set()
         """The signatures of the members for which some fit has been made or found."""
         self.pending: dict[StandIn, None] = {}
+        self.seed = 0
+        """For members that have none. Each fit's draws must not depend on the fits before it."""
         self._answers: dict[Hashable, Answers] = {}
+
+    @contextmanager
+    def seeded(self, data: Hashable) -> Iterator[None]:
+        state = np.random.get_state(legacy=False)
+        np.random.seed(zlib.crc32(f"{self.seed} {self._name} {data}".encode()))
+        try:
+            yield
+        finally:
+            np.random.set_state(state)
 
     def identify(self, X: Any) -> Hashable:
         """Wrappers mostly pass on the fold's own objects, which need no hash."""
@@ -44,11 +57,13 @@ class Place:
             self.served.add(member)
         return self._answers.get(key)
 
-    def keep(self, member: Hashable, data: str, answers: Answers, nbytes: int) -> None:
+    def keep(self, member: Hashable, data: str, answers: Answers, nbytes: int | None) -> None:
+        """With `nbytes`, also for later calls of the shortcut."""
         key = ("member", self._name, member, data)
         self._answers[key] = answers
         self.served.add(member)
-        self.split.cache.put(key, answers, nbytes)
+        if nbytes:
+            self.split.cache.put(key, answers, nbytes)
 
 
 class StandIn:
@@ -63,6 +78,7 @@ class StandIn:
         self._data: tuple[Any, Any, Mapping[str, Any]] | None = None
         self._answers: Answers | None = None
         self._plain: Any = None
+        self._data_key: tuple[Hashable, ...] = ()
 
     def __sklearn_clone__(self) -> "StandIn":
         return StandIn(self._member, self._place)
@@ -92,6 +108,7 @@ class StandIn:
 
     def _put_off(self, X: Any, y: Any, **params: Any) -> Self:
         self._data, self._place.pending[self] = (X, y, params), None
+        self._data_key = self._place.identify(X), signature((y, params))
         return self
 
     def _classes(self, y: Any) -> Any:
@@ -104,7 +121,8 @@ class StandIn:
         if key not in answers:
             if self._plain is None:
                 assert self._data
-                self._plain = clone(self._member).fit(*self._data[:2], **self._data[2])
+                with self._place.seeded(self._data_key):
+                    self._plain = clone(self._member).fit(*self._data[:2], **self._data[2])
             answers[key] = getattr(self._plain, method)(X)
         return private_copy(answers[key])
 
@@ -115,7 +133,8 @@ class StandIn:
             while (answers := place.find(own, split.key)) is None:
                 others = (k for k in place.members if k != own and place.find(k, split.key) is None)
                 waiting = {own: self._member} | {key: place.members[key] for key in others}
-                self._fit_some(list(waiting), list(waiting.values()), split)
+                with place.seeded(self._data_key):
+                    self._fit_some(list(waiting), list(waiting.values()), split)
             self._answers = answers
             del place.pending[self]
         return self._answers
@@ -124,9 +143,9 @@ class StandIn:
         assert self._data
         (X, y, params), place, outer = self._data, self._place, self._place.split
         queries = {place.identify(rows): rows for rows in (*outer.queries, *asked)}
-        features = f"{outer.key} {place.identify(X)!r} {list(queries)}"
+        features = f"{outer.key} {self._data_key[0]!r} {list(queries)}"
         return Split(
-            key=f"{features} {signature((y, params))!r}",
+            key=f"{features} {self._data_key[1]!r}",
             X=X,
             y=y,
             fit_params=params,
@@ -140,6 +159,7 @@ class StandIn:
     def _fit_some(self, keys: Sequence[Hashable], members: Sequence[Any], split: Split) -> None:
         rows = {self._place.identify(query): query for query in split.queries}
         n_rows = sum(np.shape(query)[0] for query in split.queries)
+        undrawn = generator_states()
         for position, fitted in fit_once(members, split, self._place.shortcuts):
             answers: Answers = {"classes_": getattr(fitted, "classes_", None)}
             if position == 0 and not isinstance(fitted, Predictor):
@@ -148,7 +168,9 @@ class StandIn:
                 answers |= _all_predictions(fitted, rows)
             classes = answers["classes_"]
             width = np.size(split.y) // len(split.y) * (1 if classes is None else len(classes))
-            self._place.keep(keys[position], split.key, answers, 1000 + 24 * n_rows * width)
+            # After random draws, later candidates' scores would depend on which came first.
+            nbytes = 1000 + 24 * n_rows * width if generator_states() == undrawn else None
+            self._place.keep(keys[position], split.key, answers, nbytes)
 
 
 def _all_predictions(predictor: Any, rows: Mapping[Hashable, Any]) -> Answers:

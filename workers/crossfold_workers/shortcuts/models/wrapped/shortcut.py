@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from copy import copy
 from typing import Any
 
-from numpy.random import Generator, RandomState
+from numpy.random import Generator, RandomState, randint
 from sklearn import get_config
 from sklearn.base import clone
 
@@ -31,6 +31,7 @@ class WrappedModels:
         "sklearn.ensemble.StackingRegressor",
         "crossfold_workers.wrappers.EncodedLabels",
     )
+    keeps_score = True
     fit_params = ("sample_weight",)
 
     def __init__(self, shortcuts: Sequence[Shortcut]) -> None:
@@ -57,6 +58,8 @@ class WrappedModels:
         }
         for i, members in enumerate(served):
             if i == 0 or all(signature(m) in places[name].served for name, m in members.items()):
+                for place in places.values():
+                    place.seed = randint(2**31)
                 stand_ins = {name: StandIn(m, places[name]) for name, m in members.items()}
                 wrapper = _with_members(estimators[i], stand_ins)
                 wrapper.fit(split.X, split.y, **split.fit_params)
