@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
 
 import cloudpickle
 
@@ -103,6 +103,15 @@ class Decline(NamedTuple):
     reason: str
     fault: str = ""
     """The traceback, if the reason is an unexpected exception."""
+
+
+class Saving(TypedDict):
+    """The pairs that one kind of sharing served, and the fits that it took."""
+
+    pairs: int
+    fits: int
+    declined: NotRequired[dict[str, int]]
+    """The pairs that it left alone, by reason."""
 
 
 class Began(NamedTuple):

@@ -15,11 +15,10 @@ from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.callback import with_callbacks
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
-from sklearn.utils import indexable
+from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from crossfold.api.callbacks import SearchTasks, callbacks_of, watched
-from crossfold.api.doubts import LazyDoubts
 from crossfold.api.problem import (
     Call,
     Params,
@@ -49,7 +48,32 @@ from crossfold.runs.problem import Problem, Solution
 from crossfold.search.statistics.score_table import ScoreTable
 from crossfold_workers.copies import PrivateCopies
 from crossfold_workers.fitting.plain import configure, fit_on_cores
-from crossfold_workers.messages import Outcome
+from crossfold_workers.messages import Outcome, Saving
+
+
+class _LazyDoubts:
+    """The doubts about a search's score, which are looked for only if it is shown or stored.
+
+    It refers to the data until then. Copies and pickles leave the data behind.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        job, estimator = problem.job, problem.candidates[0].model.estimator
+        task = "classification" if problem.source.targets.classify else "regression"
+        folds = [job.folds[at] for at in problem.folds]
+        is_kernel = get_tags(estimator).input_tags.pairwise
+        self._question: Any = None if is_kernel else (job.X, job.y, folds, task)
+        self._found: list[str] = []
+
+    def __call__(self) -> list[str]:
+        if self._question is not None:
+            from crossfold.data.folds.doubts import find_doubts
+
+            self._found, self._question = find_doubts(*self._question), None
+        return self._found
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_question": None, "_found": self._found}
 
 
 class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
@@ -105,7 +129,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
         tasks.end()
         return self
 
-    def savings(self) -> dict[str, dict[str, Any]]:
+    def savings(self) -> dict[str, Saving]:
         """For each kind of sharing in the last `fit`, the `pairs` served and the `fits` taken.
 
         A shortcut that left pairs to plain fits also has `declined`: their number for each reason.
@@ -182,7 +206,7 @@ class Search(model_selection.GridSearchCV.__base__):  # type: ignore[misc]
 
         ranked_by = self.refit if isinstance(self.refit, str) else None
         info = replace(problem.info(), ranked_by=ranked_by, awaits_choice=bool(self.refit))
-        self._doubts = LazyDoubts(problem)
+        self._doubts = _LazyDoubts(problem)
         if call.options.out is not None:
             info = replace(info, doubts=self._doubts())
         problem = replace(problem, job=tasks.begin_search(problem.job, candidates))

@@ -148,7 +148,7 @@ def folds(as_json: bool, **source: Any) -> None:
     spec_file = options.read_source(**source)
 
     from crossfold.cli import terminal, views
-    from crossfold.data.folds.checks import find_hazards
+    from crossfold.data.folds.hazards import find_hazards
     from crossfold.data.folds.overview import describe_folds
     from crossfold.runs.preparation import split_data
     from crossfold.runs.records import FoldsSummary

@@ -33,7 +33,7 @@ class LocalPath(click.Path):
 
 
 class Duration(click.ParamType[float]):
-    """Text such as 90s, as seconds."""
+    """An option's type that reads text such as 90s as seconds."""
 
     name = "duration"
 

@@ -12,22 +12,16 @@ from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
 from crossfold.cli.terminal import printable
-from crossfold.runs.records import (
-    FoldsSummary,
-    History,
-    HistoryEntry,
-    PlanSummary,
-    RunSummary,
-    Saving,
-)
+from crossfold.runs.records import FoldsSummary, History, HistoryEntry, PlanSummary, RunSummary
 from crossfold.runs.store.folders import REPORT
 from crossfold.runs.summary import wording
 from crossfold.runs.summary.effects import describe_effects
 from crossfold.runs.summary.wording import NumberFormat, count, describe_candidate, describe_data
+from crossfold_workers.messages import Saving
 
 if TYPE_CHECKING:
     from crossfold.data.folds.overview import SideOverview
-    from crossfold.data.folds.safeguard import Safeguard
+    from crossfold.data.folds.splits import Safeguard
 
 _CANDIDATES_SHOWN = 5
 _MESSAGES_SHOWN = 6

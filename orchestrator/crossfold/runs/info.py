@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, replace
 from datetime import datetime
-from typing import cast
 
 import numpy as np
 from scipy.sparse import issparse
@@ -11,7 +10,7 @@ from crossfold.credentials import bare_urls, redact
 from crossfold.data.folds.overview import FoldOverview, describe_folds
 from crossfold.models.metrics import models_giving
 from crossfold.runs.preparation import PreparedSpec
-from crossfold.runs.records import DataInfo, PlanSummary, RunInfo, Saving
+from crossfold.runs.records import DataInfo, PlanSummary, RunInfo
 from crossfold.search.engine.plan import describe_savings, plan_of
 from crossfold.search.engine.recipes import Planner
 from crossfold.search.identity.fingerprint import Fingerprint
@@ -97,7 +96,7 @@ def plan_spec(prepared: PreparedSpec, share: bool) -> PlanSummary:
         "streamed": passes is not None,
         "fits": plan.fits,
         "unshared_fits": plan.unshared_fits,
-        "savings": cast(dict[str, Saving], describe_savings(plan.sharing, plan.declines)),
+        "savings": describe_savings(plan.sharing, plan.declines),
     }
     if passes:
         planned["passes"], planned["partitions"] = passes

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from crossfold.data.dataset import Dataset
-from crossfold.data.folds.checks import find_hazards
 from crossfold.data.folds.guarding import guarded_splits
+from crossfold.data.folds.hazards import find_hazards
 from crossfold.data.folds.splits import Splits
 from crossfold.data.load import load_dataset, load_like
 from crossfold.errors import InputError

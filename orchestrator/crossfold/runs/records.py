@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, Literal, NotRequired, Self, TypedDict
 
 import numpy as np
 
-from crossfold_workers.messages import Status
+from crossfold_workers.messages import Saving, Status
 
 if TYPE_CHECKING:
     from crossfold.data.dataset import Task
     from crossfold.data.folds.overview import FoldOverview
-    from crossfold.data.folds.safeguard import Safeguard
+    from crossfold.data.folds.splits import Safeguard
 
 FORMAT = 1
 
@@ -148,15 +148,6 @@ class PairCounts(TypedDict):
     computed: int
     reused: int
     failed: int
-
-
-class Saving(TypedDict):
-    """The pairs that one kind of sharing served, and the fits that it took."""
-
-    pairs: int
-    fits: int
-    declined: NotRequired[dict[str, int]]
-    """The pairs that it left alone, by reason."""
 
 
 class EstimateSummary(TypedDict):

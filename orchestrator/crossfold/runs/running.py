@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypedDict, cast
+from typing import TypedDict
 
 from crossfold.cluster.backend import Backend
 from crossfold.credentials import redact
@@ -16,7 +16,7 @@ from crossfold.runs.attempts import Attempt, RunOptions, Show, Watcher, open_att
 from crossfold.runs.info import fold_diagram, info_of
 from crossfold.runs.preparation import PreparedSpec, edge_warnings, prepare
 from crossfold.runs.problem import Solution
-from crossfold.runs.records import RunInfo, RunSummary, Saving, to_json
+from crossfold.runs.records import RunInfo, RunSummary, to_json
 from crossfold.runs.report.page import write_report
 from crossfold.runs.saved_model import save_model
 from crossfold.runs.store.files import partial_files, replacing
@@ -145,7 +145,8 @@ class _SpecRun:
         # If the disk is what stopped the run, that is the error to report.
         with suppress(CrossfoldError if stopped_by else ()):  # type: ignore[arg-type]
             if summary.tasks is not None and (timeline := engine.timeline.close()):
-                self._store.database.set_facts(timeline=timeline | {"attempt": self._info.attempt})
+                timeline["attempt"] = self._info.attempt
+                self._store.database.set_facts(timeline=timeline)
             _write_ending(self._store.folder, summary)
         return Ending(summary, stopped_by)
 
@@ -206,7 +207,7 @@ class _SpecRun:
             has_ended=True,
             error=redact(str(stopped_by) or "Interrupted.") if stopped_by else None,
             tasks=None if attempt.problem.source.in_passes else engine.tasks,
-            savings=cast(dict[str, Saving], engine.savings),
+            savings=engine.savings,
             seconds=time.monotonic() - attempt.options.started,
         )
 

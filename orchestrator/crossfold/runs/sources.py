@@ -23,7 +23,7 @@ from crossfold_workers.scoring.predictions import Array, Kept, prediction_column
 from crossfold_workers.scoring.predictor import Predictor
 from crossfold_workers.scoring.scorers import Scoring
 
-Scores = tuple[Mapping[str, float], Sequence[Failure]]
+TestScores = tuple[Mapping[str, float], Sequence[Failure]]
 
 
 class Passes(NamedTuple):
@@ -71,7 +71,7 @@ class DataSource(ABC):
         """A candidate's predictions as columns, in the rows' order. Empty if there are none."""
 
     @abstractmethod
-    def test_scores(self, metrics: Sequence[Metric], refit: Outcome) -> Scores:
+    def test_scores(self, metrics: Sequence[Metric], refit: Outcome) -> TestScores:
         """The refitted winner's scores on `test`."""
 
     @abstractmethod
@@ -120,7 +120,7 @@ class InMemory(DataSource):
         order = np.argsort(columns["row"], kind="stable")
         return {name: column[order] for name, column in columns.items()}
 
-    def test_scores(self, metrics: Sequence[Metric], refit: Outcome) -> Scores:
+    def test_scores(self, metrics: Sequence[Metric], refit: Outcome) -> TestScores:
         assert self.test is not None
         whole = [replace(metric, pooled=False) for metric in metrics]
         scoring = Scoring(whole, self.test.y, {"weights": self.test.weights})
@@ -171,7 +171,7 @@ class Streamed(DataSource):
     ) -> dict[str, Array]:
         return {}
 
-    def test_scores(self, metrics: Sequence[Metric], refit: Outcome) -> Scores:
+    def test_scores(self, metrics: Sequence[Metric], refit: Outcome) -> TestScores:
         return refit.scores, refit.failures  # The refit's last pass was over the test set.
 
     def plan(self, recipes: Sequence[Recipe]) -> tuple[Sequence[Recipe], Passes | None]:

@@ -18,7 +18,7 @@ from crossfold.search.strategies.base import Follower
 from crossfold.search.strategies.registry import STRATEGIES
 from crossfold.spec.reading import read_spec
 from crossfold.spec.schema import SearchOptions
-from support.contests import TREES, having, outcome, search, write_table
+from support.strategies import TREES, having, outcome, search, write_table
 
 KINDS = {
     "race": "race",

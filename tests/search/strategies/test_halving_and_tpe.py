@@ -9,8 +9,8 @@ import crossfold
 from crossfold.errors import InputError
 from crossfold.runs.preparation import prepare
 from crossfold.spec.reading import read_spec
-from support.contests import TREES, having, search, write_table
 from support.probes import fits_in
+from support.strategies import TREES, having, search, write_table
 
 
 def test_smaller_training_sets_are_nested_and_keep_a_rare_class(tmp_path):

@@ -14,7 +14,7 @@ from crossfold import RacingSearchCV
 from crossfold.runs.info import plan_spec
 from crossfold.runs.preparation import prepare
 from crossfold.spec.reading import read_spec
-from support.contests import having, search
+from support.strategies import having, search
 
 X, Y = make_classification(1000, 6, n_informative=4, random_state=0)
 TREE = DecisionTreeClassifier(random_state=0)

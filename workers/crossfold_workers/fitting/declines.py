@@ -29,7 +29,7 @@ def raise_if_strict(declines: Iterable[Decline]) -> None:
             raise ShortcutFault(f"The shortcut {decline.shortcut!r} failed.\n{decline.fault}")
 
 
-class _Doubt(NamedTuple):
+class _Suspicion(NamedTuple):
     """An exception of a shortcut, and the pairs whose plain fits will show whose fault it is."""
 
     decline: Decline
@@ -42,23 +42,23 @@ class Declines:
 
     def __init__(self) -> None:
         self._counts: Counter[Decline] = Counter()
-        self._doubts: list[_Doubt] = []
+        self._suspicions: list[_Suspicion] = []
         self._worked: dict[tuple[str, int], bool] = {}
 
     def add(self, decline: Decline, uses: int, pairs: Collection[tuple[str, int]] = ()) -> None:
         if decline.fault and pairs:
-            self._doubts.append(_Doubt(decline, uses, set(pairs)))
+            self._suspicions.append(_Suspicion(decline, uses, set(pairs)))
         else:
             self._counts[decline] += uses
 
     def observe(self, outcome: Outcome) -> None:
-        if self._doubts:
+        if self._suspicions:
             self._worked[outcome.candidate, outcome.fold] = not outcome.failures
 
     def counts(self) -> dict[Decline, int]:
-        """Doubts about pairs that are left for another task are that task's to count."""
+        """Suspicions about pairs that are left for another task are that task's to count."""
         counts = self._counts.copy()
-        for decline, uses, pairs in self._doubts:
+        for decline, uses, pairs in self._suspicions:
             worked = {self._worked.get(pair) for pair in pairs}
             if False in worked:
                 counts[Decline(decline.shortcut, "a plain fit or its scoring fails too")] += uses

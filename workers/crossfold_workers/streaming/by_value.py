@@ -21,7 +21,7 @@ _checked: set[tuple[int, bytes]] = set()
 
 
 class ValuePickler(NotingPickler):
-    """Also sends locks, logs, and the user's cached functions, which cloudpickle only names."""
+    """A pickler that also sends locks, logs, and the user's cached functions by value."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CACHED) and (

@@ -13,8 +13,7 @@ from crossfold.data.checks import check_learnable
 from crossfold.data.dataset import Dataset
 from crossfold.data.folds.doubts import copies_in_test_file, doubts_about
 from crossfold.data.folds.leaks import Leak, find_leaks
-from crossfold.data.folds.safeguard import Safeguard
-from crossfold.data.folds.splits import Splits, make_splits
+from crossfold.data.folds.splits import Safeguard, Splits, make_splits
 from crossfold.errors import InputError
 from crossfold.spec.schema import Spec
 

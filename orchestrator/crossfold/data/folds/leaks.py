@@ -12,9 +12,8 @@ from crossfold.data.dataset import Dataset
 from crossfold.data.folds import trials
 from crossfold.data.folds.copies import find_copies
 from crossfold.data.folds.cutting import RowCodes
-from crossfold.data.folds.giveaways import find_giveaways
-from crossfold.data.folds.ids import find_ids
-from crossfold.data.folds.safeguard import SafeguardKind
+from crossfold.data.folds.giveaways import find_giveaways, find_ids
+from crossfold.data.folds.splits import SafeguardKind
 from crossfold_workers.job import Fold, Indices
 
 _FEWEST_ROWS = 40

@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
+from typing import Literal, TypedDict
 
 import numpy as np
 from sklearn.model_selection import GroupShuffleSplit, train_test_split
@@ -10,11 +11,24 @@ from sklearn.model_selection import GroupShuffleSplit, train_test_split
 from crossfold.data.checks import check_learnable
 from crossfold.data.dataset import Dataset
 from crossfold.data.folds.cutting import RowCodes, check_fold_count, cut_folds, encode
-from crossfold.data.folds.safeguard import Safeguard
 from crossfold.data.folds.schemes import Scheme, choose_schemes, for_many_groups
 from crossfold.errors import InputError
 from crossfold.spec.options import SchemeOptions, TestOptions
 from crossfold_workers.job import Fold, Indices
+
+SafeguardKind = Literal["groups", "time", "copies", "left-out"]
+
+
+class Safeguard(TypedDict):
+    """One safe choice that was made because the data would otherwise leak."""
+
+    kind: SafeguardKind
+    column: str | None
+    """None for copies."""
+    reason: str
+    """What was found and what was done, in sentences for the user."""
+    undo: str
+    """The option that reverses it."""
 
 
 @dataclass(frozen=True)

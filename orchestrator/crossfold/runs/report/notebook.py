@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crossfold.credentials import redact
-from crossfold.data.folds.safeguard import Safeguard
 from crossfold.models.candidates import shown_parameters
 from crossfold.runs.records import RunSummary
 from crossfold.runs.summary import wording
 from crossfold.runs.summary.effects import describe_effects
 from crossfold.runs.summary.wording import NumberFormat, count, describe_candidate, params_text
+
+if TYPE_CHECKING:
+    from crossfold.data.folds.splits import Safeguard
 
 _ROWS_SHOWN = 10
 _NO_FORMULAS = "tex2jax_ignore mathjax_ignore"
@@ -37,7 +39,7 @@ def run_table(run: RunSummary) -> str:
     return cautions + _table(caption, ("rank", run.metric or "score", "std", "candidate"), rows)
 
 
-def cautions_html(safeguards: Sequence[Safeguard], doubts: Sequence[str]) -> str:
+def cautions_html(safeguards: Sequence["Safeguard"], doubts: Sequence[str]) -> str:
     return "".join(
         f'<p class="{_NO_FORMULAS}"><b>{label}:</b> {escape(redact(text))}</p>'
         for label, text in wording.cautions(safeguards, doubts)

@@ -2,7 +2,7 @@
 
 import shlex
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from hashlib import sha256
 from itertools import groupby
@@ -26,6 +26,7 @@ from crossfold.runs.summary.reading import read_summary
 
 if TYPE_CHECKING:
     from crossfold.data.folds.overview import FoldOverview, SideOverview
+    from crossfold.search.engine.timeline import TimelineRecord
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _MOST_MESSAGES = 30
@@ -128,7 +129,7 @@ def _fold_pictures(folds: Sequence["FoldOverview"]) -> list[_FoldPicture]:
     ]
 
 
-def _timeline_chart(timeline: Mapping[str, Any] | None, attempt: int) -> Chart | None:
+def _timeline_chart(timeline: "TimelineRecord | None", attempt: int) -> Chart | None:
     if not timeline:
         return None
     lanes, slots = timeline["lanes"], timeline["slots"]

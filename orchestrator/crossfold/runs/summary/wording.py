@@ -12,13 +12,13 @@ from crossfold.runs.records import (
     Params,
     RunInfo,
     RunSummary,
-    Saving,
 )
 from crossfold.text import duration_text
+from crossfold_workers.messages import Saving
 
 if TYPE_CHECKING:
     from crossfold.data.folds.overview import SideOverview
-    from crossfold.data.folds.safeguard import Safeguard
+    from crossfold.data.folds.splits import Safeguard
 
 _ZERO_BY_CHANCE = ("r2", "d2_", "explained_variance", "matthews", "adjusted_")
 """Metrics for which a tiny score means nothing, and not that the target's unit is large."""

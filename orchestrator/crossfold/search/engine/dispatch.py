@@ -31,7 +31,7 @@ MOST_LOSSES = 25
 
 
 @dataclass
-class Savings:
+class SavingsCounter:
     """What the tasks that have ended saved by sharing, and what shortcuts declined."""
 
     sharing: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -87,7 +87,7 @@ class Dispatcher:
         wanted: Callable[[Pair], bool] = bool,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.backlog, self.savings, self.timeline = backlog, Savings(), Timeline(clock)
+        self.backlog, self.savings, self.timeline = backlog, SavingsCounter(), Timeline(clock)
         self.connection = _Connection(connect)
         self._deliver, self._wanted = deliver, wanted
         self._running: dict[TaskHandle, _RunningTask] = {}

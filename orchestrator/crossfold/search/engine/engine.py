@@ -21,7 +21,7 @@ from crossfold.search.identity.code import Code
 from crossfold.search.identity.fingerprint import Fingerprint
 from crossfold_workers.fitting.batch import Family, Recipe
 from crossfold_workers.job import Job
-from crossfold_workers.messages import Outcome
+from crossfold_workers.messages import Outcome, Saving
 
 WAVE = 5000
 """Candidates planned at a time, so that a huge grid starts at once and in bounded memory."""
@@ -213,7 +213,7 @@ class Engine(AbstractContextManager["Engine"]):
             self.results.commit()
 
     @property
-    def savings(self) -> dict[str, dict[str, Any]]:
+    def savings(self) -> dict[str, Saving]:
         savings = self._dispatcher.savings
         return describe_savings(savings.sharing, savings.declines)
 

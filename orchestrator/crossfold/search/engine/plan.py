@@ -7,12 +7,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from crossfold.search.engine.runner import TaskHandle
 from crossfold_workers.fitting.batch import Batch, Family, Recipe, Step
 from crossfold_workers.fitting.evaluation import SHARED_STEPS
-from crossfold_workers.messages import Decline
+from crossfold_workers.messages import Decline, Saving
 
 Pair = tuple[str, int]
 """A recipe's key, and a fold."""
@@ -182,9 +181,9 @@ def plan_of(recipes: Sequence[Recipe], n_folds: int) -> Plan:
 
 def describe_savings(
     sharing: Mapping[str, Sequence[int]], declines: Mapping[Decline, int]
-) -> dict[str, dict[str, Any]]:
+) -> dict[str, Saving]:
     """Kind of sharing -> its `pairs` and `fits`, and any pairs `declined`, by reason."""
-    savings: dict[str, dict[str, Any]] = {
+    savings: dict[str, Saving] = {
         kind: {"pairs": pairs, "fits": fits} for kind, (pairs, fits) in sharing.items()
     }
     for (kind, reason, _), pairs in sorted(declines.items()):

@@ -2,13 +2,23 @@
 
 import time
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import NotRequired, TypedDict
 
 MOST_LANES = 48
 MOST_SPANS = 400
 
 Span = tuple[float, float, float]
 """Start, end, and the busy seconds between them."""
+
+
+class TimelineRecord(TypedDict):
+    """A timeline as plain data."""
+
+    slots: int
+    lanes: list[list[list[float]]]
+    """The spans of each of the first slots."""
+    attempt: NotRequired[int]
+    """In a store, the start of the run that it shows."""
 
 
 class Timeline:
@@ -41,7 +51,7 @@ class Timeline:
             self._free.append(self._record(*self._running.pop(task)))
             self._start_queued()
 
-    def close(self) -> dict[str, Any] | None:
+    def close(self) -> TimelineRecord | None:
         """The timeline as plain data, in which tasks that are still running end now."""
         self._queued.clear()
         for task in list(self._running):

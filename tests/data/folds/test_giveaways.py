@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossfold.data.folds.ids import find_ids
+from crossfold.data.folds.giveaways import find_ids
 
 COUNTING = np.arange(50)
 SHUFFLED = np.random.default_rng(0).permutation(50)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 
-from crossfold.data.folds.checks import find_hazards
+from crossfold.data.folds.hazards import find_hazards
 from crossfold.data.folds.overview import MAX_DESCRIBED, describe_folds
 from support.folds import dataset, split
 
