@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from crossfold.search.engine.runner import Receive, TaskHandle
 from crossfold_workers.fitting.batch import Batch, Recipe
-from crossfold_workers.messages import Began, Ended, Outcome, Report
+from crossfold_workers.messages import Began, Ended, Message, Outcome
 from crossfold_workers.processes.threads import share_of
 
 
@@ -16,7 +16,7 @@ class Work(NamedTuple):
     """CPU seconds that up to `threads` cores can share, and what is reported after them."""
 
     seconds: float
-    report: Report | None = None
+    report: Message | None = None
     threads: int = 1
 
 

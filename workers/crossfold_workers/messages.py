@@ -115,7 +115,7 @@ class Saving(TypedDict):
 
 
 class Began(NamedTuple):
-    """Reports that a fit has started. If the process now dies, its pairs are the suspects."""
+    """The message that a fit has started. If the process now dies, its pairs are the suspects."""
 
     fold: int
     node: str
@@ -123,7 +123,7 @@ class Began(NamedTuple):
 
 @dataclass(frozen=True)
 class Ended:
-    """Reports that a task is over. Pairs with no outcome yet are left for other tasks."""
+    """The message that a task is over. Pairs with no outcome yet are left for other tasks."""
 
     savings: Mapping[str, tuple[int, int]]
     """Kind of sharing -> the pairs that it served, and the fits that it took."""
@@ -137,7 +137,7 @@ class Ended:
 
 @dataclass(frozen=True)
 class Died:
-    """Reports that a fit process is gone, through the fault of the fit that it ran."""
+    """The message that a fit process is gone, through the fault of the fit that it ran."""
 
     status: Literal["crashed", "timeout"]
     cause: str
@@ -145,15 +145,15 @@ class Died:
 
 @dataclass(frozen=True)
 class Lost:
-    """Reports that a task is gone, through no fault of its own."""
+    """The message that a task is gone, through no fault of its own."""
 
 
 @dataclass(frozen=True)
 class Refused:
-    """Reports that a worker cannot run any of this search."""
+    """The message that a worker cannot run any of this search."""
 
     reason: str
     fix: str = ""
 
 
-Report = Outcome | Began | Ended | Died | Lost | Refused
+Message = Outcome | Began | Ended | Died | Lost | Refused

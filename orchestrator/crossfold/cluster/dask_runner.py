@@ -36,7 +36,7 @@ from crossfold.search.engine.runner import Receive, TaskHandle
 from crossfold.search.identity.code import Code
 from crossfold_workers.fitting.batch import Batch
 from crossfold_workers.job import Job
-from crossfold_workers.messages import Died, Ended, Lost, Refused, Report
+from crossfold_workers.messages import Died, Ended, Lost, Message, Refused
 from crossfold_workers.processes.packing import PackedBatch, PackedJob, ProcessEnvironment
 from crossfold_workers.processes.tasks import end_fit_processes, run_batch
 from crossfold_workers.user_code.pickling import loads
@@ -51,7 +51,7 @@ _CHECK_EVERY = 0.1
 _CLUSTER_FAULTS = (concurrent.futures.CancelledError, ClosedClientError, KilledWorker, OSError)
 
 _Message = tuple[int, str, list[bytes]]
-"""A task's number, its worker, and pickled reports."""
+"""A task's number, its worker, and pickled messages."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -150,7 +150,7 @@ class _Tasks:
             self._place(task, worker)
 
     def failure_of(self, task: _Task) -> Lost | Refused | None:
-        """The last report of a task that failed outside its fit process, and so sends none."""
+        """The last message of a task that failed outside its fit process, and so sends none."""
         if task.future and task.future.status == "error":
             with suppress(*_CLUSTER_FAULTS):
                 error = task.future.exception(timeout=1)
@@ -207,9 +207,9 @@ class _Monitor:
             with suppress(*_CLUSTER_FAULTS):
                 self.replicas.reach(self.members.threads)
         for number, task in list(tasks.placed.items()):
-            if report := tasks.failure_of(task):
+            if message := tasks.failure_of(task):
                 # Behind whatever the task did report.
-                self.inbox.put((number, task.worker, [pickle.dumps(report)]))
+                self.inbox.put((number, task.worker, [pickle.dumps(message)]))
             elif self.slots and self.checked - task.heard > SILENCE_SECONDS:
                 tasks.move_off_silent_worker(task)
         for needs, line in tasks.waiting.items():
@@ -228,7 +228,7 @@ class _Monitor:
 
 
 class DaskRunner(AbstractContextManager["DaskRunner"]):
-    """The runner for a Dask cluster: submits batches, and passes on their tasks' reports."""
+    """The runner for a Dask cluster: submits batches, and passes on their tasks' messages."""
 
     commit_seconds = 0.15
 
@@ -296,14 +296,14 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
     def wait(self, receive: Receive) -> None:
         inbox = self._monitor.inbox
         with suppress(Empty):
-            messages = [inbox.get(timeout=0.05)]
-            messages += [inbox.get() for _ in range(inbox.qsize())]
-            for number, worker, reports in messages:
+            events = [inbox.get(timeout=0.05)]
+            events += [inbox.get() for _ in range(inbox.qsize())]
+            for number, worker, messages in events:
                 self._tasks.load.silent_at.pop(worker, None)
                 if task := self._tasks.placed.get(number):
                     task.heard = time.monotonic()
-                for report in map(pickle.loads, reports):
-                    self._pass_on(number, worker, report, receive)
+                for message in map(pickle.loads, messages):
+                    self._pass_on(number, worker, message, receive)
         if time.monotonic() - self._monitor.checked > _CHECK_EVERY:
             self._monitor.check(self._tasks)
         self._tasks.place_waiting()
@@ -322,26 +322,26 @@ class DaskRunner(AbstractContextManager["DaskRunner"]):
             download.cancel()
         return None
 
-    def _pass_on(self, number: int, worker: str, report: Report, receive: Receive) -> None:
+    def _pass_on(self, number: int, worker: str, message: Message, receive: Receive) -> None:
         if not (task := self._tasks.placed.get(number)):
             return
-        if isinstance(report, Refused):
+        if isinstance(message, Refused):
             where = "A fit process" if self._settings.local else f"Worker {worker}"
-            report = Refused(
-                f"{where} cannot run this search: {report.reason}.",
+            message = Refused(
+                f"{where} cannot run this search: {message.reason}.",
                 "The search's libraries must be installed there, and its classes importable and "
                 "picklable.",
             )
-        if isinstance(report, Died | Lost):
+        if isinstance(message, Died | Lost):
             self._tasks.cancel(task)
-        elif isinstance(report, Ended):
+        elif isinstance(message, Ended):
             self._tasks.finish(task)
-        receive(task, report)
+        receive(task, message)
 
 
 def _on_event(inbox: SimpleQueue[_Message], event: tuple[float, _Message | None]) -> None:
-    if message := event[1]:
-        inbox.put(message)
+    if content := event[1]:
+        inbox.put(content)
 
 
 @contextmanager

@@ -108,7 +108,8 @@ def _is_as_here(model: Any, problem: Problem) -> bool:
     """Whether a fit process makes the model that the caller's would, with nothing else to see."""
     if not _uses_one_core(model) or problem.job.metadata or hasattr(model, "_skl_callbacks"):
         return False
-    settings, shape = model.get_params(), getattr(problem.job.X, "shape", ())
+    settings = model.get_params()
+    shape: tuple[int, ...] = getattr(problem.job.X, "shape", ())
     return (
         (type(model).__module__ in _TREES or (len(shape) == 2 and shape[1] <= MOST_COLUMNS))
         and all(value is None or isinstance(value, str | Real) for value in settings.values())

@@ -21,7 +21,7 @@ from crossfold_workers.fitting.recording import FitRecorder, Pause, TaskProgress
 from crossfold_workers.fitting.sharing import Sharing, Unshareable
 from crossfold_workers.fitting.stages import FoldData, Stage
 from crossfold_workers.job import Job
-from crossfold_workers.messages import Ended, Failure, Notice, Outcome, Report
+from crossfold_workers.messages import Ended, Failure, Message, Notice, Outcome
 from crossfold_workers.notices import recording
 from crossfold_workers.pipelines import is_resampler
 from crossfold_workers.scoring.scorers import Scoring
@@ -51,7 +51,7 @@ class Workspace:
     def evaluate(
         self,
         batch: Batch,
-        report: Callable[[Report], None],
+        report: Callable[[Message], None],
         inherited: Mapping[str, Stage],
         must_stop: Callable[[], bool] = bool,
     ) -> tuple[Ended, Any]:

@@ -6,7 +6,7 @@ from time import perf_counter
 
 from crossfold_workers.fitting.batch import Link, Recipe, Step
 from crossfold_workers.fitting.declines import Declines, decline_of
-from crossfold_workers.messages import Began, Outcome, Report
+from crossfold_workers.messages import Began, Message, Outcome
 from crossfold_workers.seeding import Seed, generator_states, seed_generators
 
 
@@ -18,7 +18,7 @@ class TaskProgress:
     """Reports a task's outcomes, counts its savings and declines, and ends it in time."""
 
     def __init__(
-        self, report: Callable[[Report], None], seconds: float, must_stop: Callable[[], bool]
+        self, report: Callable[[Message], None], seconds: float, must_stop: Callable[[], bool]
     ) -> None:
         self.report = report
         self.savings: dict[str, tuple[int, int]] = {}

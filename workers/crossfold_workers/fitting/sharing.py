@@ -185,11 +185,11 @@ class _OnDemand:
         return vars(self).setdefault(name, vars(self)["_makers"][name]())
 
 
-class _Split(_OnDemand, Split):
+class _PrivateSplit(_OnDemand, Split):
     """A `Split` whose data is copied on demand."""
 
 
-class _WholeData(_OnDemand, WholeData):
+class _PrivateWholeData(_OnDemand, WholeData):
     """A `WholeData` whose data is copied on demand."""
 
 
@@ -197,11 +197,11 @@ def _private_split(shared: Split, copies: PrivateCopies) -> Split:
     """The split that a shortcut is given: each field is copied when it is first read."""
     whole = shared.whole
     split: Split = _private(
-        _Split,
+        _PrivateSplit,
         shared,
         copies,
         fit_params=lambda: copies.of_params(shared.fit_params),
-        whole=lambda: whole and _private(_WholeData, whole, copies, train=whole.train.copy),
+        whole=lambda: whole and _private(_PrivateWholeData, whole, copies, train=whole.train.copy),
     )
     return split
 

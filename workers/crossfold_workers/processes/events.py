@@ -1,4 +1,4 @@
-"""Reports travel as Dask events, of which a scheduler would keep the latest for ever."""
+"""Messages travel as Dask events, of which a scheduler would keep the latest for ever."""
 
 import asyncio
 from typing import Any
@@ -17,14 +17,14 @@ async def sweep(topic: str, dask_scheduler: Any) -> None:
         while key in tasks:
             await asyncio.sleep(_PAUSE_SECONDS)
             _push_out(dask_scheduler, topic, spare=KEPT_BYTES)
-    for _ in range(10):  # Fits that are being stopped still send their last reports.
+    for _ in range(10):  # Fits that are being stopped still send their last messages.
         _push_out(dask_scheduler, topic, spare=0)
         await asyncio.sleep(_PAUSE_SECONDS)
 
 
 def _push_out(scheduler: Any, topic: str, spare: int) -> None:
     """Dask has no public way to delete events, but empty ones take their places."""
-    messages = [message for _, message in scheduler.get_events(topic) if message]
-    if messages and sum(len(report) for *_, sent in messages for report in sent) >= spare:
+    events = [content for _, content in scheduler.get_events(topic) if content]
+    if events and sum(len(message) for *_, sent in events for message in sent) >= spare:
         for _ in range(dask.config.get("distributed.admin.low-level-log-length") or 0):
             scheduler.log_event(topic, None)

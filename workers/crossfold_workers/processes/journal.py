@@ -12,16 +12,16 @@ import tempfile
 from enum import IntEnum
 from typing import IO
 
-from crossfold_workers.messages import Report
+from crossfold_workers.messages import Message
 
 _CORES = struct.Struct("<I")
 _HEADER = struct.Struct("<BQ")
 
 
 class Kind(IntEnum):
-    """What an entry of the journal holds: a report, or the task's result."""
+    """What an entry of the journal holds: a message, or the task's result."""
 
-    REPORT = 0
+    MESSAGE = 0
     RESULT = 1
     UNTIMED = 2
 
@@ -45,8 +45,8 @@ class JournalWriter:
     def cores(self) -> int:
         return int(_CORES.unpack(os.pread(self._file.fileno(), _CORES.size, 0))[0])
 
-    def report(self, report: Report) -> None:
-        self.write(Kind.REPORT, pickle.dumps(report, protocol=5))
+    def report(self, message: Message) -> None:
+        self.write(Kind.MESSAGE, pickle.dumps(message, protocol=5))
 
     def untimed(self, starts: bool) -> None:
         self.write(Kind.UNTIMED, bytes([starts]))

@@ -22,7 +22,7 @@ _LONGEST_TICK = 3 * TICK_SECONDS
 
 
 class Supervisor:
-    """Starts one fit process, passes on its reports, and ends it if a fit takes too long."""
+    """Starts one fit process, passes on its messages, and ends it if a fit takes too long."""
 
     def __init__(self, packed_job: PackedJob, job_file: IO[bytes], spans: Sequence[slice]) -> None:
         self._launcher = launcher()
@@ -53,7 +53,7 @@ class Supervisor:
         cancelled: Callable[[], bool],
         cores: Callable[[], int],
     ) -> bytes | None:
-        """Have the batch evaluated, and pass on its reports as they are written."""
+        """Have the batch evaluated, and pass on its messages as they are written."""
         self._journal.clear()
         self._journal.allow(cores())
         held = packed_batch.inherits == self._inherited
@@ -67,7 +67,7 @@ class Supervisor:
             ending = Lost()
         else:
             ending = self._watch(packed_batch.fit_timeout, send, cancelled, cores)
-        send(self._reports() + ([pickle.dumps(ending)] if ending else []))
+        send(self._messages() + ([pickle.dumps(ending)] if ending else []))
         result, self._result = self._result, None
         self._journal.clear()
         if not self.alive:
@@ -92,7 +92,7 @@ class Supervisor:
         cancelled: Callable[[], bool],
         cores: Callable[[], int],
     ) -> Died | Lost | None:
-        awake: float | None = None  # Since the last report. Loading the job is not timed.
+        awake: float | None = None  # Since the last message. Loading the job is not timed.
         last_sent = now = time.monotonic()
         while not self._control.poll(TICK_SECONDS):
             self._journal.allow(cores())
@@ -101,10 +101,10 @@ class Supervisor:
             # A process that it started may hold its pipe open.
             if silent and self._status() == psutil.STATUS_ZOMBIE:
                 return _death(self.end())
-            if (reports := self._reports()) or silent:
-                send(reports)
+            if (messages := self._messages()) or silent:
+                send(messages)
                 last_sent = now
-            if reports:
+            if messages:
                 awake = 0.0
             elif timeout and awake is not None and self._is_timed():
                 awake += min(now - before, _LONGEST_TICK)
@@ -124,16 +124,16 @@ class Supervisor:
     def _is_timed(self) -> bool:
         return not self._untimed and self._status() != psutil.STATUS_STOPPED
 
-    def _reports(self) -> list[bytes]:
-        reports = []
+    def _messages(self) -> list[bytes]:
+        messages = []
         for kind, payload in self._journal.read():
             if kind is Kind.RESULT:
                 self._result = payload
             elif kind is Kind.UNTIMED:
                 self._untimed = any(payload)
             else:
-                reports.append(payload)
-        return reports
+                messages.append(payload)
+        return messages
 
     def _status(self) -> str:
         with suppress(psutil.NoSuchProcess):

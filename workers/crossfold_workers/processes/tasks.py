@@ -24,13 +24,13 @@ _slots: WeakKeyDictionary[Worker, ThreadSlots] = WeakKeyDictionary()
 def run_batch(
     packed_job: PackedJob, packed_batch: PackedBatch, stages: bytes | None
 ) -> bytes | None:
-    """Reports go to the driver as events. The result is what later tasks may start from."""
+    """Messages go to the driver as events. The result is what later tasks may start from."""
     worker = get_worker()
 
-    def send(reports: list[bytes]) -> None:
+    def send(messages: list[bytes]) -> None:
         # Once the data is gone the search is over, and the scheduler would keep a late event.
         if packed_job.name in worker.data:
-            worker.log_event(packed_job.key, (packed_batch.handle, worker.address, reports))
+            worker.log_event(packed_job.key, (packed_batch.handle, worker.address, messages))
 
     with _lock:
         if worker not in _slots:

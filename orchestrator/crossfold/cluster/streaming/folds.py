@@ -20,7 +20,6 @@ from sklearn.utils import check_random_state
 from crossfold.cluster.streaming.scheduler import StreamScheduler
 from crossfold.cluster.streaming.stream import Stream
 from crossfold.errors import InputError
-from crossfold.search.identity.fingerprint import digest
 from crossfold_workers.scoring.predictions import Array
 from crossfold_workers.streaming.partitions import (
     BUCKETS,
@@ -31,6 +30,7 @@ from crossfold_workers.streaming.partitions import (
     FoldAssignment,
     count,
 )
+from crossfold_workers.user_code.content import digest
 
 SPLITTERS = (KFold, StratifiedKFold, GroupKFold)
 

@@ -24,7 +24,7 @@ from crossfold.search.identity.code import Code
 from crossfold_workers.fitting.batch import Batch, Recipe
 from crossfold_workers.fitting.evaluation import SHARED_STEPS
 from crossfold_workers.job import Job
-from crossfold_workers.messages import Began, Died, Ended, Lost, Mismatch, Outcome, Report
+from crossfold_workers.messages import Began, Died, Ended, Lost, Message, Mismatch, Outcome
 from crossfold_workers.streaming.by_value import ImportedVariables, ValuePickler
 from crossfold_workers.streaming.learners import Learner, Settings
 from crossfold_workers.versions import versions_of
@@ -40,7 +40,7 @@ class StreamRunner:
         self._job, self._code, self._scheduler = job, code, scheduler
         self._reader = Reader(job.X, scheduler, self._pack)
         self._queue: dict[TaskHandle, Batch] = {}
-        self._inbox: SimpleQueue[tuple[TaskHandle, Report]] = SimpleQueue()
+        self._inbox: SimpleQueue[tuple[TaskHandle, Message]] = SimpleQueue()
         self._thread = ThreadPoolExecutor(1)
         self._passes: Future[None] | None = None
         self._members: dict[type, dict[str, Any]] = {}
@@ -107,7 +107,9 @@ class StreamRunner:
             savings = {SHARED_STEPS: (len(uses), len(set(uses)))} if uses else {}
             self._inbox.put((handle, fault or Ended(savings, -1, frozenset(), has_result=True)))
 
-    def _evaluate(self, batches: Mapping[TaskHandle, Batch]) -> Iterator[tuple[TaskHandle, Report]]:
+    def _evaluate(
+        self, batches: Mapping[TaskHandle, Batch]
+    ) -> Iterator[tuple[TaskHandle, Message]]:
         training = Training(self._reader, self._job.seed)
         pairs: dict[Learner, tuple[TaskHandle, Recipe]] = {}
         for handle, batch in batches.items():

@@ -15,10 +15,11 @@ from crossfold.runs.records import ChosenWinner, RunInfo, RunSummary, Standing
 from crossfold.runs.store import folders
 from crossfold.runs.store.database import Arrays, Database, Enrolled, Entry, pack_arrays
 from crossfold.runs.store.folders import MODEL, REPORT, RESULTS, STORE
-from crossfold.search.identity.fingerprint import Fingerprint, digest
+from crossfold.search.identity.fingerprint import Fingerprint
 from crossfold_workers.job import Job
 from crossfold_workers.messages import Outcome
 from crossfold_workers.notices import raising
+from crossfold_workers.user_code.content import digest
 from crossfold_workers.versions import PYTHON, version_of
 
 _LIBRARIES = ("crossfold", "sklearn", "numpy", "scipy", "pandas")

@@ -22,9 +22,9 @@ from crossfold_workers.messages import (
     Ended,
     Failure,
     Lost,
+    Message,
     Outcome,
     Refused,
-    Report,
 )
 
 MOST_LOSSES = 25
@@ -65,16 +65,16 @@ class _RunningTask:
 
 @dataclass
 class _EarlyTask:
-    """A task that nothing has asked for yet. Its reports wait, so its faults harm no search."""
+    """A task that nothing has asked for yet. Its messages wait, so its faults harm no search."""
 
     part: QueuedFamily
     handle: TaskHandle
-    reports: list[Report] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
     has_slot: bool = True
 
 
 class Dispatcher:
-    """Turns a backlog into tasks, and their reports into outcomes.
+    """Turns a backlog into tasks, and their messages into outcomes.
 
     It knows time only from the outcomes and from `clock`, so a simulated runner can drive it.
     """
@@ -135,11 +135,11 @@ class Dispatcher:
         early, self._early = self._early, None
         assert early
         self._running[early.handle] = _RunningTask([early.part])
-        for report in early.reports:
-            self._receive(early.handle, report)
+        for message in early.messages:
+            self._receive(early.handle, message)
 
     def advance(self) -> None:
-        """Submits tasks while there is room, then takes in the reports that have come."""
+        """Submits tasks while there is room, then takes in the messages that have come."""
         backlog, runner = self.backlog, self.connection.open()
         slots = runner.slots
         while backlog and slots and self._has_room(slots):
@@ -164,31 +164,31 @@ class Dispatcher:
         idle_cores = len(self.backlog) + len(self._running) + 1 < slots
         return 0.0 if idle_cores else self.backlog.time_slice(slots)
 
-    def _receive(self, handle: TaskHandle, report: Report) -> None:
+    def _receive(self, handle: TaskHandle, message: Message) -> None:
         if self._early and handle is self._early.handle:
-            self._early.reports.append(report)
-            if isinstance(report, Ended | Died | Lost):
+            self._early.messages.append(message)
+            if isinstance(message, Ended | Died | Lost):
                 self._early.has_slot = False
                 self.timeline.ended(handle)
             return
         task = self._running.get(handle)
         if task is None:
             return  # Dask ran the task again after losing a worker.
-        match report:
+        match message:
             case Began():
-                task.began = report
+                task.began = message
             case Outcome(status="ok") if task.parts[0].keep_model:
-                task.held = report
+                task.held = message
             case Outcome(transient=True) if not task.parts[0].alone:
-                self._retry_alone(task, (report.candidate, report.fold))
+                self._retry_alone(task, (message.candidate, message.fold))
             case Outcome():
-                self._accept(task, report)
+                self._accept(task, message)
             case Refused():
-                raise CrossfoldError(report.reason, report.fix)
+                raise CrossfoldError(message.reason, message.fix)
             case _:
                 del self._running[handle]
                 self.timeline.ended(handle)
-                self.backlog.add(self._left_over(handle, task, report), urgent=True)
+                self.backlog.add(self._left_over(handle, task, message), urgent=True)
 
     def _accept(self, task: _RunningTask, outcome: Outcome) -> None:
         if recipe := task.waiting.pop((outcome.candidate, outcome.fold), None):

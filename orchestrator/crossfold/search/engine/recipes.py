@@ -12,10 +12,11 @@ from sklearn.pipeline import Pipeline
 
 from crossfold.models.candidates import Candidate, Model
 from crossfold.search.engine.steps import Configured, StepMaker
-from crossfold.search.identity.fingerprint import Fingerprint, digest
+from crossfold.search.identity.fingerprint import Fingerprint
 from crossfold_workers.fitting.batch import Link, Recipe, Step
 from crossfold_workers.job import Job
 from crossfold_workers.messages import Decline
+from crossfold_workers.user_code.content import digest
 
 # Exact classes: a subclass may fit its steps in some other way.
 _PIPELINES = (
@@ -26,7 +27,7 @@ _PIPELINES = (
 # Their fits depend on nothing but their parameters, their data and the global generators.
 _PURE_LIBRARIES = {"sklearn", "imblearn", "xgboost", "lightgbm"}
 
-_Named = tuple[str, Configured, Mapping[str, str]]
+_NamedStep = tuple[str, Configured, Mapping[str, str]]
 
 
 class Planner:
@@ -35,7 +36,7 @@ class Planner:
     def __init__(self, job: Job, fingerprint: Fingerprint, share: bool) -> None:
         self._fingerprint = fingerprint
         self._share = share
-        self._real_models = any(metric.inspects_model for metric in job.metrics)
+        self._real_models = job.inspects_models
         self._own_score = any(metric.scorer is None for metric in job.metrics)
         self._routing = job.config["enable_metadata_routing"]
         self._own_score_arguments = any(m.arguments for m in job.metrics if m.scorer is None)
@@ -67,7 +68,7 @@ class Planner:
         return self._assemble(model, named, True, pipeline)
 
     def _assemble(
-        self, model: Model, named: list[_Named], shortcuts: bool, pipeline: Any = None
+        self, model: Model, named: list[_NamedStep], shortcuts: bool, pipeline: Any = None
     ) -> Recipe:
         pairwise = named[0][1].pairwise
         steps = self._chain(named, pairwise, shortcuts)
@@ -89,7 +90,7 @@ class Planner:
         params: Mapping[str, Any],
         arguments: Mapping[str, str],
         make: StepMaker,
-    ) -> list[_Named] | None:
+    ) -> list[_NamedStep] | None:
         """The steps, or None for anything but a pipeline that is sure to just run them in order."""
         # Only the pipeline itself knows where routed metadata goes.
         routed = self._routing and (arguments or self._own_score_arguments)
@@ -99,7 +100,7 @@ class Planner:
         addressed = {name.partition("__")[0] for name in (*params, *arguments)}
         if not addressed <= steps.keys() or not steps.keys().isdisjoint(arguments):
             return None
-        named: list[_Named] = []
+        named: list[_NamedStep] = []
         chosen = {name: params.get(name, step) for name, step in steps.items()}
         if not _well_formed(pipeline, list(chosen.values())):
             return None
@@ -119,7 +120,7 @@ class Planner:
                 named.append((name, make(step, own_params), own_arguments))
         return named
 
-    def _chain(self, named: list[_Named], pairwise: bool, shortcuts: bool) -> tuple[Step, ...]:
+    def _chain(self, named: list[_NamedStep], pairwise: bool, shortcuts: bool) -> tuple[Step, ...]:
         steps, before = [], str(pairwise)
         for position, (name, configured, arguments) in enumerate(named, 1):
             last = position == len(named)

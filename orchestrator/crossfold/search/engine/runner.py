@@ -8,7 +8,7 @@ from crossfold_workers.fitting.batch import Batch
 from crossfold_workers.fitting.evaluation import Workspace
 from crossfold_workers.fitting.stages import Stage
 from crossfold_workers.job import Job
-from crossfold_workers.messages import Report
+from crossfold_workers.messages import Message
 
 
 @dataclass(eq=False)
@@ -19,7 +19,7 @@ class TaskHandle:
     """The fitted model or steps, for a runner that keeps them in this process."""
 
 
-Receive = Callable[[TaskHandle, Report], None]
+Receive = Callable[[TaskHandle, Message], None]
 
 
 class Runner(Protocol):
@@ -39,7 +39,7 @@ class Runner(Protocol):
     def submit(self, batch: Batch, inherits: TaskHandle | None) -> TaskHandle: ...
 
     def wait(self, receive: Receive) -> None:
-        """Deliver the reports that have come, after a short wait if there are none."""
+        """Deliver the messages that have come, after a short wait if there are none."""
 
     def model(self, handle: TaskHandle) -> object:
         """The fitted estimator from a task that kept it, or None if it has been lost."""
@@ -80,7 +80,7 @@ class ThisProcess:
         handle, batch, inherits = self._queue.pop(0)
         stages = cast("Mapping[str, Stage]", inherits.result) if inherits else {}
         ended, handle.result = self._workspace.evaluate(
-            batch, lambda report: receive(handle, report), stages
+            batch, lambda message: receive(handle, message), stages
         )
         receive(handle, ended)
 

@@ -12,14 +12,14 @@ from numpy.random import Generator, RandomState
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
-from crossfold.search.identity.fingerprint import Fingerprint, digest
+from crossfold.search.identity.fingerprint import Fingerprint
 from crossfold_workers.fitting.batch import Link
 from crossfold_workers.fitting.declines import decline_of
 from crossfold_workers.fitting.plain import configure
 from crossfold_workers.messages import Decline
 from crossfold_workers.shortcuts import shortcuts_for
 from crossfold_workers.shortcuts.protocol import Shortcut
-from crossfold_workers.user_code.content import PLAIN
+from crossfold_workers.user_code.content import PLAIN, digest
 
 # These keep their parameters as plain attributes, and know `n_jobs=-1`.
 _KNOWN_LIBRARIES = {"builtins", "numpy", "sklearn", "imblearn", "skrub", "xgboost", "lightgbm"}

@@ -4,9 +4,7 @@ import logging
 from typing import Any
 
 from crossfold.search.identity.code import Code
-from crossfold_workers.user_code.content import Describer, digest
-
-__all__ = ["Fingerprint", "digest"]
+from crossfold_workers.user_code.content import Describer
 
 log = logging.getLogger("crossfold")
 

@@ -46,7 +46,9 @@ class Neighbours:
             return
         if is_classifier(estimators[0]) and np.ndim(split.y) > 1:
             raise Declined("there are several outputs")
-        search = _Search(max((estimators[i] for i in members), key=lambda e: e.n_neighbors), split)
+        search = _NeighbourSearch(
+            max((estimators[i] for i in members), key=lambda e: e.n_neighbors), split
+        )
         for i in sorted(members, key=lambda i: estimators[i].leaf_size):
             yield i, Predictor(search.model, partial(search.answer, estimators[i]))
 
@@ -64,7 +66,7 @@ class _Nearest:
     """Whether a row gets the same neighbours whichever rows are asked about with it."""
 
 
-class _Search:
+class _NeighbourSearch:
     """Answers from one query, and leaves rows with a tie that matters to the plain estimator."""
 
     def __init__(self, largest: Any, split: Split) -> None:
