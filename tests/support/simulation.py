@@ -1,9 +1,9 @@
 """Plans and runs searches with no cluster and no fits."""
 
 import numpy as np
+from benchmarks.simulated_runner import SimulatedRunner, Work
 from sklearn.model_selection import ParameterGrid
 
-from benchmarks.simulated_runner import SimulatedRunner, Work
 from crossfold.models.candidates import Candidate, Model
 from crossfold.search.engine.recipes import Planner
 from crossfold.search.identity.fingerprint import Fingerprint
