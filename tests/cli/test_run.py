@@ -144,7 +144,8 @@ def test_a_raw_table_runs_and_its_text_stays_text(tmp_path):
         "        return super().fit(X, y)\n"
     )
     models = {"[bold]\x1b[2J": {"estimator": "loud:Loud", "params": {"max_iter": 999}}}
-    spec = write_spec(tmp_path, data={"path": "raw.csv", "target": "kind"}, models=models)
+    data = {"path": "raw.csv", "target": "kind", "keep": "colour"}
+    spec = write_spec(tmp_path, data=data, models=models)
     summary = summary_of(tmp_path, "run", spec)
     assert summary["best"]["mean"] > 0.99
     assert any("colour" in note for note in summary["notes"])
