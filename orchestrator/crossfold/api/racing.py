@@ -15,6 +15,7 @@ from crossfold.api.searches import GridSearchCV
 from crossfold.runs.problem import Problem, Solution
 from crossfold.search.engine.recipes import Planner
 from crossfold.search.identity.fingerprint import Fingerprint
+from crossfold.search.strategies.halving import race_for
 from crossfold.search.strategies.race import Race
 from crossfold_workers.job import Metric
 from crossfold_workers.messages import Outcome
@@ -28,7 +29,8 @@ class RacingSearchCV(GridSearchCV):
 
     In `cv_results_`, folds that were not run have NaN, and so have the means over folds of a
     dropped candidate, which ranks last. The column `dropped` marks these. With several metrics,
-    the race is on the one that `refit` names, or else on the first.
+    the race is on the one that `refit` names, or else on the first. With two or three large folds,
+    some may be dropped after a fit on a part of the rows, and then have no score or time at all.
 
     It takes all the arguments of `GridSearchCV`, and has its attributes.
 
@@ -66,13 +68,17 @@ class RacingSearchCV(GridSearchCV):
             if targets.groups is None and isinstance(self.cv, TimeSeriesSplit):
                 n_rows = len(targets.y)
                 targets = replace(targets, groups=np.arange(n_rows) // isqrt(n_rows))
-        return replace(
+        problem = replace(
             problem,
             source=replace(problem.source, targets=targets),
             job=replace(problem.job, keep=keep),
             metric=metric,
             strategy=Race(),
         )
+        if self.error_score == "raise":  # A fit may fail on a part of the rows, and not on all.
+            return problem
+        strategy = race_for(problem.scoring(), problem.folds, len(problem.candidates))
+        return replace(problem, strategy=strategy).with_extra_folds()
 
     def _choose(self, results: dict[str, Any], outcomes: Sequence[Outcome | None]) -> None:
         super()._choose(results, outcomes)
@@ -93,9 +99,9 @@ class RacingSearchCV(GridSearchCV):
             results = super()._tabulate(solution, [o or blank for o in outcomes], names)
         not_run = np.array([outcome is None for outcome in outcomes])
         for name, column in time_columns([o or blank for o in outcomes]).items():
-            times = np.where(not_run, np.nan, column).reshape(len(candidates), -1)
-            results[f"mean_{name}"] = np.nanmean(times, axis=1)
-            results[f"std_{name}"] = np.nanstd(times, axis=1)
+            times = np.ma.masked_array(column, not_run).reshape(len(candidates), -1)
+            results[f"mean_{name}"] = times.mean(axis=1).filled(np.nan)
+            results[f"std_{name}"] = times.std(axis=1).filled(np.nan)
         return results | {"dropped": np.array([candidate in dropped for candidate in candidates])}
 
 

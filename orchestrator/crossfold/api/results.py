@@ -146,7 +146,8 @@ def _exception(failure: Failure, outcome: Outcome) -> BaseException:
 def print_outcome(verbose: int, n_folds: int, candidate: Candidate, outcome: Outcome) -> None:
     if verbose < 2:
         return
-    fold = f" {outcome.fold + 1}/{n_folds}" if verbose > 2 else ""
+    place = f" {outcome.fold + 1}/{n_folds}" if outcome.fold < n_folds else " on part of the rows"
+    fold = place if verbose > 2 else ""
     params = ", ".join(f"{name}={value}" for name, value in sorted(candidate.params.items()))
     params = redact(params)
     scores = _scores(outcome) if verbose > 2 else ""

@@ -113,7 +113,7 @@ def _in_memory(spec: Spec) -> PreparedSpec:
         problem = problem.keeping_predictions()
     return PreparedSpec(
         spec,
-        _with_extra_folds(problem),
+        problem.with_extra_folds(),
         space,
         data,
         splits,
@@ -143,15 +143,6 @@ def _inner_searches(splits: Splits, candidates: Sequence[Candidate]) -> Iterator
         inner = range(at + 1, at + 1 + len(outer.inner))
         yield InnerSearch(inner, candidates, at)
         at = inner.stop
-
-
-def _with_extra_folds(problem: Problem) -> Problem:
-    folds, extra_folds = list(problem.job.folds), {}
-    for own in (problem.folds, *(inner.folds for inner in problem.nested)):
-        start = len(folds)
-        folds += problem.strategy.extra_folds(problem.scoring(), own)
-        extra_folds[own] = range(start, len(folds))
-    return replace(problem, job=replace(problem.job, folds=folds), extra_folds=extra_folds)
 
 
 def _prediction_count(problem: Problem) -> int:

@@ -85,6 +85,15 @@ class Problem:
             n_candidates=len(self.candidates),
         )
 
+    def with_extra_folds(self) -> Self:
+        """The same, with a job that also has the folds that the strategy needs."""
+        folds, extra_folds = list(self.job.folds), {}
+        for own in (self.folds, *(inner.folds for inner in self.nested)):
+            start = len(folds)
+            folds += self.strategy.extra_folds(self.scoring(), own)
+            extra_folds[own] = range(start, len(folds))
+        return replace(self, job=replace(self.job, folds=folds), extra_folds=extra_folds)
+
     def keeping_predictions(self) -> Self:
         """The same, with a job that keeps what the estimate and the report are made from."""
         metrics = self.job.metrics

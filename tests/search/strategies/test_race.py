@@ -74,6 +74,40 @@ def test_a_plain_cv_drops_after_one_fold_only_if_the_rows_are_shuffled(order, fo
     assert [k for k in range(5) if np.isfinite(results[f"split{k}_test_score"][0])] == folds
 
 
+LEAVES = {"min_samples_leaf": [20, 30, 40, 50, *range(3000, 3006)]}
+
+
+def test_three_large_folds_begin_on_a_part_of_the_rows(tmp_path, capsys):
+    X, y = make_classification(8200, 4, random_state=0)
+    ours = RacingSearchCV(TREE, LEAVES, cv=3, n_jobs=1, out=tmp_path, verbose=3).fit(X, y)
+    theirs = model_selection.GridSearchCV(TREE, LEAVES, cv=3).fit(X, y)
+    assert capsys.readouterr().out.count("on part of the rows") == 10
+    assert ours.best_score_ == pytest.approx(theirs.best_score_)
+    assert ours.cv_results_.keys() == {*theirs.cv_results_, "dropped"}
+    unscored = np.array(folds_run(ours)) == 0
+    assert unscored.any()
+    assert ours.cv_results_["dropped"][unscored].all()
+    assert np.isnan(ours.cv_results_["mean_fit_time"]).tolist() == unscored.tolist()
+    run = crossfold.load(tmp_path)
+    assert (run.status, run.best["params"]) == ("complete", ours.best_params_)
+
+
+@pytest.mark.parametrize(
+    ("rows", "sort", "options"),
+    [
+        (8000, False, {}),
+        (8200, True, {}),
+        (8200, False, {"cv": 4}),
+        (8200, False, {"error_score": "raise"}),
+    ],
+)
+def test_other_races_score_everyone_on_a_whole_fold(rows, sort, options):
+    X, y = make_classification(rows, 4, random_state=0)
+    order = X[:, 0].argsort() if sort else np.arange(rows)
+    fitted = RacingSearchCV(TREE, LEAVES, n_jobs=1, **{"cv": 3, **options}).fit(X[order], y[order])
+    assert min(folds_run(fitted)) >= 1
+
+
 def test_refit_may_not_choose_a_dropped_candidate():
     def racing(choose):
         return RacingSearchCV(TREE, DEPTHS, refit=lambda r: choose(r["mean_test_score"]), n_jobs=1)

@@ -17,7 +17,7 @@ from crossfold.search.engine.engine import Round
 from crossfold.search.engine.results import Results
 from crossfold.search.strategies.base import Proposals, Rung, SearchState, Strategy
 from crossfold.search.strategies.elimination import contenders
-from crossfold.search.strategies.race import race, stages
+from crossfold.search.strategies.race import Race, race, stages
 from crossfold.search.strategies.scoring import FoldScoring
 from crossfold_workers.job import Fold
 
@@ -25,6 +25,9 @@ _DIVISORS = (9, 3)
 _FEWEST_ROWS = 200
 _FEWEST_OF_A_CLASS = 10
 _FEWEST_STEPS = 10
+_FEWEST_ROWS_UNASKED = 600
+"""For a heat that the user did not ask for. Smaller ones lose the best candidate too often."""
+_FEWEST_CANDIDATES_UNASKED = 10
 
 
 class _Halving(Strategy):
@@ -78,13 +81,29 @@ def halving_for(space: SearchSpace) -> Strategy:
     return HalvingRows() if resource == "rows" else HalvingParameter(resource, space.models)
 
 
+def race_for(scoring: FoldScoring, folds: Sequence[int], n_candidates: int) -> Strategy:
+    """With two or three folds the first is most of a race, so a heat on a ninth goes before it."""
+    if (
+        len(folds) in (2, 3)
+        and n_candidates >= _FEWEST_CANDIDATES_UNASKED
+        and scoring.has_predictions
+        and len(stages(scoring, folds)[0]) == 1
+    ):
+        return HalvingRows(_DIVISORS[:1], _FEWEST_ROWS_UNASKED)
+    return Race()
+
+
+@dataclass(frozen=True)
 class HalvingRows(_Halving):
     """Halving whose rungs train on a part of the rows."""
+
+    divisors: Sequence[int] = _DIVISORS
+    fewest_rows: int = _FEWEST_ROWS
 
     def extra_folds(self, scoring: FoldScoring, folds: Sequence[int]) -> list[Fold]:
         first = [scoring.folds[fold] for fold in stages(scoring, folds)[0]]
         rows = min(len(fold.train) for fold in first)
-        divisors = [divisor for divisor in _DIVISORS if rows / divisor >= _FEWEST_ROWS]
+        divisors = [divisor for divisor in self.divisors if rows / divisor >= self.fewest_rows]
         return [_thinned(scoring, fold, divisor) for divisor in divisors for fold in first]
 
     def _rungs(self, state: SearchState) -> list[Rung]:
