@@ -37,6 +37,11 @@ class Fold:
         train = _positions(train)
         return fold if np.array_equal(train, fold.train) else cls(n_rows, fold.test, train)
 
+    @classmethod
+    def for_refit(cls, n_rows: int) -> Self:
+        """The fold that trains on all rows and scores none."""
+        return cls(n_rows, np.empty(0, np.intp), None)
+
     @property
     def train(self) -> Indices:
         if self._train is not None:

@@ -17,7 +17,7 @@ from crossfold.search.identity.fingerprint import Fingerprint
 from crossfold.search.statistics.correction import within_bounds
 from crossfold.search.statistics.intervals import Estimate, Withheld, margin_of_mean, tied_with_best
 from crossfold.search.strategies.exhaustive import exhaustive
-from crossfold.search.strategies.race import stages
+from crossfold.search.strategies.race import folds_by_round
 from crossfold_workers.job import Metric
 from crossfold_workers.messages import Outcome
 
@@ -130,9 +130,11 @@ def _of_favourites(solution: Solution) -> Estimate | Withheld:
     problem, state, results = solution.problem, solution.state, solution.results
     scoring, favourites = state.scoring, state.favourites
     seen, fresh = np.zeros(problem.source.n_rows, bool), []
-    for stage in stages(scoring, state.folds):
-        fresh += [f for f in stage if f in favourites and not seen[scoring.folds[f].test].any()]
-        seen[np.concatenate([scoring.folds[fold].test for fold in stage])] = True
+    for round_folds in folds_by_round(scoring, state.folds):
+        fresh += [
+            f for f in round_folds if f in favourites and not seen[scoring.folds[f].test].any()
+        ]
+        seen[np.concatenate([scoring.folds[fold].test for fold in round_folds])] = True
     if not fresh or scoring.is_pooled(fresh):
         return Withheld(
             "Candidates were dropped, and that can only be allowed for with folds that share no "

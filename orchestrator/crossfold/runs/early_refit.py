@@ -37,8 +37,7 @@ class EarlyRefit:
     def __init__(self, problem: Problem, backend: BackendSettings) -> None:
         folds = list(problem.job.folds)
         if problem.refit == "caller":
-            n_rows = folds[0].n_rows
-            folds.append(Fold.of(np.arange(n_rows), np.empty(0, np.intp), n_rows))
+            folds.append(Fold.for_refit(folds[0].n_rows))
         self.job = replace(problem.job, folds=folds)
         """The problem's, with a fold of all rows if it had none."""
         self.fold = max(at for at, fold in enumerate(folds) if not len(fold.test))

@@ -97,7 +97,7 @@ def _in_memory(spec: Spec) -> PreparedSpec:
         )
     columns = {"weights": data.weights, "groups": data.groups}
     metadata = {name: column for name, column in columns.items() if column is not None}
-    all_rows = Fold.of(np.arange(len(data)), np.empty(0, np.intp), len(data))
+    all_rows = Fold.for_refit(len(data))
     problem = Problem(
         data.name,
         _source(splits),

@@ -7,7 +7,7 @@ from crossfold.models.candidates import Candidate
 from crossfold.search.engine.engine import Round, Rounds
 from crossfold.search.engine.results import Results
 from crossfold.search.strategies.base import Proposal, Proposals, SearchState, Strategy
-from crossfold.search.strategies.race import stages
+from crossfold.search.strategies.race import folds_by_round
 
 _WORTH_A_RACE = 30
 """Candidates. With fewer, a good part of them tend to reach the last fold anyway."""
@@ -31,7 +31,7 @@ class Exhaustive(Strategy):
     def notes(self, state: SearchState) -> list[str]:
         if len(state.candidates) < _WORTH_A_RACE:
             return []
-        if (at_best := len(state.folds) // len(stages(state.scoring, state.folds)[0])) < 3:
+        if (at_best := len(state.folds) // len(folds_by_round(state.scoring, state.folds)[0])) < 3:
             return []
         return [
             "If this takes long, a race would pay: `--set search.kind=race` drops candidates that "
@@ -41,7 +41,7 @@ class Exhaustive(Strategy):
 
 def _against_the_clock(state: SearchState, deadline: float) -> Generator[Proposal, Results, None]:
     """If time may run out, finish the most promising candidates first."""
-    candidates, first = state.candidates, stages(state.scoring, state.folds)[0]
+    candidates, first = state.candidates, folds_by_round(state.scoring, state.folds)[0]
     rest = sorted(set(state.folds).difference(first))
     results = yield Round(candidates, first, len(candidates) * len(rest), rest[:1]), state
     outcomes = (results.outcome(candidate, fold) for candidate in candidates for fold in first)

@@ -17,7 +17,7 @@ from crossfold.search.engine.engine import Round
 from crossfold.search.engine.results import Results
 from crossfold.search.strategies.base import Proposals, Rung, SearchState, Strategy
 from crossfold.search.strategies.elimination import contenders
-from crossfold.search.strategies.race import Race, race, stages
+from crossfold.search.strategies.race import Race, folds_by_round, race
 from crossfold.search.strategies.scoring import FoldScoring
 from crossfold_workers.job import Fold
 
@@ -87,7 +87,7 @@ def race_for(scoring: FoldScoring, folds: Sequence[int], n_candidates: int) -> S
         len(folds) in (2, 3)
         and n_candidates >= _FEWEST_CANDIDATES_UNASKED
         and scoring.has_predictions
-        and len(stages(scoring, folds)[0]) == 1
+        and len(folds_by_round(scoring, folds)[0]) == 1
     ):
         return HalvingRows(_DIVISORS[:1], _FEWEST_ROWS_UNASKED)
     return Race()
@@ -101,13 +101,13 @@ class HalvingRows(_Halving):
     fewest_rows: int = _FEWEST_ROWS
 
     def extra_folds(self, scoring: FoldScoring, folds: Sequence[int]) -> list[Fold]:
-        first = [scoring.folds[fold] for fold in stages(scoring, folds)[0]]
+        first = [scoring.folds[fold] for fold in folds_by_round(scoring, folds)[0]]
         rows = min(len(fold.train) for fold in first)
         divisors = [divisor for divisor in self.divisors if rows / divisor >= self.fewest_rows]
         return [_thinned(scoring, fold, divisor) for divisor in divisors for fold in first]
 
     def _rungs(self, state: SearchState) -> list[Rung]:
-        size, extra = len(stages(state.scoring, state.folds)[0]), state.extra_folds
+        size, extra = len(folds_by_round(state.scoring, state.folds)[0]), state.extra_folds
         themselves = {candidate: candidate for candidate in state.candidates}
         return [Rung(themselves, extra[at : at + size]) for at in range(0, len(extra), size)]
 
@@ -146,7 +146,7 @@ class HalvingParameter(_Halving):
 
     def _rungs(self, state: SearchState) -> list[Rung]:
         defaults = {model: self._matching(model.estimator.get_params()) for model in self.models}
-        first = stages(state.scoring, state.folds)[0]
+        first = folds_by_round(state.scoring, state.folds)[0]
         rungs = []
         for divisor in _DIVISORS:
             stand_ins = {}

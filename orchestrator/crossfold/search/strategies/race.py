@@ -27,7 +27,7 @@ class Race(Strategy):
         return state
 
     def notes(self, state: SearchState) -> list[str]:
-        if len(stages(state.scoring, state.folds)) > 1:
+        if len(folds_by_round(state.scoring, state.folds)) > 1:
             return ["The counts are the most that the race can take, if it drops no candidate."]
         return ["A race needs more folds or rows than these to drop any candidate."]
 
@@ -50,14 +50,14 @@ def race(state: SearchState, entrants: Sequence[Candidate], later: int = 0) -> R
 
 def _run(state: SearchState, running: list[Candidate], later: int) -> Racing:
     seen: list[int] = []
-    planned = stages(state.scoring, state.folds)
-    order = [fold for stage in planned for fold in stage]
-    for stage in planned:
-        seen += stage
+    planned = folds_by_round(state.scoring, state.folds)
+    order = [fold for round_folds in planned for fold in round_folds]
+    for round_folds in planned:
+        seen += round_folds
         rest = order[len(seen) :]
         expected = later + len(running) * len(rest)
-        results = yield Round(running, stage, expected, rest[:_MOST_FOLDS_AHEAD]), state
-        running = [c for c in running if not state.scoring.failed(results, c, stage)]
+        results = yield Round(running, round_folds, expected, rest[:_MOST_FOLDS_AHEAD]), state
+        running = [c for c in running if not state.scoring.failed(results, c, round_folds)]
         if rest and running:
             running, behind = contenders(state, results, running, seen)
             favourites = {**state.favourites, **dict.fromkeys(rest, running[0])}
@@ -65,7 +65,7 @@ def _run(state: SearchState, running: list[Candidate], later: int) -> Racing:
     return state, results, running
 
 
-def stages(scoring: FoldScoring, folds: Sequence[int]) -> list[list[int]]:
+def folds_by_round(scoring: FoldScoring, folds: Sequence[int]) -> list[list[int]]:
     """The folds of each round. Rounds grow, so that thousands of folds make a few dozen."""
     order, first = list(folds), 1
     tests = [scoring.folds[fold].test for fold in folds]

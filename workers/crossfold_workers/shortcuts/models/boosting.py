@@ -106,7 +106,8 @@ class _LeanRounds:
     """Runs scikit-learn's round without the work that changes nothing."""
 
     def __init__(self, model: Any, weighted: bool) -> None:
-        self._round, self._X = model._fit_stage, None
+        self._round = model._fit_stage
+        self._X: Any = None
         # The other losses take quantiles, which are defined differently with weights.
         by_sums = model.loss in ("log_loss", "exponential", "squared_error")
         self._ones_only = by_sums and not weighted and model.subsample == 1
