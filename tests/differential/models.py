@@ -207,7 +207,11 @@ def iterative(chance, data):
     }
     if isinstance(estimator, linear_model.SGDClassifier):
         settings["loss"] = ["log_loss", "modified_huber"]
-    return draw_space(chance, estimator, {"max_iter": [1, 2, 5, 8, 12, 20, 50, 100]}, settings)
+    space = draw_space(chance, estimator, {"max_iter": [1, 2, 5, 8, 12, 20, 50, 100]}, settings)
+    if isinstance(estimator, linear_model.LogisticRegression) and chance.maybe(0.2):
+        space.grid["C"] = [0.01, 10]
+        vars(estimator).update({"penalty": None} if hasattr(estimator, "penalty") else {})
+    return space
 
 
 def perceptron(chance, data):

@@ -1,13 +1,12 @@
 """What a shortcut is, and what it is given."""
 
-import pickle
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from crossfold_workers.job import Indices
-from crossfold_workers.shortcuts.cache import Cache
+from crossfold_workers.shortcuts.cache import Cache, signature
 from crossfold_workers.versions import proved_on
 
 Products = Iterator[tuple[int, Any]]
@@ -137,9 +136,9 @@ def require_proof(library: str) -> None:
 
 def equal_apart_from(estimators: Sequence[Any], parameters: Collection[str]) -> list[list[int]]:
     """The positions of `estimators`, in sets that agree on all other parameters."""
-    found: dict[tuple[tuple[str, bytes], ...], list[int]] = {}
+    found: dict[tuple[tuple[str, Hashable], ...], list[int]] = {}
     for i, estimator in enumerate(estimators):
         settings = vars(estimator)
         names = sorted(n for n in settings if n not in parameters and not n.startswith("_"))
-        found.setdefault(tuple((n, pickle.dumps(settings[n])) for n in names), []).append(i)
+        found.setdefault(tuple((n, signature(settings[n])) for n in names), []).append(i)
     return list(found.values())

@@ -329,6 +329,12 @@ def limits_and_unused():
     network = MLPClassifier((4,), random_state=0, max_iter=15)
     grid = {"solver": ["adam", "lbfgs", "sgd"], "learning_rate": ["constant", "invscaling"]}
     yield Case(name, "learning rate schedule", network, grid, fits=2, served=4)
+    forest = ensemble.RandomForestClassifier(random_state=0)
+    grid = {"criterion": ["gini", "entropy", "log_loss"], "n_estimators": [2, 3]}
+    yield Case(name, "two names for entropy", forest, grid, "classes", served=4)
+    if not FROM_1_10:
+        grid = {"penalty": [None, "l2"], "C": [0.1, 1, 10]}
+        yield Case(name, "C without a penalty", logistic, grid, served=3)
     grid = {"metric": ["manhattan", "minkowski"], "p": [1, 2]}
     yield Case(name, "p of a named metric", KNeighborsClassifier(), grid, "ties", served=2)
 

@@ -29,11 +29,14 @@ _UNUSED: dict[tuple[str, str], tuple[str, ...]] = {
     ("metric", "euclidean"): ("p",),
     ("metric", "manhattan"): ("p",),
     ("metric", "chebyshev"): ("p",),
+    # Two names for one criterion.
+    ("criterion", "entropy"): ("criterion",),
+    ("criterion", "log_loss"): ("criterion",),
 }
 
 
 class UnusedParameters:
-    """One fit for all values of parameters that the kernel, solver or metric never reads."""
+    """One fit for all values of parameters that the kernel, solver, metric or penalty ignores."""
 
     name = "unused parameters"
     checked_once = True
@@ -47,6 +50,10 @@ class UnusedParameters:
         "sklearn.neural_network.MLPRegressor",
         "sklearn.neighbors.KNeighborsClassifier",
         "sklearn.neighbors.KNeighborsRegressor",
+        "sklearn.linear_model.LogisticRegression",
+        "sklearn.tree.DecisionTreeClassifier",
+        "sklearn.ensemble.RandomForestClassifier",
+        "sklearn.ensemble.ExtraTreesClassifier",
     )
     fit_params = ("sample_weight",)
 
@@ -54,6 +61,8 @@ class UnusedParameters:
         require_proof("sklearn")
         if getattr(estimator, "metric_params", None):
             return None
+        if hasattr(estimator, "l1_ratio"):  # Its "lbfgs" is not the perceptron's.
+            return ("C",) if getattr(estimator, "penalty", "") is None else None
         for (choice, value), unused in _UNUSED.items():
             if getattr(estimator, choice, None) == value:
                 return unused
