@@ -13,10 +13,10 @@ from crossfold_workers.processes.threads import share_of
 
 
 class Work(NamedTuple):
-    """CPU seconds that up to `threads` cores can share, and what is reported after them."""
+    """CPU seconds that up to `threads` cores can share, and the message that follows them."""
 
     seconds: float
-    report: Message | None = None
+    message: Message | None = None
     threads: int = 1
 
 
@@ -86,9 +86,9 @@ class SimulatedRunner:
 
     def _go_on(self, task: _Task, receive: Receive) -> None:
         while True:
-            if report := task.work.report:
-                receive(task, report)
-                if not isinstance(report, Began | Outcome):
+            if message := task.work.message:
+                receive(task, message)
+                if not isinstance(message, Began | Outcome):
                     self._running.remove(task)
                     return
             task.work = next(task.script)
@@ -116,7 +116,7 @@ class SimulatedRunner:
                     yield Work(self._step_seconds(first, depth))
                     continue
                 yield from (works := self._last_fit(waiting, fold))
-                served = {w.report.candidate for w in works if isinstance(w.report, Outcome)}
+                served = {w.message.candidate for w in works if isinstance(w.message, Outcome)}
                 waiting = [recipe for recipe in waiting if recipe.key not in served]
         yield Work(0.0, Ended({}, -1, frozenset(), task.batch.keep_model))
 
