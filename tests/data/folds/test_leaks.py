@@ -46,19 +46,43 @@ def test_keys_that_tell_nothing_and_measurements_are_no_leak():
     [
         (TRAITS[:, 3] + NOISE / 5, PEOPLE, ("groups", "who")),
         (Y, PEOPLE, ("groups", "who")),
+        (TRAITS[:, 3] + NOISE / 5, PEOPLE.assign(who=WHO + 20150001), ("groups", "who")),
         (TRAITS[:, 3] + NOISE / 2, X.assign(shop=[f"s{n}" for n in WHO]), ("groups", "shop")),
         (NOISE.cumsum(), X.assign(day=DAYS, week=ROWS // 7), ("time", "day")),
     ],
-    ids=["people", "sorted by class", "shops", "time before groups"],
+    ids=["people", "sorted by class", "codes that look like days", "shops", "time before groups"],
 )
 def test_groups_and_time_are_found(y, X, leak, order):
     assert found(y[order], X.iloc[order]) == [leak]
 
 
-def test_numbered_days_are_time_and_a_sorted_measurement_is_not():
-    counted = X.assign(count=ROWS // 3)
-    assert found(NOISE.cumsum()[ROWS // 3] + X.a.to_numpy() / 2, counted) == [("time", "count")]
-    assert found(ROWS / 50 + NOISE, counted) == []
+@pytest.mark.parametrize("order", [ROWS, rng.permutation(N)], ids=["sorted", "shuffled"])
+def test_numbered_days_are_time_and_a_measurement_is_not(order):
+    counted, walk = X.assign(count=ROWS // 3).iloc[order], NOISE.cumsum()[ROWS // 3] + X.a / 2
+    assert found(walk.to_numpy()[order], counted) == [("time", "count")]
+    assert found((ROWS / 50 + NOISE)[order], counted) == []
+
+
+DATES = pd.Series(DAYS)
+
+
+@pytest.mark.parametrize(
+    ("columns", "is_shuffled"),
+    [
+        ({"when": DATES.dt.strftime("%Y%m%d").astype(int)}, True),
+        ({"when": DATES.dt.year, "m": DATES.dt.month, "d": DATES.dt.day}, False),
+        ({"when": DATES.dt.year, "m": DATES.dt.month, "d": DATES.dt.day}, True),
+        ({"when": 1990 + ROWS // 12, "m": ROWS % 12 + 1}, False),
+        ({"when": 1990 + ROWS / 12}, False),
+        ({"when": DATES.mask(ROWS % 10 == 5)}, False),
+    ],
+    ids=["digits", "parts", "shuffled parts", "months", "decimal years", "gaps"],
+)
+def test_time_is_found_however_it_is_written(columns, is_shuffled):
+    order = np.random.default_rng(0).permutation(N) if is_shuffled else ROWS
+    [leak] = find_leaks(dataset(NOISE.cumsum()[order], X.assign(**columns).iloc[order]))
+    assert (leak.kind, leak.column) == ("time", "when")
+    assert (np.diff(leak.values[order.argsort()][ROWS % 10 != 5]).astype(float) > 0).all()
 
 
 def test_rows_alike_by_coincidence_are_not_copies():
