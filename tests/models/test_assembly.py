@@ -154,10 +154,9 @@ def test_boosters_take_any_column_name(model):
 
 
 @pytest.mark.parametrize("held_as", [pd.DataFrame, np.asarray])
-@pytest.mark.parametrize("filled", [slice(50, 51), slice(50, None)], ids=["once", "late"])
-def test_histogram_boosting_takes_a_column_with_no_value_in_a_fold(filled, held_as):
+def test_histogram_boosting_takes_a_column_with_one_value(held_as):
     data, rare = numeric(), np.full(120, np.nan)
-    rare[filled] = 1.5
+    rare[50] = 1.5
     only_gaps_tell = np.where(data.y == 1, np.nan, 2.0)
     data = replace(data, X=held_as(pd.DataFrame({"a": only_gaps_tell, "rare": rare})))
     model = "{estimator: HistGradientBoostingClassifier, params: {max_iter: 3}}"

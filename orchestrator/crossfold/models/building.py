@@ -15,10 +15,11 @@ from crossfold.models.space import Grid, SearchSpace
 from crossfold.models.variants import expand
 from crossfold.spec.dimensions import check_size
 from crossfold.spec.schema import ModelSpec, Spec
+from crossfold_workers.job import Fold
 
 
-def build_search(spec: Spec, dataset: Dataset) -> SearchSpace:
-    selection = select_models(spec, dataset)
+def build_search(spec: Spec, dataset: Dataset, folds: Sequence[Fold] = ()) -> SearchSpace:
+    selection = select_models(spec, dataset, folds)
     grids: dict[str, list[Grid]] = {}
     treated: dict[str, dict[str, None]] = {}
     for name, written in selection.models.items():
@@ -57,9 +58,9 @@ class SelectedModels:
     columns: ColumnKinds
 
 
-def select_models(spec: Spec, dataset: Dataset) -> SelectedModels:
+def select_models(spec: Spec, dataset: Dataset, folds: Sequence[Fold] = ()) -> SelectedModels:
     has_chosen = bool(spec.models) or spec.data.features is not None
-    columns = sort_columns(dataset.X, [] if has_chosen else constant_columns(dataset.X))
+    columns = sort_columns(dataset.X, [] if has_chosen else constant_columns(dataset.X), folds)
     columns = replace(columns, by_name=bool(columns.left_out) or dataset.is_narrowed)
     defaults, suitable = default_models(dataset, columns, spec.scoring)
     models = {

@@ -28,10 +28,12 @@ from crossfold.errors import InputError
 from crossfold.imports import Key
 from crossfold.models.estimators import library_of, parameters_of
 from crossfold.spec.schema import ModelSpec
+from crossfold_workers.job import Fold
 from crossfold_workers.pipelines import is_resampler, leaves
 
 _FEW_CATEGORIES = 40
 _ROWS_PER_CATEGORY = 20
+_ROWS_EXAMINED = 1000
 
 Steps = list[tuple[str, Any]]
 
@@ -72,11 +74,11 @@ class ColumnKinds:
         return self.texts[0] if self.width == 1 and self.texts else None
 
 
-def sort_columns(X: Any, left_out: Collection[str] = ()) -> ColumnKinds:
+def sort_columns(X: Any, left_out: Collection[str] = (), folds: Sequence[Fold] = ()) -> ColumnKinds:
     if not isinstance(X, pd.DataFrame):
         values = X.data if issparse(X) else X
         has_gaps = values.dtype.kind == "f" and bool(np.isnan(values).any())
-        scarce = has_gaps and not issparse(X) and bool(_scarce(np.isnan(X)).any())
+        scarce = has_gaps and not issparse(X) and _has_scarce(np.isnan(X), folds)
         return ColumnKinds(X.shape[1], has_gaps, scarce, is_table=False, is_sparse=issparse(X))
     kinds: dict[str, list[str]] = {}
     for name, dtype in X.dtypes.items():
@@ -84,7 +86,7 @@ def sort_columns(X: Any, left_out: Collection[str] = ()) -> ColumnKinds:
             kinds.setdefault(_kind(X, name, dtype), []).append(name)
     gaps = (is_gap := X.isna()).any()
     gappy = [name for kind in ("numbers", "dates") for name in kinds.get(kind, []) if gaps[name]]
-    scarce = bool(_scarce(is_gap[gappy].to_numpy(bool)).any())
+    scarce = bool(gappy) and _has_scarce(is_gap[gappy].to_numpy(bool), folds)
     with_gaps = tuple(name for name in kinds.get("numbers", []) if gaps[name])
     found: dict[str, Any] = {kind: tuple(names) for kind, names in kinds.items()}
     width = X.shape[1] - len(left_out)
@@ -93,11 +95,11 @@ def sort_columns(X: Any, left_out: Collection[str] = ()) -> ColumnKinds:
     )
 
 
-def _scarce(is_gap: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Which columns are mostly empty, or empty at an end, where the first fold by time lies."""
-    end = max(len(is_gap) // 20, 5)
-    at_an_end = is_gap[:end].all(axis=0) | is_gap[-end:].all(axis=0)
-    return np.asarray(at_an_end | (is_gap.mean(axis=0) > 0.5))
+def _has_scarce(is_gap: NDArray[np.bool_], folds: Sequence[Fold]) -> bool:
+    """Whether a column is empty in a training fold, or so sparse that a part of one may lack it."""
+    samples = (fold.train[:: 1 + len(fold.train) // _ROWS_EXAMINED] for fold in folds)
+    is_sparse = (is_gap.mean(axis=0) > 0.5).any()
+    return bool(is_sparse or any(is_gap[rows].all(axis=0).any() for rows in samples))
 
 
 def _kind(X: pd.DataFrame, name: str, dtype: Any) -> str:

@@ -82,7 +82,7 @@ def _in_memory(spec: Spec) -> PreparedSpec:
     folds = [*splits.folds, *(f for outer in splits.outer for f in (outer.fold, *outer.inner))]
     metrics, metric_notes = build_metrics(spec, data, folds)
     check_folds_give(metrics[0], data, folds)
-    space = build_search(spec, data)
+    space = build_search(spec, data, folds)
     strategy = STRATEGIES[spec.search.kind](space)
     check_size(space.size, len(folds))
     candidates = space.candidates()
