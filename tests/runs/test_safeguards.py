@@ -1,8 +1,10 @@
 """What the defaults do about leaks, from the command line to predictions."""
 
+import gc
 import json
 import pickle
 import shlex
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -141,6 +143,43 @@ def test_a_column_of_an_array_is_left_out_and_can_be_kept():
     planned = command(*plan)
     assert list(planned["data"]["dtypes"]) == ["column_0", "column_2"]
     assert command(*plan, *shlex.split(planned["safeguards"][0]["undo"]))["data"]["features"] == 3
+
+
+@pytest.mark.parametrize(("options", "label"), [([], "Safeguard"), (["--cv", "kfold"], "Doubt")])
+def test_a_run_tells_of_a_leak_before_any_score(options, label):
+    PEOPLE.to_csv("t.csv", index=False)
+    result = CliRunner().invoke(cli, ["run", *FILE, "--workers", "1", *options])
+    for told in (result.stderr, result.stdout):
+        assert told.splitlines()[1].startswith(f"{label}: Rows with the same 'who'")
+
+
+@pytest.mark.parametrize("role", ["groups", "time"])
+def test_boosting_takes_a_column_that_one_training_fold_lacks(role):
+    key = np.random.default_rng(0).permutation(np.minimum(WHO, 15))
+    table = PLAIN.assign(key=key, late=PLAIN.a.where(key == 15))
+    table.assign(key=key if role == "groups" else ROWS + 1000 * key).to_csv("t.csv", index=False)
+    boosting = {"grid": {"max_iter": [2]}}
+    spec = {"data": DATA | {role: "key"}, "cv": 3, "models": {"boosting": boosting}}
+    assert crossfold.run(spec, n_jobs=1).summary["pairs"]["failed"] == 0
+
+
+def test_a_search_class_holds_no_large_data_and_outlasts_changes_to_small(monkeypatch):
+    def fitted(X):
+        cv = KFold(3, shuffle=True, random_state=0)
+        search = crossfold.GridSearchCV(DecisionTreeRegressor(), {}, cv=cv, n_jobs=1)
+        return search.fit(X, PEOPLE.y)
+
+    search = fitted(table := PEOPLE.drop(columns="y"))
+    del table["who"]
+    assert "Doubt" in search._repr_html_()
+
+    monkeypatch.setattr("crossfold.api.searches._MOST_VALUES_HELD", 100)
+    search = fitted(array := PEOPLE.drop(columns="y").to_numpy().copy())
+    held = weakref.ref(array)
+    del array
+    gc.collect()
+    assert held() is None
+    assert "Doubt" in pickle.loads(pickle.dumps(search))._repr_html_()
 
 
 def test_a_search_class_keeps_its_folds_and_shows_the_doubt():

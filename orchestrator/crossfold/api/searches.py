@@ -11,6 +11,8 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.callback import with_callbacks
@@ -50,11 +52,13 @@ from crossfold_workers.copies import PrivateCopies
 from crossfold_workers.fitting.plain import configure, fit_on_cores
 from crossfold_workers.messages import Outcome, Saving
 
+_MOST_VALUES_HELD = 5_000_000
+
 
 class _LazyDoubts:
     """The doubts about a search's score, which are looked for only if it is shown or stored.
 
-    It refers to the data until then. Copies and pickles leave the data behind.
+    It refers to the data until then, unless that is large. Copies and pickles leave it behind.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -62,8 +66,13 @@ class _LazyDoubts:
         task = "classification" if problem.source.targets.classify else "regression"
         folds = [job.folds[at] for at in problem.folds]
         is_kernel = get_tags(estimator).input_tags.pairwise
-        self._question: Any = None if is_kernel else (job.X, job.y, folds, task)
+        # A slice is spared what the user later does to the table.
+        X, y = (e.iloc[:] if isinstance(e, pd.DataFrame | pd.Series) else e for e in (job.X, job.y))
+        self._question: Any = None if is_kernel else (X, y, folds, task)
         self._found: list[str] = []
+        has_size = isinstance(X, np.ndarray | pd.DataFrame | pd.Series) or sparse.issparse(X)
+        if has_size and X.size > _MOST_VALUES_HELD:
+            self()
 
     def __call__(self) -> list[str]:
         if self._question is not None:

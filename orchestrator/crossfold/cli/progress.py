@@ -30,7 +30,8 @@ def showing_progress(prepared: PreparedSpec, backend: Backend) -> Iterator[Show]
     info = info_of(prepared)
     log.info("%s", describe_run(info))
     for label, text in cautions(info.safeguards, info.doubts):
-        log.log(logging.WARNING if label == "Doubt" else logging.INFO, "%s: %s", label, text)
+        level = logging.WARNING if label == "Doubt" else logging.INFO
+        log.log(level, "%s: %s", label, text, extra={"has_label": True})
     where = f"with {count(backend.local_workers, 'worker')}" if backend.local else "on a cluster"
     log.info("Searching %s %s.", count(len(prepared.problem.candidates), "candidate"), where)
     for warning in prepared.warnings:

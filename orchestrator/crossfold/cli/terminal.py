@@ -41,7 +41,8 @@ class _StandardError(logging.Handler):
 
 
 def _plain_line(record: logging.LogRecord) -> str:
-    level = f"{record.levelname.capitalize()}: " if record.levelno > logging.INFO else ""
+    needs_label = record.levelno > logging.INFO and not hasattr(record, "has_label")
+    level = f"{record.levelname.capitalize()}: " if needs_label else ""
     return level + printable(record.getMessage())
 
 
