@@ -82,7 +82,20 @@ def test_time_is_found_however_it_is_written(columns, is_shuffled):
     order = np.random.default_rng(0).permutation(N) if is_shuffled else ROWS
     [leak] = find_leaks(dataset(NOISE.cumsum()[order], X.assign(**columns).iloc[order]))
     assert (leak.kind, leak.column) == ("time", "when")
+    assert all(repr(name) in leak.finding for name in columns)
     assert (np.diff(leak.values[order.argsort()][ROWS % 10 != 5]).astype(float) > 0).all()
+
+
+def test_days_in_digits_are_dates_so_that_a_gap_can_be_a_duration():
+    digits = DATES.dt.strftime("%Y%m%d").astype(float).mask(ROWS == 0)
+    [leak] = find_leaks(dataset(NOISE.cumsum(), X.assign(day=digits)))
+    assert (leak.values[1:] == DAYS[1:]).all()
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "Int16", "float32"])
+def test_small_types_of_number_are_examined_without_overflow(dtype):
+    level = pd.Series(ROWS % 50 * 5 - 120).astype("int8").to_numpy().astype(dtype.lower())
+    assert found(NOISE, X.assign(level=pd.array(level, dtype))) == []
 
 
 def test_rows_alike_by_coincidence_are_not_copies():

@@ -1,8 +1,7 @@
 """Looks through a data set for what would flatter a score. It changes nothing."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,21 +14,22 @@ from crossfold.data.folds.copies import find_copies
 from crossfold.data.folds.cutting import RowCodes
 from crossfold.data.folds.giveaways import find_giveaways, find_ids
 from crossfold.data.folds.splits import SafeguardKind
+from crossfold.data.folds.timestamps import (
+    DAYS_IN_MONTH,
+    IN_ORDER,
+    YEARS,
+    Timestamps,
+    find_timestamps,
+    share_in_order,
+)
 from crossfold_workers.job import Fold, Indices
 
 _FEWEST_ROWS = 40
 _FEWEST_GROUPS = 8
-_FEWEST_TIMES = 12
 _FEWEST_PERIODS = 30
-_IN_ORDER = 0.9
 _MOST_EXAMINED = 100
 _MOST_TRIED = 3
 _LEAST_LIKENESS = 0.05
-_MOST_GAPS = 0.2
-_MONTHS, _DAYS_IN_MONTH, _DAYS_IN_SHORT_MONTH = 12, 31, 28
-_YEARS = (1800, 2100)
-# Years, and seconds or milliseconds since 1970.
-_CALENDARS = (_YEARS, (5e8, 2.5e9), (5e11, 2.5e12))
 
 
 @dataclass(frozen=True)
@@ -105,18 +105,22 @@ class _Trials:
     def time(self, giveaways: Collection[str]) -> Leak | None:
         # By a date that sorts the classes apart, the folds would have one class to train on.
         passed_over = giveaways if self._data.task == "classification" else ()
-        suspects = self._suspects | _dates_from_parts(self._suspects)
-        dates = [n for n, column in suspects.items() if n not in passed_over and _is_date(column)]
-        counters = (n for n in suspects if n not in giveaways and self._counts_periods(suspects[n]))
+        dates = [e for e in find_timestamps(self._suspects) if e.names[0] not in passed_over]
+        counters = (
+            Timestamps((name,), column)
+            for name, column in self._suspects.items()
+            if name not in giveaways and self._counts_periods(column)
+        )
         # The one that the file is sorted by is the likeliest to say when a row arose.
-        names = sorted(dates or counters, key=lambda name: -_share_in_order(suspects[name]))
-        for name in names[:_MOST_TRIED]:
-            column = suspects[name]
-            values = column.fillna(column.min()).to_numpy()
+        for each in sorted(dates or counters, key=lambda e: -share_in_order(e.values))[
+            :_MOST_TRIED
+        ]:
+            values = each.values.fillna(each.values.min()).to_numpy()
             codes = pd.factorize(values[self._rows], sort=True)[0]
-            in_order = bool(dates) and _share_in_order(column) > _IN_ORDER
+            in_order = bool(dates) and share_in_order(each.values) > IN_ORDER
             if trials.gain_from_time(self._data, self._parts, codes, in_order):
-                return Leak("time", name, f"Rows that are close in {name!r} are alike", values)
+                finding = f"Rows that are close in {'-'.join(map(repr, each.names))} are alike"
+                return Leak("time", each.names[0], finding, values)
         return None
 
     def _counts_periods(self, column: pd.Series) -> bool:
@@ -125,13 +129,13 @@ class _Trials:
             return False
         codes = _group_codes(column.iloc[self._rows])
         if codes is None or codes.max() + 1 < max(
-            _FEWEST_PERIODS, (column.max() - column.min()) / 2
+            _FEWEST_PERIODS, (int(column.max()) - int(column.min())) / 2
         ):
             return False
         # Measurements thin out towards their extremes, and a month has 31 days. Periods do neither.
         sizes = np.bincount(codes)
-        is_even = len(sizes) > _DAYS_IN_MONTH and sizes.var() < sizes.mean() ** 2 / 3
-        return (is_even or _share_in_order(column) > _IN_ORDER) and trials.drifts(self._data, codes)
+        is_even = len(sizes) > DAYS_IN_MONTH and sizes.var() < sizes.mean() ** 2 / 3
+        return (is_even or share_in_order(column) > IN_ORDER) and trials.drifts(self._data, codes)
 
     def groups(self) -> Leak | None:
         grouped = {}
@@ -164,7 +168,7 @@ def _labels_and_dates(data: Dataset) -> Iterator[tuple[str, pd.Series]]:
         if isinstance(table, pd.DataFrame):
             numbers = table.iloc[:100].select_dtypes("number")
             values = numbers.to_numpy(float, na_value=0)
-            are_years = ((values >= _YEARS[0]) & (values <= _YEARS[1])).all(axis=0)
+            are_years = ((values >= YEARS[0]) & (values <= YEARS[1])).all(axis=0)
             has_fractions = (values % 1 != 0).any(axis=0) & ~are_years
             names = table.columns.difference(numbers.columns[has_fractions], sort=False)
             # Of very many, those at either end are where a file keeps its keys.
@@ -181,58 +185,6 @@ def _parts(n_rows: int, folds: Sequence[Fold] | None) -> Indices:
     for number in reversed(range(len(folds))):
         first[folds[number].test] = number
     return np.asarray(first % trials.N_PARTS)
-
-
-def _is_date(column: pd.Series) -> bool:
-    if column.dtype.kind in "iuf":
-        low, high = column.min(), column.max()
-        if pd.isna(low):
-            return False
-        on_calendar = any(start <= low and high <= end for start, end in _CALENDARS)
-        # Amounts and codes lie in these ranges too, but a file is seldom in their order.
-        if not (_spells_days(column) or (on_calendar and _share_in_order(column) > _IN_ORDER)):
-            return False
-    elif column.dtype.kind != "M":
-        return False
-    return bool(column.isna().mean() <= _MOST_GAPS and column.nunique() >= _FEWEST_TIMES)
-
-
-def _spells_days(column: pd.Series) -> bool:
-    """Whether the numbers are all days, written as 20240131."""
-    if not _YEARS[0] <= column.min() // 10_000 <= column.max() // 10_000 <= _YEARS[1]:
-        return False
-    digits = column.dropna().drop_duplicates().astype(np.int64).astype(str)
-    return bool(pd.to_datetime(digits, format="%Y%m%d", errors="coerce").notna().all())
-
-
-def _dates_from_parts(columns: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
-    """Dates that are spread over columns of years, months and perhaps days, by the year's name."""
-    whole = {name: c for name, c in columns.items() if c.dtype.kind in "iu" and not c.hasnans}
-
-    def within(low: int, high: int, fewest: int) -> dict[str, NDArray[np.int64]]:
-        fits = (n for n, c in whole.items() if low <= c.min() and c.max() <= high)
-        names = islice((n for n in fits if whole[n].nunique() >= fewest), _MOST_TRIED)
-        return {name: whole[name].to_numpy(np.int64) for name in names}
-
-    found = {}
-    for name, years in within(*_YEARS, fewest=1).items():
-        days = within(1, _DAYS_IN_MONTH, _DAYS_IN_SHORT_MONTH).values()
-        months = within(1, _MONTHS, 2 if days else _MONTHS).values()
-        starts = [((years - 1970) * _MONTHS + each - 1).astype("M8[M]") for each in months]
-        dates = [
-            pd.Series(start.astype("M8[D]") + day - 1) for start in starts for day in days or [1]
-        ]
-        best = max(dates, key=_share_in_order, default=None)
-        if best is not None and (days or _share_in_order(best) > _IN_ORDER):
-            found[name] = best
-    return found
-
-
-def _share_in_order(column: pd.Series) -> float:
-    """The share of the changes from row to row that go in the commoner direction."""
-    values = column.dropna().to_numpy()
-    up, down = (values[1:] > values[:-1]).sum(), (values[1:] < values[:-1]).sum()
-    return float(max(up, down) / max(up + down, 1))
 
 
 def _group_codes(column: pd.Series, checked: bool = True) -> Indices | None:
