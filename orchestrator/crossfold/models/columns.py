@@ -7,6 +7,7 @@ saved model needs no other library.
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -96,10 +97,9 @@ def sort_columns(X: Any, left_out: Collection[str] = (), folds: Sequence[Fold] =
 
 
 def _has_scarce(is_gap: NDArray[np.bool_], folds: Sequence[Fold]) -> bool:
-    """Whether a column is empty in a training fold, or so sparse that a part of one may lack it."""
-    samples = (fold.train[:: 1 + len(fold.train) // _ROWS_EXAMINED] for fold in folds)
-    is_sparse = (is_gap.mean(axis=0) > 0.5).any()
-    return bool(is_sparse or any(is_gap[rows].all(axis=0).any() for rows in samples))
+    """Whether a column is mostly empty in a training fold, of which halving fits only a part."""
+    samples = (is_gap[fold.train[:: 1 + len(fold.train) // _ROWS_EXAMINED]] for fold in folds)
+    return any((2 * gaps.sum(axis=0) > len(gaps)).any() for gaps in chain([is_gap], samples))
 
 
 def _kind(X: pd.DataFrame, name: str, dtype: Any) -> str:
