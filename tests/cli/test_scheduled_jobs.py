@@ -21,7 +21,7 @@ def nights(tmp_path_factory):
     """Two classes that a stump tells apart, then three, then those with their labels shuffled."""
     folder, iris = tmp_path_factory.mktemp("nights"), load_iris(as_frame=True).frame
     models = {"tree": {"estimator": "support.probes:Probe", "grid": {"value": [1, 3]}}}
-    data = {"path": "rows.csv", "target": "target"}
+    data = {"path": "rows.csv", "target": "target", "keep": list(iris.columns[:4])}
     spec = write_spec(folder, data=data, models=models, scoring="accuracy")
     shuffled = iris.assign(target=iris.target.sample(frac=1, random_state=0).to_numpy())
     options = ("--min-score", 0.8, "--log-format", "json", "--json")
