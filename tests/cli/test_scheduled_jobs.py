@@ -57,7 +57,7 @@ def test_the_history_has_each_winner_and_its_change(nights):
     change = {"since": runs[0]["run_dir"], "mean": means[1] - means[0], "new_winner": True}
     assert runs[1]["change"] == change
     assert runs[2]["change"]["mean"] == means[2] - means[1]
-    line = listed(out / "latest").splitlines()[2]
+    line = listed(out / "latest").splitlines()[-3]  # Above the third night and the legend.
     assert line.startswith("*")
     assert line.endswith(f"({change['mean']:.4f}), new: tree (value=3)")
 
