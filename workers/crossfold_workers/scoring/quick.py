@@ -17,6 +17,8 @@ QuickScorer = Callable[[Any, Any], float | None]
 # These end in a subtraction, so near zero they would share few digits with scikit-learn.
 _CANCELLING = ("r2", "explained_variance", "matthews_corrcoef")
 _NEAR_ZERO = 2e-3
+_HUGE = 1e4
+"""Beyond this size, their last digit could differ from scikit-learn's by more than 1e-9."""
 
 
 def quick_scorer(
@@ -106,9 +108,9 @@ class _Scorer:
             return None
         with np.errstate(all="ignore"):
             score = float(formula.score(self.truth, predictions, self.tally)[0])
-        if not math.isfinite(score) or (self.name in _CANCELLING and abs(score) < _NEAR_ZERO):
+        if self.name in _CANCELLING and not _NEAR_ZERO <= abs(score) <= _HUGE:
             return None
-        return score
+        return score if math.isfinite(score) else None
 
     def read(self, model: Predictor, method: str, X: Any) -> Array | None:
         raise NotImplementedError

@@ -96,6 +96,8 @@ class StandIn:
     def __getattr__(self, name: str) -> Any:
         if name == "classes_" and self._data and is_classifier(self._member):
             return self._classes(self._data[1])
+        if name == "n_features_in_" and self._data:  # Stacking needs it to name its output.
+            return np.shape(self._data[0])[1]
         if name.startswith("_") or name.endswith("_"):
             raise AttributeError(name)
         attribute = getattr(self._member, name)
